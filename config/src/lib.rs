@@ -1,0 +1,1 @@
+//! Loads a directory of configuration into a tree of modules.

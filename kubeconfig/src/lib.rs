@@ -1,0 +1,1 @@
+//! Turns connection settings into a Kubernetes client.

@@ -1,0 +1,1 @@
+//! Terraform's expression language: syntax, evaluation, functions and formatting.

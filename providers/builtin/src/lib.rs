@@ -1,0 +1,1 @@
+//! Resources that need no account or server.

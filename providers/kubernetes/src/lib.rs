@@ -1,0 +1,1 @@
+//! Kubernetes objects of any kind, by server-side apply.

@@ -1,0 +1,1 @@
+//! Values, schemas, diagnostics and the provider traits.

@@ -1,0 +1,1 @@
+//! Plans, events and diagnostics as text, Markdown and JSON.

@@ -1,0 +1,1 @@
+//! Plan comments on GitHub, GitLab and Gitea.

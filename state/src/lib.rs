@@ -1,0 +1,1 @@
+//! Snapshots, the journal, locks and their backends.

@@ -1,0 +1,1 @@
+//! YAML, read as kubectl reads it.
