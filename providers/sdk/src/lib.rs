@@ -1,1 +1,24 @@
-//! Values, schemas, diagnostics and the provider traits.
+//! Values, schemas, diagnostics and the provider traits. Nothing here does I/O.
+
+mod address;
+mod convert;
+mod diagnostic;
+mod digest;
+mod files;
+mod number;
+mod path;
+pub mod provider;
+pub mod redact;
+pub mod schema;
+mod types;
+mod value;
+
+pub use address::{Address, InstanceKey, Mode, ModulePath, ModuleStep, Target};
+pub use convert::{ConvertError, convert};
+pub use diagnostic::{Diagnostic, Diagnostics, Location, Result, Severity, SourceFile, Span, nearest};
+pub use digest::Digest;
+pub use files::{FileKind, Files};
+pub use number::Number;
+pub use path::{Path, Step};
+pub use types::{AttributeType, Type};
+pub use value::{Data, Fields, MAX_VALUE_DEPTH, Value};

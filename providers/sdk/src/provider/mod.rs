@@ -1,0 +1,108 @@
+//! The contract between the engine and a provider.
+//!
+//! For each block the engine calls `expand`, then `read` and `plan` for its objects; at apply it calls
+//! `read` again to check the plan, then `apply`, `delete` and `wait` as the order allows.
+//!
+//! **Secrets.** A provider marks what is secret, in desired and in live values alike, and puts no secret in
+//! an identity, key, token, note or private data. The engine stores each marked part as a digest. When it
+//! hands a record back, a part is restored if the same secret was seen in this run (in the configuration or
+//! live), and is `Data::Withheld` otherwise, which differs from every known value. So plain `==` is right.
+
+mod applying;
+mod object;
+mod planning;
+
+use std::sync::Arc;
+
+pub use applying::{
+    ApplyContext, ApplyFailure, ApplyRequest, DeleteRequest, Effect, FailureClass, RecoverRequest, Write,
+};
+use async_trait::async_trait;
+pub use object::{Desired, Live, Need, Object, Place, Private, Reading};
+pub use planning::{
+    ExpandRequest, Expansion, Note, NoteKind, PlanRequest, Planned, PlannedAction, PlannedDelete, Preview,
+    ReadRequest, Unmet,
+};
+
+use crate::schema::ProviderSchema;
+use crate::{Diagnostic, Diagnostics, Files, Result, Value};
+
+pub trait Provider: Send + Sync {
+    fn schema(&self) -> &ProviderSchema;
+
+    /// Checks one instance's configuration, any part of which may be unknown, without contacting anything.
+    fn validate(&self, _type_name: &str, _config: &Value, _files: &dyn Files) -> Diagnostics {
+        Diagnostics::new()
+    }
+
+    /// Binds a provider block's values. It connects to nothing: a session connects when it first must.
+    /// Parts of `config` may be unknown, and then the session must not fall back to ambient settings.
+    /// A session lasts for one plan, one check or one apply, and may cache what it reads for that long.
+    fn configure(&self, config: &Value) -> Result<Arc<dyn Session>>;
+}
+
+#[async_trait]
+pub trait Session: Send + Sync {
+    /// Turns instances into objects, one answer per request. By default the configuration is the one object.
+    async fn expand(&self, requests: &[ExpandRequest<'_>]) -> Vec<Result<Expansion>> {
+        requests.iter().map(|request| Ok(Expansion::of(Desired::new(request.config.clone())))).collect()
+    }
+
+    /// Reads many objects at once, one answer per request. Failing to reach an object is an error, never `Absent`.
+    async fn read(&self, requests: &[ReadRequest<'_>]) -> Vec<Result<Reading>>;
+
+    /// Decides how one desired object must change. Writes nothing. The action must not depend on what the
+    /// credentials may do, or a read-only plan would differ from the one that is applied.
+    async fn plan(&self, request: PlanRequest<'_>) -> Result<Planned>;
+
+    /// Describes or refuses the deletion of an object that exists. `live` is absent without a refresh.
+    async fn plan_delete(
+        &self,
+        _type_name: &str,
+        _prior: &Object,
+        _live: Option<&Live>,
+    ) -> Result<PlannedDelete> {
+        Ok(PlannedDelete::default())
+    }
+
+    /// Creates, updates or adopts one object.
+    async fn apply(&self, request: ApplyRequest<'_>) -> Result<Object, ApplyFailure>;
+
+    /// Deletes one object and returns when it is gone. An object that is gone already is a success.
+    async fn delete(&self, request: DeleteRequest<'_>) -> Result<(), ApplyFailure>;
+
+    /// Whether an applied object still has to become ready. If so, the engine calls `wait`.
+    fn must_wait(&self, _type_name: &str, _object: &Object) -> bool {
+        false
+    }
+
+    /// Returns when the object is ready.
+    async fn wait(
+        &self,
+        _type_name: &str,
+        _object: &Object,
+        _context: &dyn ApplyContext,
+    ) -> Result<(), ApplyFailure> {
+        Ok(())
+    }
+
+    /// Finds what an interrupted create left behind, if anything. Writes nothing.
+    async fn recover(&self, request: RecoverRequest<'_>) -> Result<Option<Object>>;
+
+    /// Rewrites a record that an earlier schema version wrote.
+    fn upgrade(&self, type_name: &str, from_version: u32, _object: Object) -> Result<Object> {
+        let detail = format!("This release cannot read version {from_version} of a {type_name} record.");
+        Err(Diagnostic::error("Unsupported record version", detail).into())
+    }
+
+    /// The value that a reference to an expanding instance gives, from its objects' keys and attributes.
+    fn summarize(&self, _type_name: &str, config: &Value, _objects: &[(&str, &Value)]) -> Value {
+        config.clone()
+    }
+
+    /// Reads a data source. `config` is wholly known, and the answer has every attribute of the schema.
+    async fn read_data(&self, type_name: &str, _config: &Value, _files: &dyn Files) -> Result<Value> {
+        Err(Diagnostic::error("Unknown data source", format!("There is no data source {type_name:?}."))
+            .into())
+    }
+}

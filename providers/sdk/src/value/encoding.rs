@@ -1,0 +1,165 @@
+//! How state and saved plans store a value.
+//!
+//! Whatever JSON can say exactly is plain JSON. The rest is an object with one `$tag` key, and a real key
+//! that starts with `$` gets a second one. A secret cannot be stored: it must be withheld first.
+
+use std::fmt;
+use std::sync::Arc;
+
+use serde::de::{Error as _, MapAccess, SeqAccess, Visitor};
+use serde::ser::{Error as _, SerializeMap};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+use super::{Data, Fields, Value};
+use crate::{Number, Type};
+
+impl Serialize for Value {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match &self.data {
+            Data::Withheld(digest) => tagged(serializer, "$secret", digest),
+            Data::Unknown(ty) if self.sensitive => tagged(serializer, "$unknown_secret", ty),
+            Data::Unknown(ty) => tagged(serializer, "$unknown", ty),
+            Data::Null(_) => serializer.serialize_unit(),
+            _ if self.sensitive => Err(S::Error::custom("a secret was about to be stored in clear")),
+            Data::Bool(flag) => serializer.serialize_bool(*flag),
+            Data::Number(number) => match number.as_i64() {
+                Some(integer) => serializer.serialize_i64(integer),
+                None if Number::from_f64(number.to_f64()).as_ref() == Some(number) => {
+                    serializer.serialize_f64(number.to_f64())
+                }
+                None => tagged(serializer, "$number", &number.to_string()),
+            },
+            Data::String(text) => serializer.serialize_str(text),
+            Data::Tuple(items) => items.serialize(serializer),
+            Data::List(ty, items) => tagged(serializer, "$list", &(ty, items)),
+            Data::Set(ty, items) => tagged(serializer, "$set", &(ty, items)),
+            Data::Object(fields) => fields.serialize(serializer),
+            Data::Map(ty, fields) => tagged(serializer, "$map", &(ty, fields)),
+        }
+    }
+}
+
+fn tagged<S: Serializer>(serializer: S, tag: &str, content: &impl Serialize) -> Result<S::Ok, S::Error> {
+    serializer.collect_map([(tag, content)])
+}
+
+impl Serialize for Fields {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let mut map = serializer.serialize_map(Some(self.len()))?;
+        for (key, value) in self.iter() {
+            if key.starts_with('$') {
+                map.serialize_entry(&format!("${key}"), value)?;
+            } else {
+                map.serialize_entry(key, value)?;
+            }
+        }
+        map.end()
+    }
+}
+
+impl<'de> Deserialize<'de> for Value {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_any(ValueVisitor)
+    }
+}
+
+struct ValueVisitor;
+
+impl<'de> Visitor<'de> for ValueVisitor {
+    type Value = Value;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a value")
+    }
+
+    fn visit_unit<E>(self) -> Result<Value, E> {
+        Ok(Value::NULL)
+    }
+
+    fn visit_bool<E>(self, flag: bool) -> Result<Value, E> {
+        Ok(flag.into())
+    }
+
+    fn visit_i64<E>(self, number: i64) -> Result<Value, E> {
+        Ok(number.into())
+    }
+
+    fn visit_u64<E>(self, number: u64) -> Result<Value, E> {
+        Ok(Number::from(number).into())
+    }
+
+    fn visit_f64<E: serde::de::Error>(self, number: f64) -> Result<Value, E> {
+        Number::from_f64(number).map(Value::from).ok_or_else(|| E::custom("a number is not finite"))
+    }
+
+    fn visit_str<E>(self, text: &str) -> Result<Value, E> {
+        Ok(text.into())
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut seq: A) -> Result<Value, A::Error> {
+        let mut items = Vec::new();
+        while let Some(item) = seq.next_element()? {
+            items.push(item);
+        }
+        Ok(Value::tuple(items))
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Value, A::Error> {
+        let mut entries: Vec<(Arc<str>, Value)> = Vec::new();
+        while let Some(key) = map.next_key::<Arc<str>>()? {
+            let key = match key.strip_prefix('$') {
+                Some(escaped) if escaped.starts_with('$') => escaped.into(),
+                Some(tag) => return read_tagged(tag, map),
+                None => key,
+            };
+            entries.push((key, map.next_value()?));
+        }
+        Ok(Value::object(entries))
+    }
+}
+
+fn read_tagged<'de, A: MapAccess<'de>>(tag: &str, mut map: A) -> Result<Value, A::Error> {
+    Ok(match tag {
+        "secret" => Value::new(Data::Withheld(map.next_value()?)),
+        "unknown" => Value::unknown(map.next_value()?),
+        "unknown_secret" => Value::unknown(map.next_value()?).sensitive(),
+        "number" => map.next_value::<String>()?.parse::<Number>().map_err(A::Error::custom)?.into(),
+        "list" => map.next_value().map(|(ty, items)| Value::new(Data::List(ty, items)))?,
+        "set" => map.next_value().map(|(ty, items)| Value::new(Data::Set(ty, items)))?,
+        "map" => match map.next_value::<(Type, Value)>()? {
+            (ty, Value { data: Data::Object(fields), .. }) => Value::new(Data::Map(ty, fields)),
+            _ => return Err(A::Error::custom("a map's entries are not an object")),
+        },
+        _ => return Err(A::Error::custom(format!("unknown value tag ${tag}"))),
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Digest;
+
+    #[test]
+    fn every_kind_of_value_survives_storage() {
+        let number = |text: &str| Value::from(text.parse::<Number>().unwrap());
+        let value = Value::object([
+            ("$ref", Value::from("$secret")),
+            ("big", Value::tuple(["9007199254740993", "18446744073709551615", "0.1", "1e40"].map(number))),
+            ("fine", number("0.12345678901234567890123")),
+            ("list", Value::list(Type::String, ["a".into()])),
+            ("map", Value::map(Type::Bool, [("$list", true.into())])),
+            ("secret", Value::new(Data::Withheld(Digest::of(b"x")))),
+            ("unknown", Value::UNKNOWN.sensitive()),
+        ]);
+        let read: Value = serde_json::from_str(&serde_json::to_string(&value).unwrap()).unwrap();
+        assert_eq!(read, value);
+        assert!(read.get("unknown").unwrap().is_sensitive());
+    }
+
+    #[test]
+    fn a_secret_cannot_be_stored_or_logged() {
+        let value = Value::object([("password", Value::from("canary").sensitive())]);
+        assert!(serde_json::to_string(&value).is_err());
+        assert!(!format!("{value:?}").contains("canary"));
+    }
+}

@@ -1,0 +1,134 @@
+//! Working with the unknown and sensitive marks.
+
+use super::{Data, Value};
+use crate::Path;
+
+impl Value {
+    /// Whether this value itself is marked; see [`Value::has_secret`] for its parts.
+    pub fn is_sensitive(&self) -> bool {
+        self.sensitive
+    }
+
+    #[must_use]
+    pub fn sensitive(self) -> Value {
+        self.sensitive_if(true)
+    }
+
+    #[must_use]
+    pub fn sensitive_if(mut self, condition: bool) -> Value {
+        self.sensitive |= condition;
+        self
+    }
+
+    /// Without its own mark. Its parts keep theirs.
+    #[must_use]
+    pub fn unmarked(self) -> Value {
+        Value::new(self.data)
+    }
+
+    pub fn has_secret(&self) -> bool {
+        self.any(&Value::is_sensitive)
+    }
+
+    pub fn is_wholly_known(&self) -> bool {
+        !self.any(&Value::is_unknown)
+    }
+
+    /// Moves the marks of collections down to their leaves, which makes their keys and lengths public.
+    #[must_use]
+    pub fn with_marks_on_leaves(&self) -> Value {
+        self.rewrite(&mut |part| {
+            let is_marked_collection =
+                part.sensitive && (part.as_items().is_some() || part.as_fields().is_some());
+            is_marked_collection.then(|| {
+                part.map_children(|_, child| child.clone().sensitive().with_marks_on_leaves()).unmarked()
+            })
+        })
+    }
+
+    /// Marks every part that is sensitive at the same path in `pattern`.
+    #[must_use]
+    pub fn marked_like(&self, pattern: &Value) -> Value {
+        if pattern.sensitive {
+            return self.clone().sensitive();
+        }
+        if !pattern.has_secret() {
+            return self.clone();
+        }
+        self.map_children(|step, child| match pattern.child(&step) {
+            Some(pattern) => child.marked_like(pattern),
+            None => child.clone(),
+        })
+    }
+
+    /// The paths of the outermost parts for which `test` holds.
+    pub fn paths_where(&self, test: &impl Fn(&Value) -> bool) -> Vec<Path> {
+        fn collect(value: &Value, test: &impl Fn(&Value) -> bool, here: &mut Path, found: &mut Vec<Path>) {
+            if test(value) {
+                return found.push(here.clone());
+            }
+            for (step, child) in value.children() {
+                here.0.push(step);
+                collect(child, test, here, found);
+                here.0.pop();
+            }
+        }
+        let mut found = Vec::new();
+        collect(self, test, &mut Path::default(), &mut found);
+        found
+    }
+
+    /// The first path at which `actual` breaks what this planned value promised. Unknown parts promise nothing.
+    pub fn broken_promise(&self, actual: &Value) -> Option<Path> {
+        if self.is_unknown() || self == actual {
+            return None;
+        }
+        let same_shape = match (&self.data, &actual.data) {
+            // Unknown members may turn out equal to others, and have no place in the order yet.
+            (Data::Set(..), Data::Set(..)) if !self.is_wholly_known() => return None,
+            _ => match (self.as_items().zip(actual.as_items()), self.as_fields().zip(actual.as_fields())) {
+                (Some((planned, actual)), _) => planned.len() == actual.len(),
+                (_, Some((planned, actual))) => planned.keys().eq(actual.keys()),
+                _ => false,
+            },
+        };
+        if !same_shape {
+            return Some(Path::default());
+        }
+        self.children().zip(actual.children()).find_map(|((step, planned), (_, actual))| {
+            let mut path = planned.broken_promise(actual)?;
+            path.0.insert(0, step);
+            Some(path)
+        })
+    }
+
+    /// Feeds the value to `hasher` so that exactly the equal values hash alike.
+    pub fn hash_into(&self, hasher: &mut blake3::Hasher) {
+        let mut put = |tag: u8, length: usize, bytes: &[u8]| {
+            hasher.update(&[tag]).update(&(length as u64).to_le_bytes()).update(bytes);
+        };
+        match &self.data {
+            Data::Null(_) => put(b'0', 0, &[]),
+            Data::Unknown(_) => put(b'?', 0, &[]),
+            Data::Withheld(digest) => put(b'*', 0, digest.as_bytes()),
+            Data::Bool(flag) => put(b'b', usize::from(*flag), &[]),
+            Data::Number(number) => {
+                let digits = number.to_string();
+                put(b'n', digits.len(), digits.as_bytes());
+            }
+            Data::String(text) => put(b's', text.len(), text.as_bytes()),
+            Data::Tuple(items) => put(b't', items.len(), &[]),
+            Data::List(_, items) => put(b'l', items.len(), &[]),
+            Data::Set(_, items) => put(b'e', items.len(), &[]),
+            Data::Object(fields) => put(b'o', fields.len(), &[]),
+            Data::Map(_, fields) => put(b'm', fields.len(), &[]),
+        }
+        for item in self.as_items().into_iter().flatten() {
+            item.hash_into(hasher);
+        }
+        for (key, value) in self.as_fields().into_iter().flat_map(|fields| fields.iter()) {
+            hasher.update(&(key.len() as u64).to_le_bytes()).update(key.as_bytes());
+            value.hash_into(hasher);
+        }
+    }
+}

@@ -1,0 +1,106 @@
+//! The journal's entries. Each takes effect whole or not at all.
+
+use std::sync::Arc;
+
+use groundplan_sdk::provider::{FailureClass, Private};
+use groundplan_sdk::{Address, Digest};
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::{Output, Record};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Entry {
+    RunStarted(RunStart),
+    /// Durable before the change starts. It stays open until a commit names its operation.
+    Intent(Intent),
+    Checkpoint {
+        operation: String,
+        data: Private,
+    },
+    Commit {
+        /// The intent that this closes.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        operation: Option<String>,
+        edits: Vec<Edit>,
+    },
+    RunEnded {
+        at: Timestamp,
+        phase: Phase,
+        failures: Vec<Failure>,
+    },
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Intent {
+    pub operation: String,
+    pub address: Address,
+    pub kind: IntentKind,
+    pub at: Timestamp,
+    /// The last checkpoint.
+    #[serde(default, skip_serializing_if = "Private::is_null")]
+    pub checkpoint: Private,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum IntentKind {
+    /// With the record that it is to get: its spec and planned private data, and no attributes yet.
+    Create(Arc<Record>),
+    Update,
+    Delete,
+}
+
+/// The edits of one commit apply in order.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Edit {
+    Put {
+        address: Address,
+        record: Arc<Record>,
+    },
+    Remove {
+        address: Address,
+    },
+    /// All at once, so that two objects can swap addresses.
+    Move {
+        moves: Vec<(Address, Address)>,
+    },
+    SetOutput {
+        name: String,
+        output: Output,
+    },
+    RemoveOutput {
+        name: String,
+    },
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct RunStart {
+    pub at: Timestamp,
+    /// Such as `apply`, `destroy` or `state mv`.
+    pub command: String,
+    pub who: String,
+    /// The Git commit of the configuration.
+    pub commit: Option<String>,
+    pub plan_id: Option<String>,
+    pub plan_digest: Option<Digest>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Phase {
+    InProgress,
+    Succeeded,
+    Failed,
+    Cancelled,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Failure {
+    pub address: Option<Address>,
+    pub class: FailureClass,
+    /// With secrets masked.
+    pub error: String,
+}

@@ -1,0 +1,62 @@
+//! What state holds for one object and for one output.
+
+use std::ops::Not;
+
+use groundplan_sdk::provider::{Need, Object};
+use groundplan_sdk::{Address, Value};
+use serde::{Deserialize, Serialize};
+
+/// One object, with all that is needed to guard, order and delete it after its block is gone.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Record {
+    /// The provider block, such as `kubernetes` or `module.edge.kubernetes.west`.
+    pub provider: String,
+    pub schema_version: u32,
+    #[serde(default, skip_serializing_if = "Status::is_ready")]
+    pub status: Status,
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub prevent_destroy: bool,
+    /// The provider's own guard against deletion.
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub guard: bool,
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub keep: bool,
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub create_before_destroy: bool,
+    /// The resource blocks that it refers to, directly or through values alone.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub depends_on: Vec<Address>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub provides: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub needs: Vec<Need>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub container: Option<String>,
+    pub object: Object,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Status {
+    #[default]
+    Ready,
+    /// Applied, and never seen ready.
+    NotReady,
+    /// A write was cut short, so the record may be behind the object.
+    Interrupted,
+    /// Its creation failed halfway, so it must be replaced.
+    Tainted,
+}
+
+impl Status {
+    pub fn is_ready(&self) -> bool {
+        *self == Self::Ready
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Output {
+    pub value: Value,
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub sensitive: bool,
+}
