@@ -7,6 +7,7 @@ use groundplan_sdk::{Address, Digest};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use crate::state::hex_key;
 use crate::{Output, Record};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -29,6 +30,16 @@ pub enum Entry {
         at: Timestamp,
         phase: Phase,
         failures: Vec<Failure>,
+    },
+    /// The state takes on the identity of one that is pushed into it.
+    Adopted {
+        lineage: String,
+        #[serde(with = "hex_key")]
+        secret_key: [u8; 32],
+    },
+    /// The state was copied to another backend, and this copy must not be used again.
+    Migrated {
+        to: String,
     },
 }
 
@@ -95,6 +106,8 @@ pub enum Phase {
     Succeeded,
     Failed,
     Cancelled,
+    /// Its process died, or lost the lock or the backend.
+    Interrupted,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

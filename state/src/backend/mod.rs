@@ -1,0 +1,316 @@
+//! The places where state is kept.
+
+mod arguments;
+mod local;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use arguments::{Arguments, invalid};
+use async_trait::async_trait;
+use groundplan_sdk::{Diagnostic, Result, Value};
+
+use crate::lock::{Lock, NoLock};
+use crate::log::{Catalog, Log, Writer};
+use crate::{Encryption, Environment, LockInfo, LockRequest, Locked, Output, Phase, State, Store, terraform};
+
+pub const DEFAULT_WORKSPACE: &str = "default";
+
+/// Our files lie beside the one that Terraform would write, in a folder with this extension.
+const SUFFIX: &str = "groundplan";
+
+/// One configured place, with all its workspaces.
+#[async_trait]
+trait Site: Send + Sync {
+    fn location(&self, workspace: &str) -> String;
+
+    fn is_local(&self) -> bool {
+        false
+    }
+
+    fn store(&self, workspace: &str) -> Arc<dyn Store>;
+
+    fn lock(&self, workspace: &str) -> Box<dyn Lock>;
+
+    /// The workspaces that have a state. The default one may be left out.
+    async fn workspaces(&self) -> Result<Vec<String>>;
+
+    /// Where Terraform keeps its state for this configuration, and that state, if there is one.
+    async fn terraform_state(&self, workspace: &str) -> Result<Option<(String, Vec<u8>)>>;
+
+    async fn home(&self) -> Result<Vec<String>> {
+        Ok(Vec::new())
+    }
+}
+
+#[derive(Clone)]
+pub struct BackendOptions {
+    /// `local`, `s3` or `kubernetes`.
+    pub kind: String,
+    /// The block's arguments, as an object.
+    pub config: Value,
+    pub workspace: String,
+    /// The body of the `encryption` block.
+    pub encryption: Option<Value>,
+    pub environment: Environment,
+}
+
+/// The default workspace of the local backend, in this process's environment.
+impl Default for BackendOptions {
+    fn default() -> Self {
+        Self {
+            kind: "local".to_owned(),
+            config: Value::NULL,
+            workspace: DEFAULT_WORKSPACE.to_owned(),
+            encryption: None,
+            environment: Environment::of_process(),
+        }
+    }
+}
+
+/// What taking the lock does about the state's encryption.
+#[derive(Clone, Copy)]
+enum Rekey {
+    /// Brings it in line with the `encryption` block.
+    AsConfigured,
+    /// There is no such block, which is more likely a mistake than a wish to store the state in clear.
+    RefuseEncrypted,
+    /// Leaves a stored state as it is.
+    Never,
+}
+
+/// One workspace of one backend.
+#[derive(Clone)]
+pub struct Backend {
+    site: Arc<dyn Site>,
+    workspace: String,
+    log: Log,
+    encryption: Option<Encryption>,
+    rekey: Rekey,
+    environment: Environment,
+}
+
+/// A state as read without the lock.
+pub struct View {
+    pub state: State,
+    pub holder: Option<LockInfo>,
+}
+
+impl Backend {
+    /// Checks the settings. It reads no state and writes nothing.
+    pub async fn open(options: BackendOptions) -> Result<Backend> {
+        let BackendOptions { kind, config, workspace, encryption, environment } = options;
+        let site: Arc<dyn Site> = match kind.as_str() {
+            "local" => Arc::new(local::LocalSite::new(
+                &Arguments::check(&kind, &local::schema(), &config)?,
+                &environment,
+            )),
+            _ => return Err(invalid(format!("There is no backend {kind:?}.")).into()),
+        };
+        check_workspace_name(&workspace)?;
+        let rekey = if encryption.is_some() { Rekey::AsConfigured } else { Rekey::RefuseEncrypted };
+        let encryption = encryption.as_ref().map(Encryption::from_settings).transpose()?.flatten();
+        Ok(Self { encryption, rekey, ..Self::at(site, &workspace, environment) })
+    }
+
+    /// A backend with no lock: each call of `lock` succeeds at once, and fences earlier holders.
+    pub fn with_store(store: Arc<dyn Store>) -> Backend {
+        Self::at(Arc::new(BareStore(store)), DEFAULT_WORKSPACE, Environment::default())
+    }
+
+    fn at(site: Arc<dyn Site>, workspace: &str, environment: Environment) -> Backend {
+        let log =
+            Log::new(site.store(workspace), site.location(workspace), site.is_local(), environment.clone());
+        Self {
+            site,
+            workspace: workspace.to_owned(),
+            log,
+            encryption: None,
+            rekey: Rekey::Never,
+            environment,
+        }
+    }
+
+    pub fn in_workspace(&self, workspace: &str) -> Result<Backend> {
+        check_workspace_name(workspace)?;
+        let moved = Self::at(self.site.clone(), workspace, self.environment.clone());
+        Ok(Self { encryption: self.encryption.clone(), rekey: self.rekey, ..moved })
+    }
+
+    /// Never changes who can read a stored state. The settings in a saved plan may be out of date.
+    #[must_use]
+    pub fn keeping_encryption(self) -> Backend {
+        Self { rekey: Rekey::Never, ..self }
+    }
+
+    pub fn location(&self) -> String {
+        self.log.location.clone()
+    }
+
+    pub fn is_local(&self) -> bool {
+        self.site.is_local()
+    }
+
+    pub fn workspace(&self) -> &str {
+        &self.workspace
+    }
+
+    pub fn encryption(&self) -> Option<&Encryption> {
+        self.encryption.as_ref()
+    }
+
+    /// The identities of the objects that hold this state, which no plan may delete.
+    pub async fn home(&self) -> Result<Vec<String>> {
+        self.site.home().await
+    }
+
+    /// Sorted, and always with the default one.
+    pub async fn workspaces(&self) -> Result<BTreeSet<String>> {
+        let named =
+            self.site.workspaces().await?.into_iter().filter(|name| check_workspace_name(name).is_ok());
+        Ok(named.chain([DEFAULT_WORKSPACE.to_owned()]).collect())
+    }
+
+    /// Takes no lock and writes nothing.
+    pub async fn read(&self) -> Result<View> {
+        let (holder, loaded) = tokio::join!(self.holder(), self.log.load());
+        let (mut holder, mut state) = (holder, loaded?.into_state());
+        self.check_usable(&state).await?;
+        if let Some(run) = state.open_run()
+            && holder.is_none()
+        {
+            // The run may have started since the first look.
+            holder = self.holder().await;
+            if holder.is_none() {
+                run.phase = Phase::Interrupted;
+            }
+        }
+        Ok(View { state, holder })
+    }
+
+    /// The state at an earlier serial, if it is still kept.
+    pub async fn read_serial(&self, serial: u64) -> Result<Option<State>> {
+        self.log.load_serial(serial).await
+    }
+
+    /// The serials that [`Backend::read_serial`] can give.
+    pub async fn kept_serials(&self) -> Result<BTreeSet<u64>> {
+        Ok(Catalog::list(&*self.log.store).await?.names.iter().map(|name| name.serial).collect())
+    }
+
+    /// The outputs of our state, or else of Terraform's in the same place.
+    pub async fn read_outputs(&self) -> Result<Option<BTreeMap<String, Output>>> {
+        let state = self.log.load().await?.into_state();
+        if state.created.is_some() {
+            self.check_usable(&state).await?;
+            return Ok(Some(state.outputs));
+        }
+        let found = self.site.terraform_state(&self.workspace).await?;
+        found.map(|(location, bytes)| terraform::outputs(&location, &bytes)).transpose()
+    }
+
+    pub async fn lock(&self, request: LockRequest<'_>) -> Result<Locked> {
+        let hold = self.site.lock(&self.workspace).acquire(request).await?;
+        match self.start_writing().await {
+            Ok(writer) => Ok(Locked::new(writer, hold)),
+            Err(error) => {
+                hold.release().await.ok();
+                Err(error)
+            }
+        }
+    }
+
+    pub async fn force_unlock(&self, id: &str) -> Result<()> {
+        self.site.lock(&self.workspace).force_unlock(id).await
+    }
+
+    /// A reader may have no right to see the lock, and does not need it.
+    async fn holder(&self) -> Option<LockInfo> {
+        let holder = self.site.lock(&self.workspace).holder().await;
+        holder.inspect_err(|error| tracing::debug!("cannot tell who holds the lock: {error}")).ok().flatten()
+    }
+
+    async fn start_writing(&self) -> Result<Writer> {
+        let mut writer = Writer::take_over(&self.log).await?;
+        self.check_usable(&writer.state).await?;
+        match self.rekey {
+            Rekey::Never if writer.state.created.is_some() => {}
+            Rekey::RefuseEncrypted if writer.is_encrypted() => {
+                let detail = format!(
+                    "The state at {} is encrypted, and the configuration has no encryption block. Put the block \
+                     back. To store the state in clear, write `groundplan {{ encryption {{ recipients = [] }} }}`.",
+                    self.log.location
+                );
+                return Err(Diagnostic::error("Missing encryption settings", detail).into());
+            }
+            _ => writer.encrypt_for(self.encryption.as_ref()).await?,
+        }
+        Ok(writer)
+    }
+
+    /// Refuses to pass off as the state something that would make a plan create what exists already.
+    async fn check_usable(&self, state: &State) -> Result<()> {
+        if let Some(destination) = &state.migrated_to {
+            let detail = format!(
+                "The state at {} was migrated to {destination}, and what is left here is only a backup. Update \
+                 the backend block to the new place.",
+                self.log.location
+            );
+            return Err(Diagnostic::error("The state has moved", detail).into());
+        }
+        if state.created.is_none() { self.refuse_terraform_state().await } else { Ok(()) }
+    }
+
+    /// Fails if Terraform tracks objects in this place.
+    pub async fn refuse_terraform_state(&self) -> Result<()> {
+        let found = self.site.terraform_state(&self.workspace).await?;
+        let Some((location, _)) = found.filter(|(_, bytes)| terraform::tracks_objects(bytes)) else {
+            return Ok(());
+        };
+        let detail = format!(
+            "{location} holds a Terraform or OpenTofu state, and Groundplan has none here, so a plan would \
+             create everything a second time. Taking such a state over is the job of `groundplan import \
+             terraform`, which is not in this release. Keep managing those objects with Terraform, and give \
+             Groundplan a directory or a backend key of its own."
+        );
+        Err(Diagnostic::error("This state belongs to Terraform", detail).into())
+    }
+}
+
+/// A name becomes part of paths and keys.
+fn check_workspace_name(name: &str) -> Result<()> {
+    let is_allowed = |character: char| character.is_ascii_alphanumeric() || "-_.+=@".contains(character);
+    if (1..=128).contains(&name.len()) && name.chars().all(is_allowed) && !name.starts_with('.') {
+        return Ok(());
+    }
+    let detail = format!(
+        "{name:?} cannot name a workspace. Use up to 128 letters, digits and the characters - _ . + = @, and do \
+         not start with a dot."
+    );
+    Err(Diagnostic::error("Invalid workspace name", detail).into())
+}
+
+struct BareStore(Arc<dyn Store>);
+
+#[async_trait]
+impl Site for BareStore {
+    fn location(&self, _: &str) -> String {
+        "memory".to_owned()
+    }
+
+    fn store(&self, _: &str) -> Arc<dyn Store> {
+        self.0.clone()
+    }
+
+    fn lock(&self, _: &str) -> Box<dyn Lock> {
+        Box::new(NoLock)
+    }
+
+    async fn workspaces(&self) -> Result<Vec<String>> {
+        Ok(Vec::new())
+    }
+
+    async fn terraform_state(&self, _: &str) -> Result<Option<(String, Vec<u8>)>> {
+        Ok(None)
+    }
+}

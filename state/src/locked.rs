@@ -1,0 +1,94 @@
+//! A state under its lock, and the group commit of its journal.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use groundplan_sdk::{Diagnostic, Diagnostics, Result};
+use tokio::sync::{mpsc, oneshot};
+use tokio::task::JoinSet;
+
+use crate::lock::Hold;
+use crate::log::Writer;
+use crate::{Entry, State};
+
+#[async_trait]
+pub trait Journal: Send + Sync {
+    /// Returns once the entries are durable. Concurrent calls share one write, in call order.
+    /// After one failure, or a lost lock, every call fails.
+    async fn append(&self, entries: Vec<Entry>) -> Result<()>;
+}
+
+struct Append {
+    entries: Vec<Entry>,
+    done: oneshot::Sender<Result<()>>,
+}
+
+/// Dropping it without [`Locked::release`] is the same as a crash.
+pub struct Locked {
+    state: State,
+    hold: Arc<dyn Hold>,
+    queue: mpsc::UnboundedSender<Append>,
+    /// One task writes, so that a caller which stops waiting cannot leave a write half done.
+    task: JoinSet<()>,
+}
+
+impl Locked {
+    pub(crate) fn new(writer: Writer, hold: Arc<dyn Hold>) -> Self {
+        let (queue, appends) = mpsc::unbounded_channel();
+        let (state, mut task) = (writer.state.clone(), JoinSet::new());
+        task.spawn(serve(writer, hold.clone(), appends));
+        Self { state, hold, queue, task }
+    }
+
+    /// The state as it was when the lock was taken.
+    pub fn state(&self) -> &State {
+        &self.state
+    }
+
+    /// Folds the journal into a snapshot, and unlocks. An error loses nothing that was appended.
+    pub async fn release(self) -> Result<()> {
+        let Self { hold, queue, mut task, .. } = self;
+        drop(queue);
+        task.join_next().await;
+        hold.release().await
+    }
+}
+
+#[async_trait]
+impl Journal for Locked {
+    async fn append(&self, entries: Vec<Entry>) -> Result<()> {
+        let stopped =
+            || Diagnostics::from(Diagnostic::error("Cannot write the state", "Its writer has stopped."));
+        let (done, outcome) = oneshot::channel();
+        self.queue.send(Append { entries, done }).map_err(|_| stopped())?;
+        outcome.await.map_err(|_| stopped())?
+    }
+}
+
+async fn serve(mut writer: Writer, hold: Arc<dyn Hold>, mut appends: mpsc::UnboundedReceiver<Append>) {
+    let (mut health, mut batch) = (Ok(()), Vec::new());
+    while appends.recv_many(&mut batch, usize::MAX).await > 0 {
+        if health.is_ok() {
+            let entries = batch.iter_mut().flat_map(|append| append.entries.drain(..)).collect();
+            health = write(&mut writer, &*hold, entries).await;
+        }
+        for append in batch.drain(..) {
+            append.done.send(health.clone()).ok();
+        }
+        if health.is_ok() && writer.has_long_journal() {
+            health = writer.compact().await;
+        }
+    }
+    if health.is_ok()
+        && let Err(error) = writer.compact().await
+    {
+        tracing::warn!("the journal is left for the next run to compact: {error}");
+    }
+}
+
+async fn write(writer: &mut Writer, hold: &dyn Hold, entries: Vec<Entry>) -> Result<()> {
+    hold.confirm().await?;
+    writer.append(entries).await?;
+    // The process may have been paused during the write, and the caller is about to act on the answer.
+    hold.confirm().await
+}

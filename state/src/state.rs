@@ -1,0 +1,208 @@
+//! The state, and what each journal entry does to it.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use groundplan_sdk::Address;
+use jiff::Timestamp;
+
+use crate::{Archive, Change, Edit, Entry, Intent, Output, Phase, Record, Run, RunStart, Status};
+
+const KEPT_RUNS: usize = 50;
+const KEPT_ARCHIVES: usize = 10;
+
+#[derive(Clone)]
+pub struct State {
+    pub lineage: String,
+    /// The number of the last journal segment. It rises with every write.
+    pub serial: u64,
+    /// The key of the digests that stand in for secrets.
+    pub secret_key: [u8; 32],
+    /// `None` while nothing is stored; the lineage and the key are then fresh.
+    pub created: Option<Timestamp>,
+    pub records: BTreeMap<Address, Arc<Record>>,
+    pub outputs: BTreeMap<String, Output>,
+    /// The open intents, by operation.
+    pub intents: BTreeMap<String, Intent>,
+    /// The latest runs, oldest first.
+    pub runs: Vec<Run>,
+    pub archives: Vec<Archive>,
+    pub(crate) applied_plans: BTreeSet<String>,
+    /// Marks the files that belong together. Unlike the lineage, it never changes.
+    pub(crate) log: String,
+    pub(crate) migrated_to: Option<String>,
+}
+
+impl State {
+    pub fn fresh() -> State {
+        State {
+            lineage: random_id(),
+            serial: 0,
+            secret_key: random_bytes(),
+            created: None,
+            records: BTreeMap::new(),
+            outputs: BTreeMap::new(),
+            intents: BTreeMap::new(),
+            runs: Vec::new(),
+            archives: Vec::new(),
+            applied_plans: BTreeSet::new(),
+            log: random_id(),
+            migrated_to: None,
+        }
+    }
+
+    pub fn has_applied(&self, plan_id: &str) -> bool {
+        self.applied_plans.contains(plan_id)
+    }
+
+    /// Whether it tracks no object, not even one that may be half made.
+    pub fn is_empty(&self) -> bool {
+        self.records.is_empty() && self.intents.is_empty()
+    }
+
+    pub fn apply(&mut self, entry: &Entry) {
+        if let Entry::RunStarted(start) = entry {
+            return self.start_run(start);
+        }
+        let serial = self.serial;
+        if let Some(run) = self.open_run() {
+            run.serial = serial;
+        }
+        match entry {
+            Entry::RunStarted(_) => {}
+            Entry::Intent(intent) => {
+                self.intents.insert(intent.operation.clone(), intent.clone());
+            }
+            Entry::Checkpoint { operation, data } => {
+                if let Some(intent) = self.intents.get_mut(operation) {
+                    intent.checkpoint = data.clone();
+                }
+            }
+            Entry::Commit { operation, edits } => {
+                let intended = operation.as_ref().and_then(|each| self.intents.remove(each)).is_some();
+                edits.iter().for_each(|edit| self.edit(edit, intended));
+            }
+            Entry::RunEnded { at, phase, failures } => {
+                if let Some(run) = self.open_run() {
+                    run.ended = (*phase != Phase::Interrupted).then_some(*at);
+                    run.phase = *phase;
+                    run.failures.clone_from(failures);
+                }
+            }
+            Entry::Adopted { lineage, secret_key } => {
+                self.lineage.clone_from(lineage);
+                self.secret_key = *secret_key;
+            }
+            Entry::Migrated { to } => self.migrated_to = Some(to.clone()),
+        }
+    }
+
+    /// Applies the next journal segment.
+    pub(crate) fn advance(&mut self, entries: &[Entry]) {
+        self.serial += 1;
+        entries.iter().for_each(|entry| self.apply(entry));
+    }
+
+    pub(crate) fn open_run(&mut self) -> Option<&mut Run> {
+        self.runs.last_mut().filter(|run| run.phase == Phase::InProgress)
+    }
+
+    /// Adds a run, or replaces the last one with a later view of it.
+    pub(crate) fn put_run(&mut self, run: Run) {
+        self.runs.retain(|earlier| earlier.number < run.number);
+        if run.applies_plan() {
+            self.runs.iter_mut().for_each(|earlier| earlier.failures.clear());
+        }
+        self.runs.push(run);
+        self.runs.drain(..self.runs.len().saturating_sub(KEPT_RUNS));
+    }
+
+    fn start_run(&mut self, start: &RunStart) {
+        if let Some(unfinished) = self.open_run() {
+            unfinished.phase = Phase::Interrupted;
+        }
+        if start.command == "destroy" && !self.records.is_empty() {
+            let serial = self.serial.saturating_sub(1);
+            self.archives.push(Archive { serial, at: start.at, objects: self.records.len() });
+            self.archives.drain(..self.archives.len().saturating_sub(KEPT_ARCHIVES));
+        }
+        self.applied_plans.extend(start.plan_id.clone());
+        let number = self.runs.last().map_or(1, |run| run.number + 1);
+        self.put_run(Run::new(number, self.serial, start.clone()));
+    }
+
+    fn edit(&mut self, edit: &Edit, intended: bool) {
+        match edit {
+            Edit::Put { address, record } => {
+                // An apply also rewrites records that it does not change, as when one becomes ready.
+                let deliberate = intended || self.open_run().is_some_and(|run| !run.applies_plan());
+                match self.records.insert(address.clone(), record.clone()) {
+                    None => self.note(Change::Added, address),
+                    Some(old)
+                        if deliberate
+                            && record.status != Status::Interrupted
+                            && old.object != record.object =>
+                    {
+                        self.note(Change::Changed, address);
+                    }
+                    Some(_) => {}
+                }
+            }
+            Edit::Remove { address } => {
+                if self.records.remove(address).is_some() {
+                    self.note(Change::Removed, address);
+                }
+            }
+            Edit::Move { moves } => self.move_records(moves),
+            Edit::SetOutput { name, output } => {
+                self.outputs.insert(name.clone(), output.clone());
+            }
+            Edit::RemoveOutput { name } => {
+                self.outputs.remove(name);
+            }
+        }
+    }
+
+    fn move_records(&mut self, moves: &[(Address, Address)]) {
+        let taken: Vec<_> =
+            moves.iter().filter_map(|(from, to)| Some((to, self.records.remove(from)?))).collect();
+        for (to, record) in taken {
+            self.records.insert(to.clone(), record);
+            if to.deposed.is_none() {
+                self.note(Change::Moved, to);
+            }
+        }
+    }
+
+    fn note(&mut self, change: Change, address: &Address) {
+        if let Some(run) = self.open_run() {
+            run.note(change, address);
+        }
+    }
+}
+
+pub(crate) fn random_bytes<const N: usize>() -> [u8; N] {
+    let mut bytes = [0; N];
+    getrandom::fill(&mut bytes).expect("the operating system supplies random bytes");
+    bytes
+}
+
+pub(crate) fn random_id() -> String {
+    uuid::Builder::from_random_bytes(random_bytes()).into_uuid().to_string()
+}
+
+pub(crate) mod hex_key {
+    use serde::de::Error;
+    use serde::{Deserialize, Deserializer, Serializer};
+
+    pub fn serialize<S: Serializer>(key: &[u8; 32], serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(&hex::encode(key))
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<[u8; 32], D::Error> {
+        let mut key = [0; 32];
+        hex::decode_to_slice(String::deserialize(deserializer)?, &mut key)
+            .map_err(|_| D::Error::custom("a key is 64 hexadecimal digits"))?;
+        Ok(key)
+    }
+}
