@@ -14,7 +14,7 @@ mod types;
 mod value;
 
 pub use address::{Address, InstanceKey, Mode, ModulePath, ModuleStep, Target};
-pub use convert::{ConvertError, convert};
+pub use convert::{ConvertError, convert, unify};
 pub use diagnostic::{Diagnostic, Diagnostics, Location, Result, Severity, SourceFile, Span, nearest};
 pub use digest::Digest;
 pub use files::{FileKind, Files};

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::{Value as Json, json};
 
-use crate::Value;
+use crate::{Data, Value};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Type {
@@ -57,6 +57,32 @@ impl Type {
         Self::Object(Arc::new(attributes.into_iter().map(|(name, ty)| (name.into(), ty)).collect()))
     }
 
+    /// A few words for messages, such as `list of string` or `object`.
+    pub fn name(&self) -> String {
+        match self {
+            Self::Any => "any type".to_owned(),
+            Self::Bool => "bool".to_owned(),
+            Self::Number => "number".to_owned(),
+            Self::String => "string".to_owned(),
+            Self::List(element) => format!("list of {}", element.name()),
+            Self::Set(element) => format!("set of {}", element.name()),
+            Self::Map(element) => format!("map of {}", element.name()),
+            Self::Tuple(_) => "tuple".to_owned(),
+            Self::Object(_) => "object".to_owned(),
+        }
+    }
+
+    /// Whether this type or any part of it is `any`.
+    pub fn has_any(&self) -> bool {
+        match self {
+            Self::Any => true,
+            Self::Bool | Self::Number | Self::String => false,
+            Self::List(element) | Self::Set(element) | Self::Map(element) => element.has_any(),
+            Self::Tuple(elements) => elements.iter().any(Self::has_any),
+            Self::Object(attributes) => attributes.values().any(|attribute| attribute.ty.has_any()),
+        }
+    }
+
     /// The type as Terraform's JSON formats write it, such as `["list", "string"]`.
     pub fn to_json(&self) -> Json {
         match self {
@@ -101,6 +127,18 @@ impl Type {
                 attributes.collect::<Option<Vec<_>>>().map(Self::object)
             }
             _ => None,
+        }
+    }
+}
+
+impl Value {
+    /// The name of this value's type, found without looking inside it.
+    pub fn type_name(&self) -> String {
+        match self.data() {
+            Data::Null(Type::Any) => "null".to_owned(),
+            Data::Tuple(_) => "tuple".to_owned(),
+            Data::Object(_) => "object".to_owned(),
+            _ => self.ty().name(),
         }
     }
 }
