@@ -1,1 +1,21 @@
 //! Terraform's expression language: syntax, evaluation, functions and formatting.
+//!
+//! Nothing here knows what a resource or a variable is: names are resolved by a [`Scope`].
+
+mod arithmetic;
+mod body;
+mod constraint;
+mod eval;
+mod expr;
+mod format;
+mod functions;
+mod limits;
+mod source;
+mod syntax;
+
+pub use body::{Attribute, Block, Body, Content};
+pub use eval::{Phase, Scope};
+pub use expr::{Call, Expr, Reference};
+pub use format::format;
+pub use functions::{function_names, is_function};
+pub use source::{parse_expression, parse_file, source_file};
