@@ -92,15 +92,15 @@ fn write_block(out: &mut String, text: &str, indent: usize) {
 
 fn suits_plain(text: &str) -> bool {
     // Other readers take more for dates and numbers than kubectl does, such as 2031-04-05 and 22:22.
-    let looks_numeric =
-        text.chars().all(|character| character.is_ascii_digit() || "+-.:_TZeE ".contains(character));
+    let looks_numeric = text.starts_with(|first: char| first.is_ascii_digit())
+        && text.chars().all(|character| character.is_ascii_digit() || "+-.:_TZeE ".contains(character));
     let after_dashes = text.strip_prefix("--").unwrap_or(text);
     after_dashes.starts_with(|first: char| first.is_alphanumeric() || matches!(first, '/' | '_' | '$'))
         && !text.ends_with([' ', ':'])
         && !text.contains(": ")
         && !text.contains(" #")
         && text.chars().all(is_printable)
-        && !(looks_numeric && text.starts_with(|first: char| first.is_ascii_digit()))
+        && !looks_numeric
         && scalar::resolve(text) == Meaning::Text
 }
 

@@ -25,7 +25,10 @@ impl Position {
 
     fn node(start: &Event, mut range: Range<usize>, events: &mut Events) -> Option<Self> {
         let mut children = HashMap::new();
-        while matches!(start, Event::SequenceStart { .. } | Event::MappingStart { .. }) {
+        if !matches!(start, Event::SequenceStart { .. } | Event::MappingStart { .. }) {
+            return Some(Self { range, children });
+        }
+        loop {
             let (event, at) = events.next()?;
             if !event.is_node() {
                 break;

@@ -137,7 +137,11 @@ impl Builder<'_> {
     fn take(&mut self, event: Event, at: Range<usize>) -> Result<(), Diagnostic> {
         match event {
             Event::Scalar { value, style, anchor_id, tag, .. } => {
-                self.scalar(&value, matches!(style, ScalarStyle::Plain { .. }), tag.as_deref(), anchor_id, at)
+                // The parser spells a missing value as "~".
+                let text =
+                    if matches!(style, ScalarStyle::Plain { implicit: true, .. }) { "" } else { &value };
+                let is_plain = matches!(style, ScalarStyle::Plain { .. });
+                self.scalar(text, is_plain, tag.as_deref(), anchor_id, at)
             }
             Event::Alias { anchor_id, .. } => self.alias(anchor_id, at),
             Event::SequenceStart { anchor_id, .. } => self.start(Children::Items(Vec::new()), anchor_id, at),
@@ -164,8 +168,6 @@ impl Builder<'_> {
         let tag = tag.map(|tag| tag.suffix_in_namespace("tag:yaml.org,2002:").unwrap_or_default());
         let source = self.source;
         let node = || {
-            // The parser spells a missing value as "~".
-            let text = if is_plain && at.is_empty() { "" } else { text };
             let value = scalar::value(text, is_plain, tag.as_deref()).and_then(|value| {
                 let overflowed = source.syntax == Syntax::Json && is_plain && value.as_str().is_some();
                 if overflowed { Err("This number is too large.") } else { Ok(value) }
