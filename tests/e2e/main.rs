@@ -1,1 +1,3 @@
-//! End-to-end tests: the built binary against real servers.
+//! End-to-end tests: the real binary against real servers. `tests/run` installs the programs that they need.
+
+pub mod harness;

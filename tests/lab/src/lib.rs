@@ -1,1 +1,26 @@
 //! Starts the real servers that tests run against.
+//!
+//! Everything listens on loopback only, needs no root, and dies with the test process however that ends.
+//! Calls block, also inside an async test, and panic with the server's log when something fails.
+
+mod audit;
+mod client;
+mod cluster;
+mod gitea;
+mod http;
+mod minio;
+mod ports;
+mod process;
+mod run;
+#[cfg(test)]
+mod tests;
+
+pub use audit::ApiRequest;
+pub use client::fetch;
+pub use cluster::Cluster;
+pub use gitea::Gitea;
+pub use http::{HttpServer, Request, Response};
+pub use minio::{Credentials, Minio};
+pub use ports::free_port;
+pub use process::{eventually, program};
+pub use run::Run;
