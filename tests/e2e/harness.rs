@@ -19,6 +19,12 @@ pub struct Project {
     environment: BTreeMap<OsString, OsString>,
 }
 
+impl Default for Project {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
 impl Project {
     pub fn new() -> Self {
         let root = tempfile::Builder::new().prefix("groundplan-test-").tempdir().unwrap();
