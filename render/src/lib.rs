@@ -1,1 +1,25 @@
 //! Plans, events and diagnostics as text, Markdown and JSON.
+//!
+//! Text carries ANSI styles: print it through `anstream`, which strips them when colour is off.
+
+mod diagnostics;
+mod diff;
+mod escape;
+mod groups;
+mod json;
+mod markdown;
+mod outcome;
+mod plan_text;
+mod progress;
+mod style;
+mod values;
+mod wording;
+
+pub use diagnostics::{diagnostic_json, diagnostics};
+pub use escape::plain;
+pub use json::{plan_json, state_json, stream};
+pub use markdown::{MarkdownOptions, markdown, notices};
+pub use outcome::outcome;
+pub use plan_text::{PlanOptions, plan};
+pub use progress::Progress;
+pub use values::{object, outputs, value};

@@ -1,0 +1,169 @@
+//! Printing the tree.
+
+use anstyle::Style;
+
+use super::{Body, Brackets, Mark, Node, Remark, Words};
+use crate::escape::{clipped, disarm, head, tail};
+use crate::style::{FAINT, GREEN, PLAIN, RED, YELLOW, paint};
+use crate::wording::counted;
+
+/// Longer labels are not aligned with their neighbours.
+const ALIGNED_WIDTH: usize = 24;
+/// An edit whose sides are longer together takes two lines, one above the other.
+const EDIT_WIDTH: usize = 90;
+/// Longer lines are clipped, around their changed words if they have any.
+const LINE_WIDTH: usize = 300;
+/// How many characters stay on each side of a changed word in a clipped line.
+const WORD_CONTEXT: usize = 40;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Layout {
+    /// Terraform's: styled, with the symbols next to the text.
+    Terminal,
+    /// For a `diff` code block: symbols in the first column, and every edit as two lines.
+    Markdown,
+}
+
+pub struct Printer<'a> {
+    out: &'a mut String,
+    layout: Layout,
+    full: bool,
+    /// Whether a line was clipped.
+    pub clipped: bool,
+}
+
+impl<'a> Printer<'a> {
+    pub fn new(out: &'a mut String, layout: Layout, full: bool) -> Self {
+        Self { out, layout, full, clipped: false }
+    }
+
+    /// `indent` is the column of the symbols in a terminal, and of the text in Markdown.
+    pub fn print(&mut self, nodes: &[Node], indent: usize) {
+        self.siblings(nodes, indent, "");
+    }
+
+    fn siblings(&mut self, nodes: &[Node], indent: usize, separator: &str) {
+        let labels: Vec<String> = nodes.iter().map(Node::label).collect();
+        let widths = labels.iter().map(|label| label.chars().count());
+        let width = widths.filter(|width| *width <= ALIGNED_WIDTH).max().unwrap_or(0);
+        for (node, label) in nodes.iter().zip(&labels) {
+            let label = if self.full { label.into() } else { clipped(label, LINE_WIDTH) };
+            let lead = if label.is_empty() { String::new() } else { format!("{label:width$} = ") };
+            self.node(node, indent, &lead, separator);
+        }
+    }
+
+    fn node(&mut self, node: &Node, indent: usize, lead: &str, separator: &str) {
+        let remarks = self.remarks(node);
+        match &node.body {
+            Body::Value(text) => {
+                let text = self.clip_end(text);
+                self.line(node.mark, indent, &[lead, &text, separator, &remarks]);
+            }
+            Body::Edit(old, new) => {
+                let length: usize = old.iter().chain(new).map(|(_, text)| text.len()).sum();
+                let (old, new) = (self.words(old, RED), self.words(new, GREEN));
+                if self.layout == Layout::Terminal && length <= EDIT_WIDTH {
+                    let arrow = self.styled(YELLOW, " -> ");
+                    self.line(Mark::Change, indent, &[lead, &old, &arrow, &new, separator, &remarks]);
+                } else {
+                    self.line(Mark::Remove, indent, &[lead, &old, separator]);
+                    self.line(Mark::Add, indent, &[lead, &new, separator, &remarks]);
+                }
+            }
+            Body::Block(brackets @ Brackets(open, close), children) => {
+                let in_terminal = self.layout == Layout::Terminal;
+                let is_frame = !in_terminal && node.mark == Mark::Change && remarks.is_empty();
+                self.line(if is_frame { Mark::Same } else { node.mark }, indent, &[lead, open, &remarks]);
+                let between = if brackets.0.ends_with('[') { "," } else { "" };
+                self.siblings(children, indent + if in_terminal { 4 } else { 2 }, between);
+                let is_closed_plainly = in_terminal || node.mark == Mark::Change;
+                self.line(
+                    if is_closed_plainly { Mark::Same } else { node.mark },
+                    indent,
+                    &[close, separator],
+                );
+            }
+            Body::Line(words) => {
+                // The bar keeps a line of someone's text from passing for a line of the plan.
+                let bar = if self.layout == Layout::Terminal { paint(FAINT, "│ ") } else { String::new() };
+                let text = self.words(words, if node.mark == Mark::Remove { RED } else { GREEN });
+                self.line(node.mark, indent, &[&bar, &text, &remarks]);
+            }
+            Body::Comment(text) => {
+                let text = self.styled(FAINT, &format!("# ({text})"));
+                self.line(Mark::Same, indent, &[&text]);
+            }
+        }
+    }
+
+    fn line(&mut self, mark: Mark, indent: usize, parts: &[&str]) {
+        let (symbol, style) = match mark {
+            Mark::Same => (" ", PLAIN),
+            Mark::Add => ("+", GREEN),
+            Mark::Remove => ("-", RED),
+            Mark::Change if self.layout == Layout::Markdown => ("!", PLAIN),
+            Mark::Change => ("~", YELLOW),
+        };
+        let (symbol, margin) = (self.styled(style, symbol), " ".repeat(indent));
+        match self.layout {
+            Layout::Terminal => self.out.extend([&margin, &symbol, " "]),
+            Layout::Markdown => self.out.extend([&symbol, " ", &margin]),
+        }
+        self.out.extend([&disarm(parts.concat().into()), "\n"]);
+    }
+
+    fn styled(&self, style: Style, text: &str) -> String {
+        if self.layout == Layout::Terminal { paint(style, text) } else { text.to_owned() }
+    }
+
+    fn remarks(&self, node: &Node) -> String {
+        let remark = |remark: &Remark| match remark {
+            Remark::ForcesReplacement => self.styled(RED, " # forces replacement"),
+            Remark::Other(text) => self.styled(FAINT, &format!(" # {text}")),
+        };
+        node.remarks.iter().map(remark).collect()
+    }
+
+    fn clip_end(&mut self, text: &str) -> String {
+        let kept = head(text, LINE_WIDTH);
+        if self.full || kept.len() == text.len() {
+            return text.to_owned();
+        }
+        self.clipped = true;
+        format!("{kept}… ({})", counted(text[kept.len()..].chars().count(), "more character"))
+    }
+
+    fn words(&mut self, words: &Words, colour: Style) -> String {
+        if let [(false, text)] = words.as_slice() {
+            return self.clip_end(text);
+        }
+        let is_long = !self.full && words.iter().map(|(_, text)| text.len()).sum::<usize>() > LINE_WIDTH;
+        let (mut line, mut length) = (String::new(), 0);
+        for (position, (differs, text)) in words.iter().enumerate() {
+            if is_long && length > 3 * LINE_WIDTH {
+                self.clipped = true;
+                return line + "… (more changes follow)";
+            }
+            let shown = match (differs, is_long) {
+                (true, _) => self.clip_end(text),
+                (false, true) => around_changes(text, position > 0, position + 1 < words.len()),
+                (false, false) => text.clone(),
+            };
+            length += shown.len();
+            line += &if *differs && !shown.is_empty() {
+                self.styled(colour.bold().underline(), &shown)
+            } else {
+                shown
+            };
+        }
+        line
+    }
+}
+
+/// Of unchanged text, only the ends that touch a change.
+fn around_changes(text: &str, follows_change: bool, precedes_change: bool) -> String {
+    let start = if follows_change { head(text, WORD_CONTEXT) } else { "" };
+    let end = if precedes_change { tail(text, WORD_CONTEXT) } else { "" };
+    if start.len() + end.len() >= text.len() { text.to_owned() } else { format!("{start}…{end}") }
+}

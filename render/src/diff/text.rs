@@ -1,0 +1,124 @@
+//! Comparing text by lines, and lines by words.
+
+use std::ops::Range;
+use std::time::Instant;
+
+use similar::{Algorithm, DiffOp, DiffTag, capture_diff_slices_deadline, group_diff_ops};
+
+use super::compare::hidden;
+use super::{Body, Brackets, Mark, Node, Words};
+use crate::escape::visible;
+
+const CONTEXT_LINES: usize = 2;
+
+fn lines(text: &str) -> Vec<&str> {
+    text.split_inclusive('\n').collect()
+}
+
+fn ops(old: &[&str], new: &[&str], deadline: Instant) -> Vec<DiffOp> {
+    capture_diff_slices_deadline(Algorithm::Myers, old, new, Some(deadline))
+}
+
+/// Removed and added lines together.
+pub(super) fn changed_lines(old: &str, new: &str, deadline: Instant) -> usize {
+    let changes = ops(&lines(old), &lines(new), deadline).into_iter().filter(|op| op.tag() != DiffTag::Equal);
+    changes.map(|op| op.old_range().len() + op.new_range().len()).sum()
+}
+
+pub(super) fn hunks(old: &str, new: &str, deadline: Instant) -> Node {
+    let ends_differ = old.ends_with('\n') != new.ends_with('\n');
+    let texts = Texts { old: lines(old), new: lines(new), ends_differ, deadline };
+    let (mut nodes, mut shown_until) = (Vec::new(), 0);
+    for op in group_diff_ops(ops(&texts.old, &texts.new, deadline), CONTEXT_LINES).concat() {
+        let (tag, from, to) = op.as_tag_tuple();
+        if tag == DiffTag::Equal {
+            nodes.extend((from.start > shown_until).then(|| hidden(from.start - shown_until, "line")));
+            let same = |line: &&str| Node::new(Mark::Same, Body::Line(vec![(false, shown(line))]));
+            nodes.extend(texts.old[from.clone()].iter().map(same));
+        } else {
+            nodes.extend(texts.replaced(from.clone(), to));
+        }
+        shown_until = shown_until.max(from.end);
+    }
+    nodes.extend((texts.old.len() > shown_until).then(|| hidden(texts.old.len() - shown_until, "line")));
+    Node::new(Mark::Change, Body::Block(Brackets::TEXT, nodes))
+}
+
+struct Texts<'a> {
+    old: Vec<&'a str>,
+    new: Vec<&'a str>,
+    ends_differ: bool,
+    deadline: Instant,
+}
+
+impl Texts<'_> {
+    fn replaced(&self, from: Range<usize>, to: Range<usize>) -> Vec<Node> {
+        let (old, new) = (&self.old[from], &self.new[to]);
+        let (mut removed, mut added) = (Vec::new(), Vec::new());
+        for at in 0..old.len().max(new.len()) {
+            let [old_text, new_text] = [old, new].map(|side| side.get(at).map(|line| shown_exactly(line)));
+            let (old_words, new_words) = match (old_text, new_text) {
+                (Some(old), Some(new)) => words(&old, &new, self.deadline),
+                (old, new) => {
+                    (vec![(false, old.unwrap_or_default())], vec![(false, new.unwrap_or_default())])
+                }
+            };
+            removed.extend(old.get(at).map(|line| self.line(Mark::Remove, line, old_words)));
+            added.extend(new.get(at).map(|line| self.line(Mark::Add, line, new_words)));
+        }
+        removed.append(&mut added);
+        removed
+    }
+
+    fn line(&self, mark: Mark, line: &str, words: Words) -> Node {
+        let node = Node::new(mark, Body::Line(words));
+        if self.ends_differ && !line.ends_with('\n') { node.remarking("no newline at the end") } else { node }
+    }
+}
+
+fn shown(line: &str) -> String {
+    visible(line.strip_suffix('\n').unwrap_or(line)).into_owned()
+}
+
+/// With trailing spaces as dots, since they may be all that changed.
+fn shown_exactly(line: &str) -> String {
+    let text = shown(line);
+    let content = text.trim_end_matches(' ');
+    format!("{content}{}", "·".repeat(text.len() - content.len()))
+}
+
+/// Both lines with the words that differ marked. Lines with little in common are left unmarked.
+pub(super) fn words(old: &str, new: &str, deadline: Instant) -> (Words, Words) {
+    let (old_words, new_words) = (split(old), split(new));
+    let (mut before, mut after) = (Words::new(), Words::new());
+    for op in ops(&old_words, &new_words, deadline) {
+        let differs = op.tag() != DiffTag::Equal;
+        push(&mut before, differs, &old_words[op.old_range()]);
+        push(&mut after, differs, &new_words[op.new_range()]);
+    }
+    let common: usize = before.iter().filter(|(differs, _)| !differs).map(|(_, text)| text.len()).sum();
+    if 3 * common < old.len().min(new.len()) || common <= 2 {
+        return (vec![(false, old.to_owned())], vec![(false, new.to_owned())]);
+    }
+    (before, after)
+}
+
+/// An empty run is kept: it says where the other side gained words, which is where to clip around.
+fn push(runs: &mut Words, differs: bool, words: &[&str]) {
+    match runs.last_mut() {
+        Some((last, text)) if *last == differs => text.extend(words.iter().copied()),
+        _ => runs.push((differs, words.concat())),
+    }
+}
+
+/// Runs of letters and digits, and each other character alone.
+fn split(line: &str) -> Vec<&str> {
+    let (mut words, mut rest) = (Vec::new(), line);
+    while let Some(first) = rest.chars().next() {
+        let word_end = rest.find(|character: char| !character.is_alphanumeric()).unwrap_or(rest.len());
+        let (word, after) = rest.split_at(word_end.max(first.len_utf8()));
+        words.push(word);
+        rest = after;
+    }
+    words
+}

@@ -1,0 +1,107 @@
+//! What objects, places and source lines are called in a comment.
+
+use std::collections::BTreeSet;
+
+use groundplan_model::Change;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+
+use super::MarkdownOptions;
+use super::inert::{code, prose};
+use crate::wording::{counted, enumeration};
+
+/// A link takes as many bytes as three lines of a diff, which a large plan has better use for.
+const MOST_LINKED_CHANGES: usize = 100;
+const LISTED_PLACES: usize = 100;
+const IN_PATH: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_');
+const IN_URL: &AsciiSet = &IN_PATH.remove(b':').remove(b'%').remove(b'[').remove(b']');
+
+pub struct Names<'a> {
+    has_many_places: bool,
+    directory: &'a str,
+    source_url: Option<&'a str>,
+}
+
+impl<'a> Names<'a> {
+    pub fn new(changes: &[&Change], options: &'a MarkdownOptions) -> Self {
+        Self {
+            has_many_places: places(changes).len() > 1,
+            directory: &options.directory,
+            source_url: options.source_url.as_deref().filter(|_| changes.len() <= MOST_LINKED_CHANGES),
+        }
+    }
+
+    /// The name of the change's place, unless the whole plan has just one.
+    pub fn place<'c>(&self, change: &'c Change) -> Option<&'c str> {
+        change.place.as_ref().filter(|_| self.has_many_places).map(|place| place.name.as_str())
+    }
+
+    pub fn one(&self, change: &Change) -> String {
+        let place = self.place(change).map(|place| format!(" on {}", code(place)));
+        code(&short_name(change)) + &place.unwrap_or_default()
+    }
+
+    /// One object, on each of the places that these changes are on.
+    pub fn on_each_place(&self, changes: &[&Change]) -> String {
+        match (changes, &changes[0].place) {
+            ([_, _, ..], Some(place)) => {
+                let (name, count) =
+                    (code(&short_name(changes[0])), counted(changes.len(), &prose(&place.kind)));
+                format!("{name} on {count} ({})", place_list(changes))
+            }
+            _ => self.one(changes[0]),
+        }
+    }
+
+    /// The file and line that cause a change, or else the block that the object belonged to.
+    pub fn source(&self, change: &Change) -> Option<String> {
+        let source = change.source.as_ref()?;
+        let path = from_root(self.directory, &source.file);
+        let label = code(&format!("{path}:{}", source.line));
+        let is_in_repository = !path.starts_with(['/', '.']);
+        Some(match self.source_url.filter(|_| is_in_repository) {
+            Some(url) => {
+                let (url, path) = (utf8_percent_encode(url, IN_URL), utf8_percent_encode(&path, IN_PATH));
+                format!("[{label}]({url}/{path}#L{})", source.line)
+            }
+            None => label,
+        })
+    }
+}
+
+/// An expanded object's key without its place, or any other object's address.
+pub fn short_name(change: &Change) -> String {
+    let Some(key) = change.address.object.as_deref().filter(|_| change.address.deposed.is_none()) else {
+        return change.address.to_string();
+    };
+    match change.place.as_ref().and_then(|place| key.strip_prefix(&place.name)) {
+        Some("") => change.address.instance().to_string(),
+        Some(rest) => rest.strip_prefix('/').unwrap_or(key).to_owned(),
+        None => key.to_owned(),
+    }
+}
+
+/// What changes share when they are to one object on several places.
+pub fn same_object(change: &Change) -> impl std::hash::Hash + Eq + use<> {
+    (short_name(change), change.place.is_none().then(|| change.address.clone()), change.address.block())
+}
+
+pub fn places<'c>(changes: &[&'c Change]) -> BTreeSet<&'c str> {
+    changes.iter().filter_map(|change| Some(change.place.as_ref()?.name.as_str())).collect()
+}
+
+pub fn place_list(changes: &[&Change]) -> String {
+    enumeration(&places(changes).into_iter().map(code).collect::<Vec<_>>(), LISTED_PLACES)
+}
+
+fn from_root(directory: &str, file: &str) -> String {
+    if file.starts_with('/') {
+        return file.to_owned();
+    }
+    let mut parts: Vec<&str> = Vec::new();
+    for part in directory.split('/').chain(file.split('/')).filter(|part| !matches!(*part, "" | ".")) {
+        if part != ".." || parts.pop_if(|last| *last != "..").is_none() {
+            parts.push(part);
+        }
+    }
+    parts.join("/")
+}

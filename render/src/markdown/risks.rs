@@ -1,0 +1,95 @@
+//! What can hurt, besides destruction.
+
+use std::collections::HashMap;
+
+use groundplan_model::{Change, Drift, Plan};
+use groundplan_sdk::provider::NoteKind;
+use groundplan_sdk::{Address, Diagnostic};
+
+use super::inert::{code, prose};
+use super::names::{Names, same_object};
+use super::{Page, partly_folded, within};
+use crate::diff::{self, Mark};
+use crate::groups::grouped_by;
+use crate::wording::{enumeration, grouped};
+
+const VISIBLE_ENTRIES: usize = 6;
+/// The diffs name the rest, each with what holds for it.
+const NAMES_IN_AN_ENTRY: usize = 5;
+/// For a section's heading and fold.
+const FRAME_BYTES: usize = 150;
+
+pub fn write(page: &mut Page, plan: &Plan, changes: &[&Change], names: &Names) {
+    let noted = |kind: NoteKind| {
+        let notes = changes.iter().flat_map(|change| change.notes.iter().map(move |note| (*change, note)));
+        // What a deletion loses is said where the deletion is.
+        let is_said = move |change: &Change| kind == NoteKind::DataLoss && change.action.deletes();
+        let notes = notes.filter(|(change, note)| note.kind == kind && !is_said(change));
+        entries(notes.map(|(change, note)| (change, prose(&note.text))), names)
+    };
+    let unchecked = changes.iter().filter_map(|change| Some((*change, prose(change.unchecked.as_ref()?))));
+    section(page, "Loses data", "data losses", noted(NoteKind::DataLoss));
+    section(page, "Restarts", "restarts", noted(NoteKind::Restart));
+    section(
+        page,
+        "Overwrites changes made outside Groundplan",
+        "drifted objects",
+        overwritten(plan, changes, names),
+    );
+    section(page, "Not checked by the server", "unchecked changes", entries(unchecked, names));
+    section(page, "Warnings", "warnings", warnings(&plan.warnings));
+}
+
+fn section(page: &mut Page, heading: &str, plural: &str, entries: Vec<String>) {
+    let total = entries.len();
+    let kept = within((page.room / 3).saturating_sub(FRAME_BYTES), entries);
+    let is_added =
+        !kept.is_empty() && page.add(&format!("#### {heading}\n\n{}", partly_folded(&kept, VISIBLE_ENTRIES)));
+    let left_out = if is_added { total - kept.len() } else { total };
+    page.omissions.extend((left_out > 0).then(|| format!("{} of the {plural}", grouped(left_out as u64))));
+}
+
+/// One entry for each thing that is said, with the objects that it is said of.
+fn entries<'a>(statements: impl Iterator<Item = (&'a Change, String)>, names: &Names) -> Vec<String> {
+    let entry = |group: Vec<(&Change, String)>| {
+        let objects = grouped_by(group.iter().map(|(change, _)| *change), |change| same_object(change));
+        let objects: Vec<String> = objects.iter().map(|changes| names.on_each_place(changes)).collect();
+        format!("- {}: {}.\n", enumeration(&objects, NAMES_IN_AN_ENTRY), group[0].1)
+    };
+    grouped_by(statements, |(_, text)| text.clone()).into_iter().map(entry).collect()
+}
+
+fn overwritten(plan: &Plan, changes: &[&Change], names: &Names) -> Vec<String> {
+    let by_address: HashMap<&Address, &Change> =
+        changes.iter().map(|change| (&change.address, *change)).collect();
+    let drift = plan.drift.iter().filter(|drift| drift.overwritten);
+    entries(drift.filter_map(|drift| Some((*by_address.get(&drift.address)?, what_drifted(drift)))), names)
+}
+
+fn what_drifted(drift: &Drift) -> String {
+    if drift.after.is_null() {
+        return "it was deleted".to_owned();
+    }
+    let nodes = diff::of_objects(&drift.before, &drift.after);
+    let labels = nodes.iter().filter(|node| node.mark != Mark::Same).map(diff::Node::label);
+    let labels: Vec<String> = labels.filter(|label| !label.is_empty()).map(|label| code(&label)).collect();
+    if labels.is_empty() {
+        "it was edited".to_owned()
+    } else {
+        format!("edited at {}", enumeration(&labels, 4))
+    }
+}
+
+fn warnings(warnings: &[Diagnostic]) -> Vec<String> {
+    let entry = |group: Vec<&Diagnostic>| {
+        let Diagnostic { summary, detail, location, .. } = group[0];
+        let place = location.iter().map(|at| format!(" · {}", code(&format!("{}:{}", at.file, at.line))));
+        let detail = if detail.is_empty() {
+            String::new()
+        } else {
+            format!(" {}.", prose(&detail.replace('\n', " ")))
+        };
+        format!("- ⚠️ {}.{detail}{}\n", prose(summary), place.collect::<String>())
+    };
+    grouped_by(warnings, |&warning| (&warning.summary, &warning.detail)).into_iter().map(entry).collect()
+}

@@ -1,0 +1,42 @@
+//! How an apply ended.
+
+use groundplan_model::{Outcome, Plan};
+
+use crate::style::{BOLD, GREEN, RED, paint};
+use crate::wording::{self, counted};
+
+const LISTED_SKIPS: usize = 20;
+
+/// The closing sentence and the outputs, or what was done and what was skipped; not the diagnostics.
+pub fn outcome(plan: &Plan, outcome: &Outcome) -> String {
+    if !is_complete(outcome) {
+        return incomplete(outcome);
+    }
+    let mut out = paint(GREEN.bold(), wording::completion(plan.mode, &outcome.totals)) + "\n";
+    if !outcome.outputs.is_empty() {
+        out += &format!("\n{}\n\n{}", paint(BOLD, "Outputs:"), crate::outputs(&outcome.outputs));
+    }
+    out
+}
+
+pub(crate) fn is_complete(outcome: &Outcome) -> bool {
+    !outcome.cancelled && !outcome.diagnostics.has_errors()
+}
+
+pub(crate) fn incomplete_sentence(outcome: &Outcome) -> String {
+    let how = if outcome.cancelled { "cancelled" } else { "failed" };
+    format!("Apply {how}. Resources: {}", wording::applied_totals(&outcome.totals))
+}
+
+fn incomplete(outcome: &Outcome) -> String {
+    let mut lines = vec![paint(RED.bold(), incomplete_sentence(outcome))];
+    if !outcome.skipped.is_empty() {
+        lines.push(format!("\n{} did not start:", counted(outcome.skipped.len(), "change")));
+        let listed = outcome.skipped.iter().take(LISTED_SKIPS);
+        lines.extend(listed.map(|address| format!("  {}", wording::address(address))));
+        let unlisted = outcome.skipped.len().saturating_sub(LISTED_SKIPS);
+        lines.extend((unlisted > 0).then(|| format!("  and {unlisted} more")));
+    }
+    lines.push("\nThe next plan shows what is left to do.\n".to_owned());
+    lines.join("\n")
+}
