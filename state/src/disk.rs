@@ -37,6 +37,11 @@ pub(crate) fn create_file(path: &Path, bytes: &[u8]) -> io::Result<bool> {
     }
 }
 
+pub(crate) fn replace_file(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    write_beside(path, bytes)?.persist(path)?;
+    sync_parent(path)
+}
+
 fn write_beside(path: &Path, bytes: &[u8]) -> io::Result<NamedTempFile> {
     create_directories(parent(path))?;
     let file = tempfile::Builder::new().prefix(UNFINISHED).tempfile_in(parent(path))?;

@@ -17,6 +17,7 @@ mod run;
 mod state;
 mod store;
 mod terraform;
+mod workdir;
 
 pub use backend::{Backend, BackendOptions, DEFAULT_WORKSPACE, View};
 pub use encryption::Encryption;
@@ -28,3 +29,4 @@ pub use record::{Output, Record, Status};
 pub use run::{Archive, Change, Run};
 pub use state::State;
 pub use store::{MemoryStore, Store};
+pub use workdir::{Remembered, Workdir};

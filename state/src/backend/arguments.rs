@@ -1,7 +1,9 @@
 //! Checking a backend block against its schema.
 
-use groundplan_sdk::schema::{BlockSchema, Presence};
-use groundplan_sdk::{Diagnostic, Diagnostics, Result, Value, convert, redact};
+use std::ops::RangeInclusive;
+
+use groundplan_sdk::schema::{Attribute, BlockSchema, Presence};
+use groundplan_sdk::{Diagnostic, Diagnostics, Result, Type, Value, convert, redact};
 
 /// A backend's arguments, each of the type that the schema gives it.
 pub(super) struct Arguments(pub Value);
@@ -18,6 +20,34 @@ impl Arguments {
     pub fn text(&self, name: &str) -> Option<&str> {
         self.0.get(name)?.as_str().filter(|text| !text.is_empty())
     }
+
+    pub fn flag(&self, name: &str) -> Option<bool> {
+        self.0.get(name)?.as_bool()
+    }
+
+    pub fn texts(&self, name: &str) -> Vec<&str> {
+        self.0.get(name).and_then(Value::as_items).into_iter().flatten().filter_map(Value::as_str).collect()
+    }
+
+    pub fn nested(&self, name: &str) -> Arguments {
+        Self(self.0.get(name).cloned().unwrap_or_default())
+    }
+
+    pub fn whole_number(&self, name: &str, range: RangeInclusive<u16>) -> Result<Option<u16>> {
+        let Some(value) = self.0.get(name) else { return Ok(None) };
+        match value.as_i64().and_then(|number| number.try_into().ok()).filter(|number| range.contains(number)) {
+            None => Err(invalid(format!("{name} must be a whole number from {} to {}.", range.start(), range.end())).into()),
+            number => Ok(number),
+        }
+    }
+
+    pub fn lease_seconds(&self) -> Result<u16> {
+        Ok(self.whole_number("lease_seconds", 1..=3600)?.unwrap_or(30))
+    }
+}
+
+pub(super) fn lease_attribute() -> Attribute {
+    Attribute::optional("lease_seconds", Type::Number, "How long the lock outlives a dead holder.")
 }
 
 pub(super) fn invalid(detail: impl Into<String>) -> Diagnostic {

@@ -1,13 +1,17 @@
 //! The places where state is kept.
 
 mod arguments;
+mod kubernetes;
 mod local;
+mod manage;
+mod s3;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use arguments::{Arguments, invalid};
 use async_trait::async_trait;
+use groundplan_sdk::schema::BlockSchema;
 use groundplan_sdk::{Diagnostic, Result, Value};
 
 use crate::lock::{Lock, NoLock};
@@ -100,14 +104,13 @@ impl Backend {
     /// Checks the settings. It reads no state and writes nothing.
     pub async fn open(options: BackendOptions) -> Result<Backend> {
         let BackendOptions { kind, config, workspace, encryption, environment } = options;
-        let site: Arc<dyn Site> = match kind.as_str() {
-            "local" => Arc::new(local::LocalSite::new(
-                &Arguments::check(&kind, &local::schema(), &config)?,
-                &environment,
-            )),
-            _ => return Err(invalid(format!("There is no backend {kind:?}.")).into()),
-        };
         check_workspace_name(&workspace)?;
+        let arguments = Arguments::check(&kind, &schema(&kind)?, &config)?;
+        let site: Arc<dyn Site> = match kind.as_str() {
+ "kubernetes" => Arc::new(kubernetes::KubernetesSite::new(&arguments, &environment).await?),
+ "s3" => Arc::new(s3::S3Site::new(&arguments, &environment)?),
+ _ => Arc::new(local::LocalSite::new(&arguments, &environment)),
+};
         let rekey = if encryption.is_some() { Rekey::AsConfigured } else { Rekey::RefuseEncrypted };
         let encryption = encryption.as_ref().map(Encryption::from_settings).transpose()?.flatten();
         Ok(Self { encryption, rekey, ..Self::at(site, &workspace, environment) })
@@ -275,6 +278,24 @@ impl Backend {
         );
         Err(Diagnostic::error("This state belongs to Terraform", detail).into())
     }
+}
+
+fn schema(kind: &str) -> Result<BlockSchema> {
+    match kind {
+        "local" => Ok(local::schema()),
+        "s3" => Ok(s3::schema()),
+        "kubernetes" => Ok(kubernetes::schema()),
+        _ => {
+            let error = invalid(format!("There is no backend {kind:?}. The backends are local, s3 and kubernetes."));
+            Err(error.suggesting(kind, ["local", "s3", "kubernetes"]).into())
+        }
+    }
+}
+
+/// Whether an argument is a credential, or can carry one as a proxy's URL or a plugin's environment can.
+pub(crate) fn is_credential(kind: &str, argument: &str) -> bool {
+    matches!(argument, "exec" | "http_proxy" | "https_proxy" | "proxy_url")
+        || schema(kind).is_ok_and(|schema| schema.attribute(argument).is_some_and(|each| each.sensitive))
 }
 
 /// A name becomes part of paths and keys.

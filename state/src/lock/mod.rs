@@ -1,6 +1,8 @@
 //! Locks that name their holder and free themselves.
 
 mod file;
+mod lease;
+mod numbered;
 
 use std::fmt;
 use std::sync::Arc;
@@ -10,6 +12,8 @@ use async_trait::async_trait;
 pub(crate) use file::FileLock;
 use groundplan_sdk::{Diagnostic, Diagnostics, Result};
 use jiff::Timestamp;
+pub(crate) use lease::{Lease, LeaseLock, Register, Version};
+pub(crate) use numbered::NumberedRegister;
 use serde::{Deserialize, Serialize};
 
 use crate::state::random_id;
@@ -78,6 +82,11 @@ pub(crate) trait Lock: Send + Sync {
 
     /// Takes the lock away from the holder with this ID.
     async fn force_unlock(&self, id: &str) -> Result<()>;
+
+    /// Deletes what a released lock leaves behind.
+    async fn remove(&self) -> Result<()> {
+        Ok(())
+    }
 }
 
 #[async_trait]

@@ -52,10 +52,18 @@ fn stem<'a>(name: &'a str, folder: &str) -> Option<&'a str> {
     name.strip_prefix(folder)?.strip_prefix('/')?.strip_suffix(".json")
 }
 
-/// The serials of the segments, rising. Files with other names are not ours, and are left alone.
+fn segment_serial(name: &str) -> Option<u64> {
+    stem(name, JOURNAL)?.parse().ok().filter(|serial| segment_name(*serial) == name)
+}
+
+/// Other files are left alone.
+pub(crate) fn is_ours(name: &str) -> bool {
+    segment_serial(name).is_some() || SnapshotName::parse(name).is_some()
+}
+
+/// The serials of the segments, rising.
 pub(crate) async fn list_segments(store: &dyn Store) -> Result<Vec<u64>> {
-    let parse = |name: &String| stem(name, JOURNAL)?.parse().ok().filter(|at| segment_name(*at) == *name);
-    let mut serials: Vec<u64> = store.list(JOURNAL).await?.iter().filter_map(parse).collect();
+    let mut serials: Vec<u64> = store.list(JOURNAL).await?.iter().filter_map(|name| segment_serial(name)).collect();
     serials.sort_unstable();
     Ok(serials)
 }

@@ -1,0 +1,48 @@
+//! The lock as a Lease, with the resource version for compare-and-swap.
+
+use async_trait::async_trait;
+use groundplan_sdk::Result;
+use k8s_openapi::api::coordination::v1::{Lease as LeaseObject, LeaseSpec};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
+
+use super::{Workspace, annotation};
+use crate::lock::{Lease, Register, Version};
+
+const HOLDER_ANNOTATION: &str = "groundplan/holder";
+
+#[async_trait]
+impl Register for Workspace {
+    async fn read(&self) -> Result<Option<(Lease, Version)>> {
+        let Some(object) = self.namespace.get::<LeaseObject>(&self.name_prefix).await? else { return Ok(None) };
+        let spec = object.spec.unwrap_or_default();
+        let lease = Lease {
+            holder: annotation(&object.metadata, HOLDER_ANNOTATION).and_then(|json| serde_json::from_str(json).ok()),
+            seconds: spec.lease_duration_seconds.and_then(|seconds| seconds.try_into().ok()).unwrap_or(u16::MAX),
+            renewed: spec.renew_time.map(|time| time.0).unwrap_or_default(),
+        };
+        Ok(Some((lease, object.metadata.resource_version.unwrap_or_default())))
+    }
+
+    async fn swap(&self, version: Option<&Version>, lease: &Lease) -> Result<Option<Version>> {
+        let holder = serde_json::json!(lease.holder).to_string();
+        let mut metadata = self.metadata(self.name_prefix.clone(), &[(HOLDER_ANNOTATION, &holder)]);
+        metadata.resource_version = version.cloned();
+        let spec = LeaseSpec {
+            holder_identity: lease.holder.as_ref().map(|holder| holder.id.clone()),
+            acquire_time: lease.holder.as_ref().map(|holder| MicroTime(holder.since)),
+            lease_duration_seconds: Some(lease.seconds.into()),
+            renew_time: Some(MicroTime(lease.renewed)),
+            ..LeaseSpec::default()
+        };
+        let object = LeaseObject { metadata, spec: Some(spec) };
+        let written = match version {
+            Some(_) => self.namespace.replace(&self.name_prefix, &object).await?,
+            None => self.namespace.create(&object).await?,
+        };
+        Ok(written.and_then(|object| object.metadata.resource_version))
+    }
+
+    async fn remove(&self) -> Result<()> {
+        self.namespace.delete::<LeaseObject>(&self.name_prefix).await
+    }
+}

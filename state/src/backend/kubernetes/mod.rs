@@ -1,0 +1,152 @@
+//! State in the Secrets of one namespace, locked by a Lease.
+
+mod api;
+mod lease;
+mod secrets;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use api::Namespace;
+use async_trait::async_trait;
+use groundplan_sdk::schema::{Attribute, BlockSchema};
+use groundplan_sdk::{Digest, Result, Type, Value};
+use k8s_openapi::api::core::v1::Secret;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
+
+use super::Site;
+use super::arguments::{Arguments, invalid, lease_attribute};
+use crate::lock::{LeaseLock, Lock};
+use crate::log::SNAPSHOTS;
+use crate::{Environment, Store};
+
+const SUFFIX_LABEL: &str = "groundplan/state";
+/// A digest, since a workspace's name need not be a valid label. The annotation of this name has it in full.
+const WORKSPACE_LABEL: &str = "groundplan/workspace";
+const FOLDER_LABEL: &str = "groundplan/folder";
+
+pub(super) fn schema() -> BlockSchema {
+    let mut schema = groundplan_kubeconfig::schema();
+    schema.attributes.extend([
+        Attribute::required("secret_suffix", Type::String, "Tells this state from others in the namespace."),
+        Attribute::optional("namespace", Type::String, "Where the Secrets and the Lease are."),
+        Attribute::optional("labels", Type::map(Type::String), "Added to the Secrets and the Lease."),
+        Attribute::optional("load_config_file", Type::Bool, "Accepted, and without effect."),
+        lease_attribute(),
+    ]);
+    schema
+}
+
+pub(super) struct KubernetesSite {
+    namespace: Namespace,
+    suffix: String,
+    labels: BTreeMap<String, String>,
+    lease_seconds: u16,
+}
+
+/// The Secrets and the Lease of one workspace.
+struct Workspace {
+    namespace: Namespace,
+    name: String,
+    /// The Lease's name, and the start of each Secret's.
+    name_prefix: String,
+    labels: BTreeMap<String, String>,
+    selector: String,
+}
+
+impl KubernetesSite {
+    pub async fn new(arguments: &Arguments, environment: &Environment) -> Result<Self> {
+        let suffix = arguments.text("secret_suffix").unwrap_or_default().to_owned();
+        // As in Terraform, the context's namespace plays no part, so that it cannot send two people to two states.
+        let name = arguments.text("namespace").or(environment.get("KUBE_NAMESPACE")).unwrap_or("default");
+        check_name("secret_suffix", &suffix)?;
+        check_name("namespace", name)?;
+        let labels = arguments.0.get("labels").and_then(Value::as_fields).into_iter().flat_map(|all| all.iter());
+        let labels = labels.filter_map(|(key, value)| Some((key.to_string(), value.as_str()?.to_owned()))).collect();
+        let lease_seconds = arguments.lease_seconds()?;
+        let connection = groundplan_kubeconfig::connect(&arguments.0).await?;
+        Ok(Self { namespace: Namespace { connection, name: name.to_owned() }, suffix, labels, lease_seconds })
+    }
+
+    fn workspace(&self, name: &str) -> Arc<Workspace> {
+        let digest = Digest::of(name.as_bytes()).to_string()[..12].to_owned();
+        let mut labels = self.labels.clone();
+        labels.extend([(SUFFIX_LABEL.to_owned(), self.suffix.clone()), (WORKSPACE_LABEL.to_owned(), digest.clone())]);
+        Arc::new(Workspace {
+            namespace: self.namespace.clone(),
+            name: name.to_owned(),
+            name_prefix: format!("groundplan-{}-{digest}", self.suffix),
+            labels,
+            selector: format!("{SUFFIX_LABEL}={},{WORKSPACE_LABEL}={digest}", self.suffix),
+        })
+    }
+}
+
+impl Workspace {
+    fn metadata(&self, name: String, annotations: &[(&str, &str)]) -> ObjectMeta {
+        let annotations = annotations.iter().copied().chain([(WORKSPACE_LABEL, self.name.as_str())]);
+        ObjectMeta {
+            name: Some(name),
+            labels: Some(self.labels.clone()),
+            annotations: Some(annotations.map(|(key, value)| (key.to_owned(), value.to_owned())).collect()),
+            ..ObjectMeta::default()
+        }
+    }
+}
+
+fn annotation<'a>(metadata: &'a ObjectMeta, key: &str) -> Option<&'a str> {
+    metadata.annotations.as_ref()?.get(key).map(String::as_str)
+}
+
+/// It becomes part of names, labels and URLs.
+fn check_name(argument: &str, name: &str) -> Result<()> {
+    let is_plain = |character: char| character.is_ascii_lowercase() || character.is_ascii_digit();
+    let is_word = |word: &str| {
+        word.starts_with(is_plain) && word.ends_with(is_plain) && word.chars().all(|each| is_plain(each) || each == '-')
+    };
+    if name.len() <= 63 && name.split('.').all(is_word) {
+        return Ok(());
+    }
+    let rule = "must be up to 63 lower-case letters, digits, dashes and dots, with a letter or digit at each end";
+    Err(invalid(format!("The {argument} {name:?} {rule}.")).into())
+}
+
+#[async_trait]
+impl Site for KubernetesSite {
+    fn location(&self, workspace: &str) -> String {
+        let Namespace { name, connection } = &self.namespace;
+        format!("kubernetes://{name}/{}/{workspace} on {}", self.suffix, connection.server)
+    }
+
+    fn store(&self, workspace: &str) -> Arc<dyn Store> {
+        self.workspace(workspace)
+    }
+
+    fn lock(&self, workspace: &str) -> Box<dyn Lock> {
+        Box::new(LeaseLock { register: self.workspace(workspace), seconds: self.lease_seconds })
+    }
+
+    async fn workspaces(&self) -> Result<Vec<String>> {
+        let selector = format!("{SUFFIX_LABEL}={},{FOLDER_LABEL}={SNAPSHOTS}", self.suffix);
+        let snapshots = self.namespace.list::<Secret>(&selector).await?;
+        Ok(snapshots.iter().filter_map(|each| annotation(each, WORKSPACE_LABEL)).map(str::to_owned).collect())
+    }
+
+    async fn terraform_state(&self, workspace: &str) -> Result<Option<(String, Vec<u8>)>> {
+        let name = format!("tfstate-{workspace}-{}", self.suffix);
+        let (mut packed, mut next) = (Vec::new(), name.clone());
+        for part in 1.. {
+            let Some(secret) = self.namespace.get::<Secret>(&next).await? else { break };
+            packed.extend(secrets::data(&secret, "tfstate"));
+            next = format!("{name}-part-{part}");
+        }
+        let location = format!("The Secret {name} in namespace {}", self.namespace.name);
+        Ok((!packed.is_empty()).then(|| (location, secrets::decompress(&packed).unwrap_or(packed))))
+    }
+
+    async fn home(&self) -> Result<Vec<String>> {
+        let Namespace { name, connection } = &self.namespace;
+        let cluster = connection.cluster_id().await?.unwrap_or_else(|| connection.server.clone());
+        Ok(vec![groundplan_kubeconfig::object_identity(&cluster, "", "Namespace", None, name)])
+    }
+}

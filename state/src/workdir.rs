@@ -1,0 +1,160 @@
+//! What a working directory remembers: its workspace, and the backend that it last used.
+
+use std::fs;
+use std::io;
+use std::path::{Path, PathBuf};
+
+use groundplan_sdk::{Diagnostic, Diagnostics, Result, Value};
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value as Json};
+
+use crate::backend::is_credential;
+use crate::disk::{self, absent_as_none};
+use crate::encryption::SealingKey;
+use crate::state::random_bytes;
+use crate::{DEFAULT_WORKSPACE, Environment, json};
+
+const FORMAT: &str = "groundplan-backend";
+const VERSION: u64 = 1;
+
+pub struct Workdir {
+    environment: Environment,
+}
+
+/// A backend as it was configured.
+#[derive(Clone, PartialEq)]
+pub struct Remembered {
+    pub kind: String,
+    /// The arguments in the backend block.
+    pub block: Value,
+    /// The arguments from `-backend-config`, which win.
+    pub overrides: Value,
+    /// The location of its default workspace.
+    pub location: String,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Stored {
+    format: String,
+    version: u64,
+    kind: String,
+    location: String,
+    block: Map<String, Json>,
+    overrides: Map<String, Json>,
+    /// Those of the block and of the overrides, under a key that is kept outside the project.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    sealed_credentials: Option<String>,
+}
+
+type Credentials = [Map<String, Json>; 2];
+
+impl Remembered {
+    pub fn config(&self) -> Value {
+        Value::object(entries(&self.block).chain(entries(&self.overrides)))
+    }
+}
+
+fn entries(object: &Value) -> impl Iterator<Item = (String, Value)> {
+    let fields = object.as_fields().into_iter().flat_map(|fields| fields.iter());
+    fields.map(|(name, value)| (name.to_string(), value.clone()))
+}
+
+impl Workdir {
+    pub fn new(environment: Environment) -> Self {
+        Self { environment }
+    }
+
+    /// `TF_WORKSPACE`, or else the selected workspace.
+    pub fn workspace(&self) -> Result<String> {
+        if let Some(name) = self.environment.get("TF_WORKSPACE") {
+            return Ok(name.to_owned());
+        }
+        let bytes = read(&self.file("environment"))?.unwrap_or_default();
+        let name = String::from_utf8_lossy(json::without_bom(&bytes).trim_ascii());
+        Ok(if name.is_empty() { DEFAULT_WORKSPACE.to_owned() } else { name.into_owned() })
+    }
+
+    pub fn select(&self, workspace: &str) -> Result<()> {
+        write(&self.file("environment"), workspace.as_bytes())
+    }
+
+    /// Credentials are left out if this user's key does not open them.
+    pub fn backend(&self) -> Result<Option<Remembered>> {
+        let path = self.file("backend.json");
+        let Some(bytes) = read(&path)? else { return Ok(None) };
+        let stored = serde_json::from_slice(json::without_bom(&bytes)).ok();
+        let stored = stored.filter(|stored: &Stored| stored.format == FORMAT && stored.version == VERSION);
+        let stored = stored.ok_or_else(|| {
+            let detail = format!(
+                "{} is damaged or from a newer release. It holds no state, only which backend was last used. \
+                 Run `groundplan init -reconfigure` to write it again.",
+                path.display()
+            );
+            Diagnostic::error("Cannot read the backend's settings", detail)
+        })?;
+        let [block, overrides] = stored.sealed_credentials.and_then(|sealed| self.unseal(&sealed)).unwrap_or_default();
+        let merge = |open: Map<String, Json>, sealed: Map<String, Json>| {
+            let open = open.into_iter().map(|(name, json)| (name, Value::from_json(&json)));
+            Value::object(open.chain(sealed.into_iter().map(|(name, json)| (name, Value::from_json(&json).sensitive()))))
+        };
+        let (block, overrides) = (merge(stored.block, block), merge(stored.overrides, overrides));
+        Ok(Some(Remembered { kind: stored.kind, block, overrides, location: stored.location }))
+    }
+
+    /// Returns false if credentials had to be left out, because there is no place for their key.
+    pub fn remember(&self, backend: &Remembered) -> Result<bool> {
+        let part = |object: &Value, secret: bool| -> Map<String, Json> {
+            let chosen = entries(object)
+                .filter(|(name, value)| secret == (value.has_secret() || is_credential(&backend.kind, name)));
+            chosen.map(|(name, value)| (name, value.reveal_json())).collect()
+        };
+        let credentials = [part(&backend.block, true), part(&backend.overrides, true)];
+        let has_credentials = credentials.iter().any(|each| !each.is_empty());
+        let stored = Stored {
+            format: FORMAT.to_owned(),
+            version: VERSION,
+            kind: backend.kind.clone(),
+            location: backend.location.clone(),
+            block: part(&backend.block, false),
+            overrides: part(&backend.overrides, false),
+            sealed_credentials: has_credentials.then(|| self.seal(&credentials)).flatten(),
+        };
+        write(&self.file("backend.json"), format!("{:#}\n", serde_json::json!(stored)).as_bytes())?;
+        Ok(has_credentials == stored.sealed_credentials.is_some())
+    }
+
+    fn file(&self, name: &str) -> PathBuf {
+        self.environment.data_directory().join(name)
+    }
+
+    /// Outside the project, so that a copy, cache or artifact of the directory does not carry it.
+    fn key_file(&self) -> Option<PathBuf> {
+        let home = self.environment.get("HOME").map(|home| Path::new(home).join(".local/state"));
+        Some(self.environment.get("XDG_STATE_HOME").map(PathBuf::from).or(home)?.join("groundplan/key"))
+    }
+
+    fn key(&self) -> Option<SealingKey> {
+        Some(SealingKey::new(&fs::read(self.key_file()?).ok()?.try_into().ok()?))
+    }
+
+    fn seal(&self, credentials: &Credentials) -> Option<String> {
+        disk::create_file(&self.key_file()?, &random_bytes::<32>()).ok();
+        Some(self.key()?.seal(FORMAT, serde_json::to_vec(credentials).ok()?))
+    }
+
+    fn unseal(&self, sealed: &str) -> Option<Credentials> {
+        serde_json::from_slice(&self.key()?.open(FORMAT, sealed)?).ok()
+    }
+}
+
+fn read(path: &Path) -> Result<Option<Vec<u8>>> {
+    absent_as_none(fs::read(path)).map_err(|error| failure("read", path, &error))
+}
+
+fn write(path: &Path, bytes: &[u8]) -> Result<()> {
+    disk::replace_file(path, bytes).map_err(|error| failure("write", path, &error))
+}
+
+fn failure(verb: &str, path: &Path, error: &io::Error) -> Diagnostics {
+    Diagnostic::error(format!("Cannot {verb} this directory's settings"), format!("{}: {error}.", path.display())).into()
+}
