@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::state::hex_key;
-use crate::{Output, Record};
+use crate::{Output, Record, Status};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -70,6 +70,10 @@ pub enum Edit {
     Put {
         address: Address,
         record: Arc<Record>,
+    },
+    SetStatus {
+        address: Address,
+        status: Status,
     },
     Remove {
         address: Address,

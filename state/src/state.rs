@@ -55,6 +55,10 @@ impl State {
         self.applied_plans.contains(plan_id)
     }
 
+    pub fn last_phase(&self) -> Option<Phase> {
+        self.runs.last().map(|run| run.phase)
+    }
+
     /// Whether it tracks no object, not even one that may be half made.
     pub fn is_empty(&self) -> bool {
         self.records.is_empty() && self.intents.is_empty()
@@ -134,7 +138,7 @@ impl State {
     fn edit(&mut self, edit: &Edit, intended: bool) {
         match edit {
             Edit::Put { address, record } => {
-                // An apply also rewrites records that it does not change, as when one becomes ready.
+                // An apply also rewrites records that it does not change, as when their dependencies do.
                 let deliberate = intended || self.open_run().is_some_and(|run| !run.applies_plan());
                 match self.records.insert(address.clone(), record.clone()) {
                     None => self.note(Change::Added, address),
@@ -146,6 +150,11 @@ impl State {
                         self.note(Change::Changed, address);
                     }
                     Some(_) => {}
+                }
+            }
+            Edit::SetStatus { address, status } => {
+                if let Some(record) = self.records.get_mut(address) {
+                    Arc::make_mut(record).status = *status;
                 }
             }
             Edit::Remove { address } => {

@@ -92,11 +92,15 @@ impl Workdir {
             );
             Diagnostic::error("Cannot read the backend's settings", detail)
         })?;
-        let [block, overrides] = stored.sealed_credentials.and_then(|sealed| self.unseal(&sealed)).unwrap_or_default();
-        let merge = |open: Map<String, Json>, sealed: Map<String, Json>| {
-            let open = open.into_iter().map(|(name, json)| (name, Value::from_json(&json)));
-            Value::object(open.chain(sealed.into_iter().map(|(name, json)| (name, Value::from_json(&json).sensitive()))))
-        };
+        let [block, overrides] =
+            stored.sealed_credentials.and_then(|sealed| self.unseal(&sealed)).unwrap_or_default();
+        let merge =
+            |open: Map<String, Json>, sealed: Map<String, Json>| {
+                let open = open.into_iter().map(|(name, json)| (name, Value::from_json(&json)));
+                Value::object(open.chain(
+                    sealed.into_iter().map(|(name, json)| (name, Value::from_json(&json).sensitive())),
+                ))
+            };
         let (block, overrides) = (merge(stored.block, block), merge(stored.overrides, overrides));
         Ok(Some(Remembered { kind: stored.kind, block, overrides, location: stored.location }))
     }
@@ -156,5 +160,9 @@ fn write(path: &Path, bytes: &[u8]) -> Result<()> {
 }
 
 fn failure(verb: &str, path: &Path, error: &io::Error) -> Diagnostics {
-    Diagnostic::error(format!("Cannot {verb} this directory's settings"), format!("{}: {error}.", path.display())).into()
+    Diagnostic::error(
+        format!("Cannot {verb} this directory's settings"),
+        format!("{}: {error}.", path.display()),
+    )
+    .into()
 }

@@ -35,8 +35,14 @@ impl Arguments {
 
     pub fn whole_number(&self, name: &str, range: RangeInclusive<u16>) -> Result<Option<u16>> {
         let Some(value) = self.0.get(name) else { return Ok(None) };
-        match value.as_i64().and_then(|number| number.try_into().ok()).filter(|number| range.contains(number)) {
-            None => Err(invalid(format!("{name} must be a whole number from {} to {}.", range.start(), range.end())).into()),
+        match value.as_i64().and_then(|number| number.try_into().ok()).filter(|number| range.contains(number))
+        {
+            None => Err(invalid(format!(
+                "{name} must be a whole number from {} to {}.",
+                range.start(),
+                range.end()
+            ))
+            .into()),
             number => Ok(number),
         }
     }

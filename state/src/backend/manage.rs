@@ -86,7 +86,11 @@ impl Backend {
             }
         }
         let copy = destination.log.load().await?.into_state();
-        if (&copy.log, copy.serial) == (&source.state.log, source.state.serial) { Ok(()) } else { Err(occupied(destination)) }
+        if (&copy.log, copy.serial) == (&source.state.log, source.state.serial) {
+            Ok(())
+        } else {
+            Err(occupied(destination))
+        }
     }
 
     /// The journal, then the snapshots.
@@ -104,7 +108,11 @@ impl Backend {
         self.log.store.delete(&journal).await
     }
 
-    async fn while_locked<T>(&self, request: LockRequest<'_>, work: impl Future<Output = Result<T>>) -> Result<T> {
+    async fn while_locked<T>(
+        &self,
+        request: LockRequest<'_>,
+        work: impl Future<Output = Result<T>>,
+    ) -> Result<T> {
         let hold = self.site.lock(&self.workspace).acquire(request).await?;
         let outcome = Box::pin(work).await;
         let released = hold.release().await;

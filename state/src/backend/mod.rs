@@ -107,10 +107,10 @@ impl Backend {
         check_workspace_name(&workspace)?;
         let arguments = Arguments::check(&kind, &schema(&kind)?, &config)?;
         let site: Arc<dyn Site> = match kind.as_str() {
- "kubernetes" => Arc::new(kubernetes::KubernetesSite::new(&arguments, &environment).await?),
- "s3" => Arc::new(s3::S3Site::new(&arguments, &environment)?),
- _ => Arc::new(local::LocalSite::new(&arguments, &environment)),
-};
+            "kubernetes" => Arc::new(kubernetes::KubernetesSite::new(&arguments, &environment).await?),
+            "s3" => Arc::new(s3::S3Site::new(&arguments, &environment)?),
+            _ => Arc::new(local::LocalSite::new(&arguments, &environment)),
+        };
         let rekey = if encryption.is_some() { Rekey::AsConfigured } else { Rekey::RefuseEncrypted };
         let encryption = encryption.as_ref().map(Encryption::from_settings).transpose()?.flatten();
         Ok(Self { encryption, rekey, ..Self::at(site, &workspace, environment) })
@@ -286,7 +286,8 @@ fn schema(kind: &str) -> Result<BlockSchema> {
         "s3" => Ok(s3::schema()),
         "kubernetes" => Ok(kubernetes::schema()),
         _ => {
-            let error = invalid(format!("There is no backend {kind:?}. The backends are local, s3 and kubernetes."));
+            let error =
+                invalid(format!("There is no backend {kind:?}. The backends are local, s3 and kubernetes."));
             Err(error.suggesting(kind, ["local", "s3", "kubernetes"]).into())
         }
     }

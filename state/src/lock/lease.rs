@@ -116,13 +116,19 @@ impl Lock for LeaseLock {
 }
 
 /// Writes `lease` if `id` holds the register. Afterwards `version` is `None` if it does not.
-async fn write_as(register: &dyn Register, id: &str, version: &mut Option<Version>, lease: &Lease) -> Result<()> {
+async fn write_as(
+    register: &dyn Register,
+    id: &str,
+    version: &mut Option<Version>,
+    lease: &Lease,
+) -> Result<()> {
     while let Some(known) = version.as_ref() {
         if let Some(written) = register.swap(Some(known), lease).await? {
             *version = Some(written);
             break;
         }
-        *version = register.read().await?.filter(|(lease, _)| lease.is_held_by(id)).map(|(_, version)| version);
+        *version =
+            register.read().await?.filter(|(lease, _)| lease.is_held_by(id)).map(|(_, version)| version);
     }
     Ok(())
 }

@@ -32,7 +32,10 @@ impl NumberedRegister {
     }
 
     fn unreadable(&self, name: &str) -> Diagnostics {
-        let detail = format!("At {}, {name} cannot be read as a lock. If no run is under way, delete it.", self.location);
+        let detail = format!(
+            "At {}, {name} cannot be read as a lock. If no run is under way, delete it.",
+            self.location
+        );
         Diagnostic::error("Damaged state lock", detail).into()
     }
 
@@ -73,7 +76,8 @@ impl Register for NumberedRegister {
         if !self.store.create(&name, bytes.as_bytes()).await? {
             return Ok(None);
         }
-        let overwrote = !self.is_probed.load(Ordering::Relaxed) && self.store.create(&name, bytes.as_bytes()).await?;
+        let overwrote =
+            !self.is_probed.load(Ordering::Relaxed) && self.store.create(&name, bytes.as_bytes()).await?;
         let numbers = self.numbers().await?;
         if numbers.iter().any(|number| *number > next) {
             // The name was free only because a later holder had deleted it.

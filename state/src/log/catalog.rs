@@ -63,7 +63,8 @@ pub(crate) fn is_ours(name: &str) -> bool {
 
 /// The serials of the segments, rising.
 pub(crate) async fn list_segments(store: &dyn Store) -> Result<Vec<u64>> {
-    let mut serials: Vec<u64> = store.list(JOURNAL).await?.iter().filter_map(|name| segment_serial(name)).collect();
+    let mut serials: Vec<u64> =
+        store.list(JOURNAL).await?.iter().filter_map(|name| segment_serial(name)).collect();
     serials.sort_unstable();
     Ok(serials)
 }

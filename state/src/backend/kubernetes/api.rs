@@ -21,7 +21,11 @@ pub(super) trait Kind:
 }
 
 impl<K> Kind for K where
-    K: Resource<DynamicType = (), Scope = NamespaceResourceScope> + Clone + Debug + Serialize + DeserializeOwned
+    K: Resource<DynamicType = (), Scope = NamespaceResourceScope>
+        + Clone
+        + Debug
+        + Serialize
+        + DeserializeOwned
 {
 }
 
@@ -73,7 +77,9 @@ impl Namespace {
         loop {
             let (reason, may_pass) = match tokio::time::timeout(TIME_LIMIT, request()).await {
                 Ok(Ok(answer)) => return Ok(Some(answer)),
-                Ok(Err(kube::Error::Api(status))) if expected.contains(&status.reason.as_str()) => return Ok(None),
+                Ok(Err(kube::Error::Api(status))) if expected.contains(&status.reason.as_str()) => {
+                    return Ok(None);
+                }
                 Ok(Err(error)) => (explain(&error), is_transient(&error)),
                 Err(_) => (format!("no answer in {} seconds", TIME_LIMIT.as_secs()), retries == 0),
             };

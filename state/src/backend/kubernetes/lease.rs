@@ -13,11 +13,17 @@ const HOLDER_ANNOTATION: &str = "groundplan/holder";
 #[async_trait]
 impl Register for Workspace {
     async fn read(&self) -> Result<Option<(Lease, Version)>> {
-        let Some(object) = self.namespace.get::<LeaseObject>(&self.name_prefix).await? else { return Ok(None) };
+        let Some(object) = self.namespace.get::<LeaseObject>(&self.name_prefix).await? else {
+            return Ok(None);
+        };
         let spec = object.spec.unwrap_or_default();
         let lease = Lease {
-            holder: annotation(&object.metadata, HOLDER_ANNOTATION).and_then(|json| serde_json::from_str(json).ok()),
-            seconds: spec.lease_duration_seconds.and_then(|seconds| seconds.try_into().ok()).unwrap_or(u16::MAX),
+            holder: annotation(&object.metadata, HOLDER_ANNOTATION)
+                .and_then(|json| serde_json::from_str(json).ok()),
+            seconds: spec
+                .lease_duration_seconds
+                .and_then(|seconds| seconds.try_into().ok())
+                .unwrap_or(u16::MAX),
             renewed: spec.renew_time.map(|time| time.0).unwrap_or_default(),
         };
         Ok(Some((lease, object.metadata.resource_version.unwrap_or_default())))

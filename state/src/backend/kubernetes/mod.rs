@@ -61,8 +61,10 @@ impl KubernetesSite {
         let name = arguments.text("namespace").or(environment.get("KUBE_NAMESPACE")).unwrap_or("default");
         check_name("secret_suffix", &suffix)?;
         check_name("namespace", name)?;
-        let labels = arguments.0.get("labels").and_then(Value::as_fields).into_iter().flat_map(|all| all.iter());
-        let labels = labels.filter_map(|(key, value)| Some((key.to_string(), value.as_str()?.to_owned()))).collect();
+        let labels =
+            arguments.0.get("labels").and_then(Value::as_fields).into_iter().flat_map(|all| all.iter());
+        let labels =
+            labels.filter_map(|(key, value)| Some((key.to_string(), value.as_str()?.to_owned()))).collect();
         let lease_seconds = arguments.lease_seconds()?;
         let connection = groundplan_kubeconfig::connect(&arguments.0).await?;
         Ok(Self { namespace: Namespace { connection, name: name.to_owned() }, suffix, labels, lease_seconds })
@@ -71,7 +73,10 @@ impl KubernetesSite {
     fn workspace(&self, name: &str) -> Arc<Workspace> {
         let digest = Digest::of(name.as_bytes()).to_string()[..12].to_owned();
         let mut labels = self.labels.clone();
-        labels.extend([(SUFFIX_LABEL.to_owned(), self.suffix.clone()), (WORKSPACE_LABEL.to_owned(), digest.clone())]);
+        labels.extend([
+            (SUFFIX_LABEL.to_owned(), self.suffix.clone()),
+            (WORKSPACE_LABEL.to_owned(), digest.clone()),
+        ]);
         Arc::new(Workspace {
             namespace: self.namespace.clone(),
             name: name.to_owned(),
@@ -102,12 +107,15 @@ fn annotation<'a>(metadata: &'a ObjectMeta, key: &str) -> Option<&'a str> {
 fn check_name(argument: &str, name: &str) -> Result<()> {
     let is_plain = |character: char| character.is_ascii_lowercase() || character.is_ascii_digit();
     let is_word = |word: &str| {
-        word.starts_with(is_plain) && word.ends_with(is_plain) && word.chars().all(|each| is_plain(each) || each == '-')
+        word.starts_with(is_plain)
+            && word.ends_with(is_plain)
+            && word.chars().all(|each| is_plain(each) || each == '-')
     };
     if name.len() <= 63 && name.split('.').all(is_word) {
         return Ok(());
     }
-    let rule = "must be up to 63 lower-case letters, digits, dashes and dots, with a letter or digit at each end";
+    let rule =
+        "must be up to 63 lower-case letters, digits, dashes and dots, with a letter or digit at each end";
     Err(invalid(format!("The {argument} {name:?} {rule}.")).into())
 }
 

@@ -66,7 +66,8 @@ impl Workspace {
             BTreeSet::from_iter(deleted).into_iter().map(|file| (folder_of(file), file)).collect();
         for (folder, last) in last_by_folder {
             let present = BTreeSet::from_iter(self.list(folder).await?);
-            let is_stray = |file: &str| folder_of(file) == folder && file <= last.as_str() && !present.contains(file);
+            let is_stray =
+                |file: &str| folder_of(file) == folder && file <= last.as_str() && !present.contains(file);
             let found = parts.iter().filter(|part| annotation(part, FILE_ANNOTATION).is_some_and(is_stray));
             strays.extend(found.filter_map(|part| part.name.clone()));
         }
@@ -105,10 +106,16 @@ pub(super) fn decompress(bytes: &[u8]) -> io::Result<Vec<u8>> {
 #[async_trait]
 impl Store for Workspace {
     async fn create(&self, name: &str, bytes: &[u8]) -> Result<bool> {
-        let packed = compress(bytes).map_err(|error| Diagnostic::error("Cannot write the state", error.to_string()))?;
+        let packed = compress(bytes)
+            .map_err(|error| Diagnostic::error("Cannot write the state", error.to_string()))?;
         let (digest, parts) = (Digest::of(&packed).to_string(), Vec::from_iter(packed.chunks(PART_BYTES)));
         for (index, part) in parts.iter().enumerate().skip(1) {
-            let part = self.secret(self.part_name(name, &digest, index), LATER_PARTS, &[(FILE_ANNOTATION, name)], part);
+            let part = self.secret(
+                self.part_name(name, &digest, index),
+                LATER_PARTS,
+                &[(FILE_ANNOTATION, name)],
+                part,
+            );
             self.namespace.create(&part).await?;
         }
         let count = parts.len().to_string();

@@ -21,11 +21,16 @@ impl Profile {
         let name = named.unwrap_or("default");
         let files = |list: &str, single: &str, variable: &str, default: &'static str| {
             let listed = settings.arguments.texts(list);
-            if listed.is_empty() { vec![settings.get(single, &[variable]).unwrap_or(default)] } else { listed }
+            if listed.is_empty() {
+                vec![settings.get(single, &[variable]).unwrap_or(default)]
+            } else {
+                listed
+            }
         };
         let configs = files("shared_config_files", "", "AWS_CONFIG_FILE", "~/.aws/config");
         let keys = "shared_credentials_file";
-        let keys = files("shared_credentials_files", keys, "AWS_SHARED_CREDENTIALS_FILE", "~/.aws/credentials");
+        let keys =
+            files("shared_credentials_files", keys, "AWS_SHARED_CREDENTIALS_FILE", "~/.aws/credentials");
         let mut entries = BTreeMap::new();
         for path in configs.iter().chain(&keys) {
             let bytes = absent_as_none(std::fs::read(settings.environment.expand(path)))
@@ -72,7 +77,9 @@ fn section(text: &str, name: &str) -> Vec<(String, String)> {
             && !trimmed.starts_with(['#', ';'])
             && !(is_nested && line.starts_with([' ', '\t']))
         {
-            let value = [" #", " ;", "\t#", "\t;"].iter().fold(value, |rest, mark| rest.split(mark).next().unwrap_or(rest));
+            let value = [" #", " ;", "\t#", "\t;"]
+                .iter()
+                .fold(value, |rest, mark| rest.split(mark).next().unwrap_or(rest));
             is_nested = value.trim().is_empty();
             entries.push((key.trim().to_lowercase(), value.trim().trim_matches('"').to_owned()));
         }
@@ -91,8 +98,12 @@ impl<'a> Keys<'a> {
         let values = names.map(|name| get(name).map(str::trim));
         values[1..].iter().flatten().for_each(|secret| redact::remember(secret));
         // The key's ID and the token go into headers.
-        if let Some(at) = values.iter().position(|value| value.is_some_and(|text| text.contains(char::is_control))) {
-            return Err(invalid(format!("{} holds a line break or another control character.", names[at])).into());
+        if let Some(at) =
+            values.iter().position(|value| value.is_some_and(|text| text.contains(char::is_control)))
+        {
+            return Err(
+                invalid(format!("{} holds a line break or another control character.", names[at])).into()
+            );
         }
         match values {
             [Some(id), Some(secret), token] => Ok(Some(Self { id, secret, token })),
@@ -108,7 +119,11 @@ impl<'a> Keys<'a> {
 }
 
 /// In the order of AWS's own tools.
-pub(super) fn add(builder: AmazonS3Builder, settings: &Settings, profile: &Profile) -> Result<AmazonS3Builder> {
+pub(super) fn add(
+    builder: AmazonS3Builder,
+    settings: &Settings,
+    profile: &Profile,
+) -> Result<AmazonS3Builder> {
     let Settings { arguments, environment } = settings;
     let mut keys = Keys::find(["access_key", "secret_key", "token"], |name| arguments.text(name))?;
     if keys.is_none() && arguments.0.get("assume_role_with_web_identity").is_some() {
@@ -135,10 +150,11 @@ fn with_web_identity(builder: AmazonS3Builder, settings: &Settings) -> Result<Op
     let Some((role, file)) = role.zip(get("web_identity_token_file", "AWS_WEB_IDENTITY_TOKEN_FILE")) else {
         return Ok(None);
     };
-    let mut builder = builder
-        .with_config(Key::RoleArn, role)
-        .with_config(Key::WebIdentityTokenFile, file)
-        .with_config(Key::RoleSessionName, get("session_name", "AWS_ROLE_SESSION_NAME").unwrap_or("groundplan"));
+    let mut builder =
+        builder.with_config(Key::RoleArn, role).with_config(Key::WebIdentityTokenFile, file).with_config(
+            Key::RoleSessionName,
+            get("session_name", "AWS_ROLE_SESSION_NAME").unwrap_or("groundplan"),
+        );
     let endpoints = settings.arguments.nested("endpoints");
     if let Some(url) = endpoints.text("sts").or(settings.get("sts_endpoint", &["AWS_ENDPOINT_URL_STS"])) {
         builder = builder.with_config(Key::StsEndpoint, parse_url("The STS endpoint", url)?.to_string());
@@ -178,7 +194,8 @@ mod tests {
 
     #[test]
     fn a_profile_reads_the_same_however_it_was_saved() {
-        let clean = "[default]\nregion = a\n[profile ops]\ns3 =\n  region = nested\nregion = b\n[x]\nregion = c\n";
+        let clean =
+            "[default]\nregion = a\n[profile ops]\ns3 =\n  region = nested\nregion = b\n[x]\nregion = c\n";
         let untidy = "\u{feff}[ profile  ops ] # ours\r\n; region = old\r\ns3=\r\n\tregion=nested\r\nREGION\t=\tb ; why";
         for text in [clean, untidy] {
             assert_eq!(section(text, "ops"), [("s3".into(), String::new()), ("region".into(), "b".into())]);

@@ -43,7 +43,14 @@ impl S3Site {
         let (key, workspace_prefix) = (path("key", "")?, path("workspace_key_prefix", "env:")?);
         let bucket = arguments.text("bucket").unwrap_or_default().to_owned();
         let (client, endpoint) = Settings { arguments, environment }.connect(&bucket)?;
-        Ok(Self { client, bucket, endpoint, key, workspace_prefix, lease_seconds: arguments.lease_seconds()? })
+        Ok(Self {
+            client,
+            bucket,
+            endpoint,
+            key,
+            workspace_prefix,
+            lease_seconds: arguments.lease_seconds()?,
+        })
     }
 
     fn terraform_key(&self, workspace: &str) -> String {
@@ -84,7 +91,10 @@ fn explain(error: &Error) -> String {
     let text = error.to_string();
     let element = |name: &str| Some(text.split_once(&format!("<{name}>"))?.1.split_once('<')?.0);
     if let Some(code) = element("Code") {
-        return format!("{} ({code})", element("Message").unwrap_or("the request was refused").trim_end_matches('.'));
+        return format!(
+            "{} ({code})",
+            element("Message").unwrap_or("the request was refused").trim_end_matches('.')
+        );
     }
     let cause = std::iter::successors(error.source(), |cause| (*cause).source()).last();
     cause.map_or(text.clone(), ToString::to_string).chars().take(300).collect()
@@ -107,7 +117,8 @@ impl Site for S3Site {
 
     async fn workspaces(&self) -> Result<Vec<String>> {
         let listing = self.client.list_with_delimiter(Some(&self.workspace_prefix)).await;
-        let listing = listing.map_err(|error| self.failure("list", self.workspace_prefix.as_ref(), &error))?;
+        let listing =
+            listing.map_err(|error| self.failure("list", self.workspace_prefix.as_ref(), &error))?;
         let mut names = Vec::new();
         // Other configurations may share the prefix, each with workspaces of its own.
         for name in listing.common_prefixes.iter().filter_map(Path::filename) {
@@ -134,7 +145,12 @@ struct Prefix {
 impl Store for Prefix {
     async fn create(&self, name: &str, bytes: &[u8]) -> Result<bool> {
         let key = format!("{}{name}", self.root);
-        match self.site.client.put_opts(&self.site.path(&key)?, bytes.to_vec().into(), PutMode::Create.into()).await {
+        match self
+            .site
+            .client
+            .put_opts(&self.site.path(&key)?, bytes.to_vec().into(), PutMode::Create.into())
+            .await
+        {
             Ok(_) => Ok(true),
             Err(Error::AlreadyExists { .. }) => Ok(false),
             Err(error) => Err(self.site.failure("write", &key, &error)),
@@ -149,7 +165,11 @@ impl Store for Prefix {
         let key = format!("{}{folder}", self.root);
         let objects = self.site.client.list(Some(&self.site.path(&key)?)).try_collect::<Vec<_>>().await;
         let objects = objects.map_err(|error| self.site.failure("list", &key, &error))?;
-        Ok(objects.iter().filter_map(|each| each.location.as_ref().strip_prefix(&self.root)).map(Into::into).collect())
+        Ok(objects
+            .iter()
+            .filter_map(|each| each.location.as_ref().strip_prefix(&self.root))
+            .map(Into::into)
+            .collect())
     }
 
     async fn delete(&self, names: &[String]) -> Result<()> {

@@ -71,7 +71,8 @@ impl Settings<'_> {
         let endpoint = self.endpoint(&profile)?;
         let region = self.get("region", &["AWS_REGION", "AWS_DEFAULT_REGION"]).or(profile.get("region"));
         let region = region.or(endpoint.as_ref().map(|_| "us-east-1"));
-        let region = region.ok_or_else(|| invalid("The s3 backend needs a region. Set region or AWS_REGION."))?;
+        let region =
+            region.ok_or_else(|| invalid("The s3 backend needs a region. Set region or AWS_REGION."))?;
         check_name("bucket", bucket)?;
         check_name("region", region)?;
         let max_retries = self.arguments.whole_number("max_retries", 0..=100)?.unwrap_or(5).into();
@@ -79,7 +80,11 @@ impl Settings<'_> {
             .with_bucket_name(bucket)
             .with_region(region)
             .with_client_options(self.client_options(endpoint.as_ref())?)
-            .with_retry(RetryConfig { max_retries, retry_timeout: Duration::from_secs(60), ..Default::default() });
+            .with_retry(RetryConfig {
+                max_retries,
+                retry_timeout: Duration::from_secs(60),
+                ..Default::default()
+            });
         let builder = self.with_encryption(self.with_address(builder, bucket, endpoint.as_ref()));
         let client = credentials::add(builder, self, &profile)?.build();
         let client = client.map_err(|error| invalid(format!("The s3 backend cannot be set up: {error}.")))?;
@@ -94,16 +99,24 @@ impl Settings<'_> {
     }
 
     /// The bucket goes in the host name, unless that is declined or cannot work.
-    fn with_address(&self, builder: AmazonS3Builder, bucket: &str, endpoint: Option<&Uri>) -> AmazonS3Builder {
+    fn with_address(
+        &self,
+        builder: AmazonS3Builder,
+        bucket: &str,
+        endpoint: Option<&Uri>,
+    ) -> AmazonS3Builder {
         let host = endpoint.and_then(Uri::host).unwrap_or_default();
-        let in_path = self.arguments.flag("use_path_style").or(self.arguments.flag("force_path_style")) == Some(true)
+        let in_path = self.arguments.flag("use_path_style").or(self.arguments.flag("force_path_style"))
+            == Some(true)
             || bucket.contains(|character: char| matches!(character, '.' | '_') || character.is_uppercase())
             || host == "localhost"
             || host.trim_matches(['[', ']']).parse::<std::net::IpAddr>().is_ok();
         let builder = builder.with_virtual_hosted_style_request(!in_path);
         match endpoint.map(Uri::to_string) {
             Some(url) if in_path => builder.with_endpoint(url),
-            Some(url) => builder.with_endpoint(url.trim_end_matches('/').replacen("://", &format!("://{bucket}."), 1)),
+            Some(url) => {
+                builder.with_endpoint(url.trim_end_matches('/').replacen("://", &format!("://{bucket}."), 1))
+            }
             None => builder,
         }
     }
@@ -114,7 +127,9 @@ impl Settings<'_> {
         }
         match (self.arguments.text("kms_key_id"), "aws_server_side_encryption".parse()) {
             (Some(key), _) => builder.with_sse_kms_encryption(key),
-            (None, Ok(setting)) if self.arguments.flag("encrypt") == Some(true) => builder.with_config(setting, "AES256"),
+            (None, Ok(setting)) if self.arguments.flag("encrypt") == Some(true) => {
+                builder.with_config(setting, "AES256")
+            }
             _ => builder,
         }
     }
@@ -126,21 +141,27 @@ impl Settings<'_> {
             .with_allow_invalid_certificates(self.arguments.flag("insecure") == Some(true))
             .with_connect_timeout(Duration::from_secs(10))
             .with_timeout(Duration::from_secs(120));
-        if let Some(proxy) = self.arguments.text("https_proxy").filter(|_| !is_plain).or(self.arguments.text("http_proxy")) {
+        if let Some(proxy) =
+            self.arguments.text("https_proxy").filter(|_| !is_plain).or(self.arguments.text("http_proxy"))
+        {
             options = options.with_proxy_url(proxy);
         }
         if let Some(hosts) = self.arguments.text("no_proxy") {
             options = options.with_proxy_excludes(hosts);
         }
         if let Some(acl) = self.arguments.text("acl") {
-            let acl = HeaderValue::from_str(acl).map_err(|_| invalid("acl is not the name of a canned ACL."))?;
+            let acl =
+                HeaderValue::from_str(acl).map_err(|_| invalid("acl is not the name of a canned ACL."))?;
             let name = http::HeaderName::from_static("x-amz-acl");
             options = options.with_default_headers(HeaderMap::from_iter([(name, acl)]));
         }
         if let Some(path) = self.get("custom_ca_bundle", &["AWS_CA_BUNDLE"]) {
-            let unusable = |reason: String| invalid(format!("The CA bundle {path} cannot be used: {reason}."));
-            let pem = std::fs::read(self.environment.expand(path)).map_err(|error| unusable(error.to_string()))?;
-            let certificates = Certificate::from_pem_bundle(&pem).map_err(|error| unusable(error.to_string()))?;
+            let unusable =
+                |reason: String| invalid(format!("The CA bundle {path} cannot be used: {reason}."));
+            let pem =
+                std::fs::read(self.environment.expand(path)).map_err(|error| unusable(error.to_string()))?;
+            let certificates =
+                Certificate::from_pem_bundle(&pem).map_err(|error| unusable(error.to_string()))?;
             options = certificates.into_iter().fold(options, ClientOptions::with_root_certificate);
         }
         Ok(options)
@@ -156,7 +177,8 @@ pub(super) fn parse_url(subject: &str, text: &str) -> Result<Uri> {
             && url.query().is_none()
             && url.host().is_some_and(|host| !host.is_empty())
             && url.authority().is_some_and(|authority| {
-                !authority.as_str().contains('@') && has_port(authority.as_str()) == authority.port().is_some()
+                !authority.as_str().contains('@')
+                    && has_port(authority.as_str()) == authority.port().is_some()
             })
     };
     let advice = "must be a URL such as https://host:9000, with no user, password or query.";
@@ -168,5 +190,8 @@ fn check_name(argument: &str, name: &str) -> Result<()> {
     if name.chars().all(|character| character.is_ascii_alphanumeric() || "-._".contains(character)) {
         return Ok(());
     }
-    Err(invalid(format!("The {argument} {name:?} may hold only letters, digits, dots, dashes and underscores.")).into())
+    Err(invalid(format!(
+        "The {argument} {name:?} may hold only letters, digits, dots, dashes and underscores."
+    ))
+    .into())
 }
