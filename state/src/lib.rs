@@ -30,3 +30,6 @@ pub use run::{Archive, Change, Run};
 pub use state::State;
 pub use store::{MemoryStore, Store};
 pub use workdir::{Remembered, Workdir};
+
+#[cfg(test)]
+mod tests;

@@ -111,14 +111,21 @@ impl Backend {
             "s3" => Arc::new(s3::S3Site::new(&arguments, &environment)?),
             _ => Arc::new(local::LocalSite::new(&arguments, &environment)),
         };
-        let rekey = if encryption.is_some() { Rekey::AsConfigured } else { Rekey::RefuseEncrypted };
-        let encryption = encryption.as_ref().map(Encryption::from_settings).transpose()?.flatten();
-        Ok(Self { encryption, rekey, ..Self::at(site, &workspace, environment) })
+        Self::at(site, &workspace, environment).with_encryption(encryption.as_ref())
+    }
+
+    pub(crate) fn with_encryption(self, settings: Option<&Value>) -> Result<Backend> {
+        let rekey = if settings.is_some() { Rekey::AsConfigured } else { Rekey::RefuseEncrypted };
+        Ok(Self { encryption: settings.map(Encryption::from_settings).transpose()?.flatten(), rekey, ..self })
     }
 
     /// A backend with no lock: each call of `lock` succeeds at once, and fences earlier holders.
     pub fn with_store(store: Arc<dyn Store>) -> Backend {
-        Self::at(Arc::new(BareStore(store)), DEFAULT_WORKSPACE, Environment::default())
+        Self::over(store, Environment::default())
+    }
+
+    pub(crate) fn over(store: Arc<dyn Store>, environment: Environment) -> Backend {
+        Self::at(Arc::new(BareStore(store)), DEFAULT_WORKSPACE, environment)
     }
 
     fn at(site: Arc<dyn Site>, workspace: &str, environment: Environment) -> Backend {
