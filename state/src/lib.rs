@@ -16,6 +16,7 @@ mod record;
 mod run;
 mod state;
 mod store;
+mod surgery;
 mod terraform;
 mod workdir;
 

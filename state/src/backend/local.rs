@@ -123,7 +123,9 @@ impl Store for Directory {
         on_disk("clean up", self.0.clone(), move |root| {
             names.iter().try_for_each(|name| absent_as_none(fs::remove_file(root.join(name))).map(drop))?;
             // This works only on empty folders, as when a workspace is deleted.
-            [SNAPSHOTS, JOURNAL].iter().try_for_each(|folder| fs::remove_dir(root.join(folder))).ok();
+            for folder in [SNAPSHOTS, JOURNAL] {
+                fs::remove_dir(root.join(folder)).ok();
+            }
             Ok(())
         })
         .await

@@ -4,7 +4,8 @@ use super::*;
 
 /// Opening contacts nothing.
 async fn open(kind: &str, config: Json, variables: &[(&str, &str)]) -> Result<Backend> {
-    rustls::crypto::ring::default_provider().install_default().ok();
+    #[expect(deprecated, reason = "it lacks post-quantum key exchange, and the alternative needs cmake")]
+    let _ = rustls::crypto::ring::default_provider().install_default();
     let (kind, config) = (kind.to_owned(), Value::from_json(&config));
     let environment = variables.iter().copied().collect();
     Backend::open(BackendOptions { kind, config, environment, ..BackendOptions::default() }).await

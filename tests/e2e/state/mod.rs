@@ -1,0 +1,28 @@
+//! State: its backends, locks, crashes and commands.
+
+/// Runs each named function, which takes a [`place::Place`], once on each backend.
+macro_rules! on_each_backend {
+    ($($test:ident),* $(,)?) => {$(
+        mod $test {
+            use crate::state::place::Place;
+
+            #[test]
+            fn local() {
+                super::$test(&Place::local());
+            }
+
+            #[test]
+            fn s3() {
+                super::$test(&Place::s3());
+            }
+
+            #[test]
+            fn kubernetes() {
+                super::$test(&Place::kubernetes());
+            }
+        }
+    )*};
+}
+
+mod backends;
+mod place;

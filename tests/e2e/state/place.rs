@@ -1,0 +1,100 @@
+//! An empty place for a state, in each backend.
+
+use groundplan_lab::{Cluster, Minio};
+use groundplan_sdk::Value;
+use groundplan_state::{Backend, BackendOptions, Environment};
+use serde_json::{Value as Json, json};
+
+pub struct Place {
+    pub kind: &'static str,
+    pub config: Json,
+    _directory: Option<tempfile::TempDir>,
+}
+
+impl Place {
+    pub fn local() -> Self {
+        let directory = tempfile::tempdir().unwrap();
+        let config =
+            json!({ "path": directory.path().join("main.tfstate"), "workspace_dir": directory.path() });
+        Self { kind: "local", config, _directory: Some(directory) }
+    }
+
+    pub fn s3() -> Self {
+        let minio = Minio::shared();
+        let config = json!({
+            "bucket": minio.new_bucket(), "key": "team a/prod+1.tfstate", "region": minio.region(),
+            "endpoints": { "s3": minio.endpoint() }, "use_path_style": true, "lease_seconds": 1,
+            "access_key": minio.access_key(), "secret_key": minio.secret_key(),
+        });
+        Self { kind: "s3", config, _directory: None }
+    }
+
+    pub fn kubernetes() -> Self {
+        let (cluster, namespace) = (Cluster::shared(), format!("state-{:08x}", fastrand::u32(..)));
+        cluster.api("POST", "/api/v1/namespaces", &json!({ "metadata": { "name": namespace } })).success();
+        let config = json!({
+            "namespace": namespace, "secret_suffix": "prod", "config_path": cluster.kubeconfig(), "lease_seconds": 1,
+        });
+        Self { kind: "kubernetes", config, _directory: None }
+    }
+
+    pub fn setting(&self, name: &str) -> &str {
+        self.config[name].as_str().unwrap()
+    }
+
+    /// The same place with some arguments replaced.
+    pub fn with(&self, arguments: Json) -> Self {
+        let mut config = self.config.clone();
+        config.as_object_mut().unwrap().extend(arguments.as_object().unwrap().clone());
+        Self { kind: self.kind, config, _directory: None }
+    }
+
+    /// For tests in which a holder must stay one, however busy the machine is.
+    pub fn with_long_lease(&self) -> Self {
+        self.with(if self.kind == "local" { json!({}) } else { json!({ "lease_seconds": 600 }) })
+    }
+
+    /// The same place, with credentials that can only read. A directory has no such credentials.
+    pub fn read_only(&self) -> Self {
+        match self.kind {
+            "s3" => {
+                let keys = Minio::shared().read_only_credentials();
+                self.with(json!({ "access_key": keys.access_key, "secret_key": keys.secret_key, "token": keys.session_token }))
+            }
+            "kubernetes" => self.with_rights(
+                json!([{ "apiGroups": [""], "resources": ["secrets"], "verbs": ["get", "list"] }]),
+            ),
+            _ => self.with(json!({})),
+        }
+    }
+
+    /// The same namespace, for a user who has only these rules in it.
+    pub fn with_rights(&self, rules: Json) -> Self {
+        let (cluster, user) = (Cluster::shared(), format!("limited-{:08x}", fastrand::u32(..)));
+        let (namespace, metadata) = (self.setting("namespace"), json!({ "name": user }));
+        let rbac = format!("/apis/rbac.authorization.k8s.io/v1/namespaces/{namespace}");
+        cluster
+            .api("POST", &format!("{rbac}/roles"), &json!({ "metadata": metadata, "rules": rules }))
+            .success();
+        let (role, subject) =
+            (json!({ "kind": "Role", "name": user }), json!({ "kind": "User", "name": user }));
+        let binding = json!({ "metadata": metadata, "roleRef": role, "subjects": [subject] });
+        cluster.api("POST", &format!("{rbac}/rolebindings"), &binding).success();
+        let attributes = json!({ "namespace": namespace, "verb": "list", "resource": "secrets" });
+        let review = json!({ "spec": { "user": user, "resourceAttributes": attributes } });
+        groundplan_lab::eventually("the role to take effect", || {
+            let path = "/apis/authorization.k8s.io/v1/subjectaccessreviews";
+            cluster.api("POST", path, &review).json()["status"]["allowed"] == true
+        });
+        self.with(json!({ "config_path": cluster.kubeconfig_for(&user) }))
+    }
+
+    pub async fn open(&self) -> Backend {
+        #[expect(deprecated, reason = "it lacks post-quantum key exchange, and the alternative needs cmake")]
+        let _ = rustls::crypto::ring::default_provider().install_default();
+        let (kind, config) = (self.kind.to_owned(), Value::from_json(&self.config));
+        let options =
+            BackendOptions { kind, config, environment: Environment::default(), ..Default::default() };
+        Backend::open(options).await.unwrap()
+    }
+}
