@@ -1,4 +1,7 @@
 //! End-to-end tests: the real binary against real servers. `tests/run` installs the programs that they need.
 
 pub mod harness;
+#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+mod install;
 mod state;
+mod yaml;

@@ -32,10 +32,14 @@ pub(crate) struct Source {
 
 impl Source {
     pub(crate) fn new(file: Arc<SourceFile>, range: Range<usize>, syntax: Syntax) -> Self {
-        // YAML 1.1 has a third line break. It is as long as CRLF, so no position moves.
         let text = &file.text[range.clone()];
-        let repaired =
+        // YAML 1.1 has a third line break. It is as long as CRLF, so no position moves.
+        let mut repaired =
             (syntax == Syntax::Yaml && text.contains('\u{85}')).then(|| text.replace('\u{85}', "\r\n"));
+        // kubectl ends the last line, and a block scalar may keep that line even if it is blank.
+        if text.ends_with(' ') {
+            repaired.get_or_insert_with(|| text.to_owned()).push('\n');
+        }
         Self { file, range, syntax, repaired, insertions: Vec::new() }
     }
 
@@ -64,7 +68,8 @@ impl Source {
 
     fn offset_in_file(&self, marker: &Marker) -> usize {
         let offset = self.offset_in_text(marker);
-        self.range.start + offset - self.insertions.partition_point(|inserted| *inserted < offset)
+        let inserted = self.insertions.partition_point(|inserted| *inserted < offset);
+        (self.range.start + offset.saturating_sub(inserted)).min(self.range.end)
     }
 
     /// Respells what kubectl's parser accepts and ours does not. False if `error` is not of that kind.
@@ -83,6 +88,11 @@ impl Source {
                 let Some(quote) = escaped_apostrophe(&text, at) else { return false };
                 text.replace_range(quote..=quote, "x27");
                 self.insertions.extend([quote, quote + 1]);
+            }
+            // A block scalar whose header is on a line of its own, level with its key.
+            _ if text[at..].starts_with(['|', '>']) => {
+                text.insert(at, ' ');
+                self.insertions.push(at);
             }
             _ => return false,
         }

@@ -189,6 +189,10 @@ impl Builder<'_> {
     }
 
     fn plain_key(&mut self, text: &str, at: Range<usize>) -> Result<(), Diagnostic> {
+        if matches!(self.source.file.text.as_bytes()[at.end..], [b':', b',' | b']' | b'}', ..]) {
+            let detail = "kubectl would take this colon as part of the text. Put the text in quotes, or a space after the colon.";
+            return Err(self.source.error(at, detail));
+        }
         match scalar::resolve(text) {
             Meaning::Null => return self.add(Node::scalar(Value::NULL), at),
             Meaning::Text if text == "<<" => {
