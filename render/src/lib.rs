@@ -11,7 +11,11 @@ mod markdown;
 mod outcome;
 mod plan_text;
 mod progress;
+#[cfg(test)]
+mod samples;
 mod style;
+#[cfg(test)]
+mod tests;
 mod values;
 mod wording;
 

@@ -5,6 +5,8 @@ mod embedded;
 mod lists;
 mod print;
 mod shorten;
+#[cfg(test)]
+mod tests;
 mod text;
 mod whole;
 

@@ -9,6 +9,8 @@ mod names;
 pub mod notices;
 mod risks;
 mod table;
+#[cfg(test)]
+mod tests;
 mod verdict;
 
 use groundplan_model::{Change, Plan};
