@@ -7,6 +7,7 @@ mod body;
 mod constraint;
 mod eval;
 mod expr;
+mod flow;
 mod format;
 mod functions;
 mod limits;
@@ -14,8 +15,9 @@ mod source;
 mod syntax;
 
 pub use body::{Attribute, Block, Body, Content};
-pub use eval::{Phase, Scope};
+pub use eval::{NoNames, Phase, Scope};
 pub use expr::{Call, Expr, Reference};
+pub use flow::{Loop, Operand, Role, Selection};
 pub use format::format;
 pub use functions::{function_names, is_function};
 pub use source::{parse_expression, parse_file, source_file};

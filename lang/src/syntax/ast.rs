@@ -150,7 +150,7 @@ impl Loop {
     }
 }
 
-fn keys(accessors: &[Accessor]) -> Vec<&Tree> {
+pub fn keys(accessors: &[Accessor]) -> Vec<&Tree> {
     let each = accessors.iter().flat_map(|accessor| match &accessor.kind {
         Access::Attribute(_) => Vec::new(),
         Access::Index(key) => vec![key],
