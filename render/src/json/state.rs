@@ -72,7 +72,7 @@ pub fn identification(address: &Address, provider: &str) -> Map<String, Json> {
         ("name", (*address.name).into()),
         ("index", index(address)),
         ("object_key", address.object.as_deref().into()),
-        ("provider_name", source(provider).into()),
+        ("provider_name", groundplan_sdk::schema::provider_address(provider).into()),
     ])
 }
 
@@ -91,13 +91,4 @@ pub fn index(address: &Address) -> Json {
 
 pub fn module_address(module: &ModulePath) -> Json {
     (!module.is_root()).then(|| module.to_string()).into()
-}
-
-/// The name that policies written for Terraform know a provider by.
-fn source(provider: &str) -> String {
-    match provider {
-        "terraform" => "terraform.io/builtin/terraform".to_owned(),
-        "sops" => "registry.terraform.io/carlpett/sops".to_owned(),
-        _ => format!("registry.terraform.io/hashicorp/{provider}"),
-    }
 }

@@ -1,0 +1,110 @@
+//! The arguments that several kinds of block share.
+
+use groundplan_lang::{Expr, Reference};
+
+use crate::section::{Findings, Section};
+use crate::{Repetition, constant};
+
+/// How many instances a block has.
+pub enum Repeat {
+    Once,
+    /// OpenTofu's `lifecycle { enabled }`: one or none.
+    If(Expr),
+    Count(Expr),
+    ForEach(Expr),
+}
+
+impl Repeat {
+    pub fn read(section: &mut Section, enabled: Option<Expr>) -> Self {
+        let count = section.expression("count").map(Self::Count);
+        let for_each = section.expression("for_each").map(Self::ForEach);
+        let mut given = [count, for_each, enabled.map(Self::If)].into_iter().flatten();
+        let repeat = given.next().unwrap_or(Self::Once);
+        if let Some(second) = given.next().as_ref().and_then(Self::expression) {
+            let detail = "A block can have only one of count, for_each and lifecycle.enabled.";
+            section.findings.error(&second.span(), "Invalid combination of arguments", detail);
+        }
+        repeat
+    }
+
+    pub fn expression(&self) -> Option<&Expr> {
+        match self {
+            Self::Once => None,
+            Self::If(expr) | Self::Count(expr) | Self::ForEach(expr) => Some(expr),
+        }
+    }
+
+    pub fn kind(&self) -> Repetition {
+        match self {
+            Self::Once | Self::If(_) => Repetition::Single,
+            Self::Count(_) => Repetition::Count,
+            Self::ForEach(_) => Repetition::ForEach,
+        }
+    }
+}
+
+/// A `validation`, `precondition`, `postcondition` or `assert` block.
+pub struct Condition {
+    pub test: Expr,
+    pub message: Expr,
+}
+
+impl Condition {
+    pub fn read_all(section: &mut Section, kind: &str) -> Vec<Self> {
+        let blocks = section.blocks(kind);
+        let read = |block| {
+            let mut rule = Section::open(&block, &[], section.findings);
+            let (test, message) = (rule.require("condition"), rule.require("error_message"));
+            rule.finish(&format!("The {kind} block"));
+            Some(Self { test: test?.expr, message: message?.expr })
+        };
+        blocks.into_iter().filter_map(read).collect()
+    }
+
+    pub fn expressions(conditions: &[Self]) -> impl Iterator<Item = &Expr> {
+        conditions.iter().flat_map(|condition| [&condition.test, &condition.message])
+    }
+}
+
+/// The elements of an argument that must be a list written in place.
+pub fn static_list(list: &Expr, name: &str, findings: &mut Findings) -> Vec<Expr> {
+    list.as_items().unwrap_or_else(|| {
+        let detail = format!("{name} must be a list in square brackets. It is read before anything is evaluated.");
+        findings.error(&list.span(), "Invalid expression", detail);
+        Vec::new()
+    })
+}
+
+pub fn read_depends_on(section: &mut Section) -> Vec<Reference> {
+    let Some(list) = section.expression("depends_on") else { return Vec::new() };
+    let entries = static_list(&list, "depends_on", section.findings);
+    let read = |entry: &Expr| {
+        let reference = constant::reference(entry);
+        if reference.is_none() {
+            let detail = "Each entry of depends_on names one resource or module, as in terraform_data.example.";
+            section.findings.error(&entry.span(), "Invalid depends_on reference", detail);
+        }
+        reference
+    };
+    entries.iter().filter_map(read).collect()
+}
+
+/// Refuses `provisioner` and `connection` blocks.
+pub fn refuse_provisioners(section: &mut Section) {
+    for block in section.blocks("provisioner") {
+        let name = &block.labels[0];
+        let successor = if &**name == "file" { "ssh_file" } else { "ssh_command" };
+        let detail = format!(
+            "Groundplan runs no provisioners, {name:?} included, because a plan cannot show what they do. The \
+             {successor} resource is meant to replace it, but is not in this release: until then, do this step \
+             outside Groundplan."
+        );
+        section.findings.error(&block.header, "Unsupported provisioner", detail);
+    }
+    section.refuse(
+        "connection",
+        "Unsupported block type",
+        "A connection block serves provisioners, which Groundplan does not run. The ssh_* resources are meant to \
+         replace them, but are not in this release.",
+    );
+}

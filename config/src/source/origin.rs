@@ -1,0 +1,145 @@
+//! The `source` argument of a module call.
+
+use percent_encoding::percent_decode_str;
+
+use super::Repository;
+
+const SCHEMES: [&str; 5] = ["https", "http", "ssh", "git", "file"];
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Origin {
+    /// A path from the calling module's directory.
+    Local(String),
+    Git { repository: Repository, subdirectory: String },
+}
+
+impl Origin {
+    /// The error is a sentence or two. It never quotes `source`, which may hold a password.
+    pub fn parse(source: &str) -> Result<Self, String> {
+        let path = source.replace('\\', "/");
+        if matches!(&*path, "." | "..") || ["./", "../", "/"].iter().any(|start| path.starts_with(start)) {
+            return Ok(Self::Local(path));
+        }
+        let (address, query) = source.split_once('?').unwrap_or((source, ""));
+        let address = address.strip_prefix("git::").map(str::to_owned).or_else(|| shorthand(address));
+        let address = address.ok_or(
+            "Groundplan loads modules from local paths, which start with ./ or ../, and from git, as in \
+             git::https://example.com/modules.git//network?ref=v1.2.0. It has no registry client and reads no \
+             archives: give the git address of a registry module instead.",
+        )?;
+        let (url, subdirectory) = split_subdirectory(&address);
+        check_url(url)?;
+        if subdirectory.split('/').any(|part| part == "..") {
+            return Err("The directory after // must lie inside the repository.".to_owned());
+        }
+        let repository = Repository { url: url.to_owned(), revision: revision(query)? };
+        Ok(Self::Git { repository, subdirectory: subdirectory.trim_matches('/').to_owned() })
+    }
+}
+
+/// Expands the forms that Terraform takes for git without being told.
+fn shorthand(address: &str) -> Option<String> {
+    if address.starts_with("git@") {
+        return Some(address.to_owned());
+    }
+    let mut parts = address.splitn(4, '/');
+    let host = parts.next().filter(|host| matches!(*host, "github.com" | "bitbucket.org"))?;
+    let (owner, name) = (parts.next()?, parts.next()?.trim_end_matches(".git"));
+    Some(format!("https://{host}/{owner}/{name}.git//{}", parts.next().unwrap_or_default()))
+}
+
+fn split_subdirectory(address: &str) -> (&str, &str) {
+    let start = address.find("://").map_or(0, |scheme| scheme + "://".len());
+    match address[start..].find("//") {
+        Some(at) => (&address[..start + at], &address[start + at + "//".len()..]),
+        None => (address, ""),
+    }
+}
+
+fn check_url(url: &str) -> Result<(), String> {
+    let (scheme, rest) = url.split_once("://").unwrap_or(("ssh", url));
+    let authority = rest.split('/').next().unwrap_or(rest);
+    let (user, host) = authority.rsplit_once('@').unwrap_or(("", authority));
+    if user.contains(':') {
+        return Err("The address holds a password, which every saved plan would carry. Leave it out, and give \
+                    it to git with a credential helper or url.<base>.insteadOf."
+            .to_owned());
+    }
+    let is_address = url.contains("://") || url.starts_with('/') || host.contains(':');
+    // `name::address` would have git run the program `git-remote-name`.
+    let names_a_program = !url.contains("://") && url.contains("::");
+    let has_option = rest.starts_with('-') || host.starts_with('-');
+    if !is_address || !SCHEMES.contains(&scheme) || names_a_program || has_option || url.contains(char::is_control)
+    {
+        return Err("This is not a git address. Write git::https://HOST/PATH, git::ssh://USER@HOST/PATH, \
+                    git::USER@HOST:PATH or git::file:///PATH."
+            .to_owned());
+    }
+    Ok(())
+}
+
+fn revision(query: &str) -> Result<String, String> {
+    let mut revision = String::new();
+    for pair in query.split('&').filter(|pair| !pair.is_empty()) {
+        match pair.split_once('=').unwrap_or((pair, "")) {
+            ("ref", name) => revision = percent_decode_str(name).decode_utf8_lossy().into_owned(),
+            // Only the one commit is ever fetched.
+            ("depth", _) => {}
+            _ => {
+                return Err("A git source takes only the parameters ref and depth. Keys come from the SSH \
+                            agent or ~/.ssh/config."
+                    .to_owned());
+            }
+        }
+    }
+    if revision.is_empty() || revision == "HEAD" {
+        return Err("A git source must be pinned, so that every machine plans the same code. Add ?ref=TAG or \
+                    ?ref=COMMIT at its end."
+            .to_owned());
+    }
+    let is_allowed = |character: char| character.is_alphanumeric() || "._-/+@".contains(character);
+    if revision.starts_with(['-', '+']) || revision.contains("..") || !revision.chars().all(is_allowed) {
+        return Err("The ref must be the name of a tag or branch, or a commit id.".to_owned());
+    }
+    Ok(revision)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn reads_terraforms_git_forms() {
+        for (source, url, subdirectory, revision) in [
+            ("git::https://h.test/r.git//a/b?ref=v1&depth=1", "https://h.test/r.git", "a/b", "v1"),
+            ("git::ssh://git@h.test:22/r?ref=a%2Fb", "ssh://git@h.test:22/r", "", "a/b"),
+            ("git@h.test:o/r.git//m?ref=abc123", "git@h.test:o/r.git", "m", "abc123"),
+            ("github.com/o/r//m?ref=v2", "https://github.com/o/r.git", "m", "v2"),
+            ("github.com/o/r.git?ref=v2", "https://github.com/o/r.git", "", "v2"),
+            ("git::file:///srv/r//m?ref=v2", "file:///srv/r", "m", "v2"),
+        ] {
+            let repository = Repository { url: url.to_owned(), revision: revision.to_owned() };
+            assert_eq!(Origin::parse(source), Ok(Origin::Git { repository, subdirectory: subdirectory.into() }));
+        }
+    }
+
+    #[test]
+    fn refuses_what_git_could_misread() {
+        for (source, reason) in [
+            ("git::https://h.test/r", "must be pinned"),
+            ("git::https://h.test/r?ref=--all", "name of a tag"),
+            ("git::https://h.test/r?ref=a:b", "name of a tag"),
+            ("git::--version?ref=v1", "not a git address"),
+            ("git::ssh://-v/r?ref=v1", "not a git address"),
+            ("git::helper::address?ref=v1", "not a git address"),
+            ("git::https://h.test/r//../x?ref=v1", "inside the repository"),
+            ("git::https://me:canary@h.test/r?ref=v1", "holds a password"),
+            ("git::https://h.test/r?ref=v1&sshkey=canary", "only the parameters"),
+            ("hashicorp/consul/aws", "no registry client"),
+            ("modules/network", "start with ./"),
+        ] {
+            let error = Origin::parse(source).unwrap_err();
+            assert!(error.contains(reason) && !error.contains("canary"), "{source}: {error}");
+        }
+    }
+}
