@@ -55,7 +55,9 @@ pub struct Item {
 pub enum ItemKind {
     Value(ValueKind),
     /// An output of the root module.
-    Output { name: String },
+    Output {
+        name: String,
+    },
     Provider(ProviderBlock),
     Resource(Resource),
 }

@@ -43,7 +43,8 @@ pub fn read_inputs(
 ) -> Result<Inputs> {
     let (mut inputs, mut errors) = (Inputs::default(), Diagnostics::new());
     for (key, text) in environment {
-        if let Some(variable) = key.strip_prefix("TF_VAR_").and_then(|name| config.root().variables.get(name)) {
+        if let Some(variable) = key.strip_prefix("TF_VAR_").and_then(|name| config.root().variables.get(name))
+        {
             inputs.set(variable, parse_text(variable, text, key), None);
         }
     }
@@ -57,7 +58,8 @@ pub fn read_inputs(
         });
     }
     for variable in config.root().variables.values().filter(|each| inputs.values.contains_key(&*each.name)) {
-        let advice = variable.deprecated.iter().map(|advice| format!("{:?} is deprecated: {advice}", variable.name));
+        let advice =
+            variable.deprecated.iter().map(|advice| format!("{:?} is deprecated: {advice}", variable.name));
         inputs.warnings.extend(advice.map(|advice| Diagnostic::warning("Deprecated variable", advice)));
     }
     errors.or(inputs)
@@ -82,7 +84,8 @@ impl Inputs {
     /// The variables that have neither a value nor a default.
     pub fn missing(&self, config: &Config) -> Vec<Prompt> {
         let variables = config.root().variables.values();
-        let missing = variables.filter(|each| each.default.is_none() && !self.values.contains_key(&*each.name));
+        let missing =
+            variables.filter(|each| each.default.is_none() && !self.values.contains_key(&*each.name));
         let prompt = |variable: &Variable| Prompt {
             name: variable.name.to_string(),
             description: variable.description.clone(),
@@ -146,7 +149,8 @@ fn declared<'a>(config: &'a Config, name: &str) -> Result<&'a Variable, Diagnost
     let variables = &config.root().variables;
     variables.get(name).map(|variable| &**variable).ok_or_else(|| {
         let detail = format!("sets {name:?}, but the root module declares no such variable.");
-        Diagnostic::error("Value for undeclared variable", detail).suggesting(name, variables.keys().map(|name| &**name))
+        Diagnostic::error("Value for undeclared variable", detail)
+            .suggesting(name, variables.keys().map(|name| &**name))
     })
 }
 
@@ -159,7 +163,8 @@ fn parse_text(variable: &Variable, text: &str, origin: &str) -> Result<Value> {
         return Ok(text.into());
     }
     let file = SourceFile::new(format!("<value for var.{}>", variable.name), text, true);
-    let value = groundplan_lang::parse_expression(&file).and_then(|expr: Expr| constant::evaluate(&expr, "It"));
+    let value =
+        groundplan_lang::parse_expression(&file).and_then(|expr: Expr| constant::evaluate(&expr, "It"));
     // The parser's own words might quote a part of the value.
     value.map_err(|_| {
         let detail = format!(

@@ -18,11 +18,11 @@ mod secrets;
 mod section;
 mod settings;
 mod source;
-#[cfg(test)]
-mod tests;
 mod version;
 
-pub use config::{Config, Item, ItemId, ItemKind, Move, ProviderBlock, Removal, Repetition, Resource, ValueKind};
+pub use config::{
+    Config, Item, ItemId, ItemKind, Move, ProviderBlock, Removal, Repetition, Resource, ValueKind,
+};
 pub use evaluate::{Context, Evaluated, Evaluator, Instance, Stage};
 pub use inputs::{Assignment, Inputs, Prompt, read_inputs};
 pub use load::{Load, load, load_settings};

@@ -37,7 +37,8 @@ pub(crate) fn build(
 ) -> Result<Config> {
     let catalog = Catalog::new(schemas);
     let config = Config { gaps, ..Config::default() };
-    let mut tree = Tree { sources, catalog: &catalog, findings: Findings::default(), read: HashMap::new(), config };
+    let mut tree =
+        Tree { sources, catalog: &catalog, findings: Findings::default(), read: HashMap::new(), config };
     tree.grow()?;
     let Tree { mut config, mut findings, .. } = tree;
     link::link(&mut config, &catalog, order, &mut findings);
@@ -96,7 +97,13 @@ impl Tree<'_> {
     }
 
     fn add(&mut self, path: ModulePath, module: Arc<Module>, caller: Option<(NodeId, Arc<Call>)>) {
-        self.config.nodes.push(Node { path, module, caller, children: HashMap::new(), symbols: HashMap::new() });
+        self.config.nodes.push(Node {
+            path,
+            module,
+            caller,
+            children: HashMap::new(),
+            symbols: HashMap::new(),
+        });
     }
 
     fn check_limits(&self, caller: NodeId, call: &Call) -> Result<()> {

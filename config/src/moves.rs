@@ -30,7 +30,9 @@ impl End {
         };
         let whole = !has_key(&written.from) && !has_key(&written.to);
         let end = |target: &Target| match target {
-            Target::Module(module) => Self { home: home.clone(), module: module.clone(), resource: None, whole },
+            Target::Module(module) => {
+                Self { home: home.clone(), module: module.clone(), resource: None, whole }
+            }
             Target::Resource(address) => {
                 let resource = Some(Address { module: ModulePath::default(), ..address.clone() });
                 Self { home: home.clone(), module: address.module.clone(), resource, whole }
@@ -49,7 +51,10 @@ impl End {
                     last.key = None;
                 }
                 let home = ModulePath(steps[..split].into()).without_keys();
-                ends.push((Self { home, module: ModulePath(inner.into()), resource: resource.clone(), whole }, length));
+                ends.push((
+                    Self { home, module: ModulePath(inner.into()), resource: resource.clone(), whole },
+                    length,
+                ));
             }
         };
         let instance = Address { module: ModulePath::default(), ..address.instance() };
@@ -65,7 +70,8 @@ impl End {
     /// `address`, of which the first `length` module steps matched the other end, at this end.
     fn receive(&self, address: &Address, length: usize) -> Address {
         let old = &address.module.0;
-        let mut steps: Vec<ModuleStep> = old[..self.home.0.len()].iter().chain(&*self.module.0).cloned().collect();
+        let mut steps: Vec<ModuleStep> =
+            old[..self.home.0.len()].iter().chain(&*self.module.0).cloned().collect();
         if let Some(last) = steps.last_mut().filter(|_| self.whole && self.resource.is_none()) {
             last.key.clone_from(&old[length - 1].key);
         }
@@ -96,7 +102,8 @@ pub fn collect(config: &mut Config, findings: &mut Findings) {
         let (home, module) = (config.nodes[node].path.clone(), config.nodes[node].module.clone());
         for written in &module.moves {
             let (from, to) = End::pair(&home, written);
-            let statement = Move { from: written.from.within(&home), to: written.to.within(&home), ..written.clone() };
+            let statement =
+                Move { from: written.from.within(&home), to: written.to.within(&home), ..written.clone() };
             let position = config.moves.len();
             if from.whole && is_static(&written.from) && config.declares(&statement.from) {
                 findings.diagnostics.push(still_exists(&statement));
@@ -104,7 +111,8 @@ pub fn collect(config: &mut Config, findings: &mut Findings) {
             if !from.whole {
                 config.relocations.rekeyed.extend([&statement.from, &statement.to].map(keyless));
             }
-            let rival = origins.insert(to.clone(), (from.clone(), position)).filter(|(other, _)| *other != from);
+            let rival =
+                origins.insert(to.clone(), (from.clone(), position)).filter(|(other, _)| *other != from);
             let earlier = config.relocations.targets.insert(from, (to.clone(), position));
             if let Some((_, other)) = rival.or(earlier.filter(|(other, _)| *other != to)) {
                 findings.diagnostics.push(ambiguous(&statement, &config.moves[other]));
@@ -213,7 +221,8 @@ impl Config {
             }
         }
         if let Some(resource) = self.resource_at(address)
-            && let Some(key) = implied(&address.key, resource.repetition, &|| Target::Resource(address.block()))
+            && let Some(key) =
+                implied(&address.key, resource.repetition, &|| Target::Resource(address.block()))
         {
             address.key = key;
         }

@@ -14,10 +14,12 @@ impl Config {
     /// A constant that is or holds a secret is left out.
     pub fn to_plan_json(&self, secrets: &Secrets) -> Json {
         let writer = Writer { config: self, secret: secrets.regions() };
-        let mut used: Vec<ItemId> = (0..self.items.len()).filter_map(|id| Some(self.resource(id)?.provider)).collect();
+        let mut used: Vec<ItemId> =
+            (0..self.items.len()).filter_map(|id| Some(self.resource(id)?.provider)).collect();
         used.sort_unstable();
         used.dedup();
-        let providers = used.into_iter().filter_map(|id| Some((writer.provider_key(id), writer.provider(id)?)));
+        let providers =
+            used.into_iter().filter_map(|id| Some((writer.provider_key(id), writer.provider(id)?)));
         compact(json!({ "provider_config": Map::from_iter(providers), "root_module": writer.module(ROOT) }))
     }
 }
@@ -57,7 +59,8 @@ impl Writer<'_> {
         let mut resources: Vec<Json> = module.resources.iter().map(|each| self.resource(id, each)).collect();
         resources.sort_by(|left, right| left["address"].as_str().cmp(&right["address"].as_str()));
         let calls = module.calls.iter().map(|call| {
-            let arguments = call.arguments.iter().map(|(name, each)| (name.to_string(), self.expression(&each.expr)));
+            let arguments =
+                call.arguments.iter().map(|(name, each)| (name.to_string(), self.expression(&each.expr)));
             let mut json = self.meta_arguments(&call.repeat, &call.depends_on);
             json["source"] = json!(call.source);
             json["expressions"] = Json::Object(arguments.collect());
@@ -125,7 +128,8 @@ impl Writer<'_> {
     /// Like Terraform's, it leaves out `dynamic` blocks.
     fn body(&self, arguments: &Arguments) -> Json {
         let attributes = arguments.attributes.iter();
-        let mut json: Map<_, _> = attributes.map(|each| (each.name.to_string(), self.expression(&each.expr))).collect();
+        let mut json: Map<_, _> =
+            attributes.map(|each| (each.name.to_string(), self.expression(&each.expr))).collect();
         for block in arguments.blocks.iter().filter(|block| block.dynamic.is_none()) {
             match json.entry(block.kind).or_insert_with(|| json!([])) {
                 Json::Array(blocks) if block.repeated => blocks.push(self.body(&block.body)),
@@ -152,7 +156,8 @@ impl Writer<'_> {
 fn prefixes(reference: &Reference) -> Vec<String> {
     let shortest = Referent::of(reference).map_or(0, |(_, taken)| taken);
     let prefix = |length: usize| {
-        let steps = [Step::Key(reference.root.clone())].into_iter().chain(reference.steps[..length].iter().cloned());
+        let steps =
+            [Step::Key(reference.root.clone())].into_iter().chain(reference.steps[..length].iter().cloned());
         Path(steps.collect()).to_string()
     };
     (shortest..=reference.steps.len()).rev().map(prefix).collect()
@@ -164,7 +169,9 @@ fn compact(mut json: Json) -> Json {
         members.retain(|name, value| match value {
             Json::Null | Json::Bool(false) => false,
             Json::Array(items) => !items.is_empty(),
-            Json::Object(inner) => !inner.is_empty() || name.ends_with("module") || name.ends_with("_expression"),
+            Json::Object(inner) => {
+                !inner.is_empty() || name.ends_with("module") || name.ends_with("_expression")
+            }
             _ => true,
         });
     }

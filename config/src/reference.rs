@@ -7,7 +7,8 @@ use groundplan_lang::Reference;
 use groundplan_sdk::{Diagnostic, Mode, Step};
 
 /// The words that start a reference to something other than a resource.
-pub const KEYWORDS: [&str; 9] = ["var", "local", "module", "data", "each", "count", "self", "path", "terraform"];
+pub const KEYWORDS: [&str; 9] =
+    ["var", "local", "module", "data", "each", "count", "self", "path", "terraform"];
 
 /// Something that a module declares.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -62,16 +63,22 @@ impl Referent {
             ("path", Some("root")) => Self::RootDirectory,
             ("path", Some("cwd")) => Self::WorkingDirectory,
             ("terraform" | "tofu", Some("workspace")) => Self::Workspace,
-            ("count" | "each" | "path" | "terraform" | "tofu" | "ephemeral", _) => return Err(malformed(reference)),
+            ("count" | "each" | "path" | "terraform" | "tofu" | "ephemeral", _) => {
+                return Err(malformed(reference));
+            }
             (root, _) => {
                 return match (root, name(0).cloned(), name(1).cloned()) {
                     ("var", Some(name), _) => symbol(Symbol::Variable(name), 1),
                     ("local", Some(name), _) => symbol(Symbol::Local(name), 1),
                     ("module", Some(name), _) => symbol(Symbol::Module(name), 1),
                     ("data", Some(kind), Some(name)) => symbol(Symbol::Resource(Mode::Data, kind, name), 2),
-                    ("resource", Some(kind), Some(name)) => symbol(Symbol::Resource(Mode::Managed, kind, name), 2),
+                    ("resource", Some(kind), Some(name)) => {
+                        symbol(Symbol::Resource(Mode::Managed, kind, name), 2)
+                    }
                     ("data" | "resource", ..) | (_, None, _) => Err(malformed(reference)),
-                    (_, Some(name), _) => symbol(Symbol::Resource(Mode::Managed, reference.root.clone(), name), 1),
+                    (_, Some(name), _) => {
+                        symbol(Symbol::Resource(Mode::Managed, reference.root.clone(), name), 1)
+                    }
                 };
             }
         };

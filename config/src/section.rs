@@ -84,13 +84,22 @@ impl<'a> Section<'a> {
                 let position = *positions.entry(attribute.name.clone()).or_insert(attributes.len());
                 match attributes.get_mut(position) {
                     // A provider's alias says which block is overridden, so both must keep it.
-                    Some(old) if &*old.name == "alias" && old.expr.span().text() == attribute.expr.span().text() => {}
+                    Some(old)
+                        if &*old.name == "alias"
+                            && old.expr.span().text() == attribute.expr.span().text() => {}
                     Some(old) => findings.overridden.push(std::mem::replace(old, attribute).expr.span()),
                     None => attributes.push(attribute),
                 }
             }
         }
-        Self { findings, header: header.clone(), attributes, blocks, kinds: kinds.to_vec(), asked: Vec::new() }
+        Self {
+            findings,
+            header: header.clone(),
+            attributes,
+            blocks,
+            kinds: kinds.to_vec(),
+            asked: Vec::new(),
+        }
     }
 
     pub fn open(block: &Block, kinds: &[(&'static str, usize)], findings: &'a mut Findings) -> Self {
@@ -193,7 +202,11 @@ impl<'a> Section<'a> {
             if kinds.iter().any(|(kind, _)| *kind == &*name) {
                 detail.push_str(&format!(" Write it as a block, without the equals sign: {name} {{ … }}."));
             }
-            findings.unknown(Diagnostic::error("Unsupported argument", detail).at(&name_span), &name, known());
+            findings.unknown(
+                Diagnostic::error("Unsupported argument", detail).at(&name_span),
+                &name,
+                known(),
+            );
         }
         for (_, block) in blocks {
             let kind = block.labels.first().filter(|_| &*block.kind == "dynamic").unwrap_or(&block.kind);

@@ -13,7 +13,8 @@ use crate::{constant, version};
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 
-pub const TERRAFORM_KINDS: [(&str, usize); 3] = [("backend", 1), ("required_providers", 0), ("provider_meta", 1)];
+pub const TERRAFORM_KINDS: [(&str, usize); 3] =
+    [("backend", 1), ("required_providers", 0), ("provider_meta", 1)];
 
 /// Constant bodies as objects, with nested blocks as objects too.
 #[derive(Clone, Debug, Default)]
@@ -58,7 +59,8 @@ pub fn load(sources: &dyn Sources) -> Result<(Settings, Vec<Expr>)> {
 
 /// The error, if a `groundplan` block asks for another version. Nothing else is worth reporting then.
 pub fn check_version(blocks: &[Block]) -> Result<()> {
-    let contents = blocks.iter().filter(|block| &*block.kind == "groundplan").map(|block| block.body.content(&[]));
+    let contents =
+        blocks.iter().filter(|block| &*block.kind == "groundplan").map(|block| block.body.content(&[]));
     let attributes = contents.flatten().flat_map(|content| content.attributes);
     let unmet = attributes.filter(|each| &*each.name == "required_version").filter_map(|attribute| {
         let constraint = constant::text(&attribute.expr)?;
@@ -89,9 +91,9 @@ pub fn read(blocks: &[Block], findings: &mut Findings) -> (Settings, Vec<Attribu
         let advice = "Give what varies with -backend-config or in the environment.";
         Some((block.labels[0].to_string(), value(&block, advice)?, block.header))
     });
-    let encryption = parts.encryption.and_then(|block| {
-        Some((value(&block, "It is read before any variable is.")?, block.header))
-    });
+    let encryption = parts
+        .encryption
+        .and_then(|block| Some((value(&block, "It is read before any variable is.")?, block.header)));
     (Settings { backend, encryption }, parts.requirements.into_values().collect())
 }
 
@@ -163,7 +165,8 @@ fn set_once(slot: &mut Option<Block>, block: Block, findings: &mut Findings) {
 /// Checks only that a version constraint is well formed.
 pub fn check_constraint(attribute: &Attribute, findings: &mut Findings) {
     let value = findings.diagnostics.absorb(constant::argument(attribute, &Type::String));
-    if value.is_some_and(|value| value.as_str().and_then(|text| version::satisfies(VERSION, text)).is_none()) {
+    if value.is_some_and(|value| value.as_str().and_then(|text| version::satisfies(VERSION, text)).is_none())
+    {
         let detail = "Write versions with the operators =, !=, >, >=, <, <= and ~>, as in \">= 1.2, < 2.0\".";
         findings.error(&attribute.expr.span(), "Invalid version constraint", detail);
     }

@@ -12,7 +12,9 @@ impl Frame<'_> {
         let mut errors = Diagnostics::new();
         let mut fields = Vec::with_capacity(schema.attributes.len() + schema.blocks.len());
         for attribute in &schema.attributes {
-            fields.extend(errors.absorb(self.attribute(arguments, attribute)).map(|value| (attribute.name, value)));
+            fields.extend(
+                errors.absorb(self.attribute(arguments, attribute)).map(|value| (attribute.name, value)),
+            );
         }
         for nested in &schema.blocks {
             fields.extend(errors.absorb(self.nested(arguments, nested)).map(|value| (nested.name, value)));
@@ -62,7 +64,12 @@ impl Frame<'_> {
     }
 
     /// The blocks that a `dynamic` block stands for; `None` if their number is unknown.
-    fn generate(&self, block: &Nested, dynamic: &Dynamic, schema: &BlockSchema) -> Result<Option<Vec<Value>>> {
+    fn generate(
+        &self,
+        block: &Nested,
+        dynamic: &Dynamic,
+        schema: &BlockSchema,
+    ) -> Result<Option<Vec<Value>>> {
         let collection = self.evaluate(&dynamic.for_each)?;
         let content = |(key, value): (Value, Value)| {
             let mark = |part: Value| part.sensitive_if(collection.is_sensitive());
@@ -74,13 +81,19 @@ impl Frame<'_> {
             Data::Map(_, fields) | Data::Object(fields) => {
                 fields.iter().map(|(key, value)| (key.clone().into(), value.clone())).collect()
             }
-            Data::List(_, items) | Data::Tuple(items) => (0..).map(Value::from).zip(items.iter().cloned()).collect(),
+            Data::List(_, items) | Data::Tuple(items) => {
+                (0..).map(Value::from).zip(items.iter().cloned()).collect()
+            }
             Data::Set(_, members) if collection.is_wholly_known() => {
                 members.iter().map(|member| (member.clone(), member.clone())).collect()
             }
-            Data::Null(_) | Data::Bool(_) | Data::Number(_) | Data::String(_)
+            Data::Null(_)
+            | Data::Bool(_)
+            | Data::Number(_)
+            | Data::String(_)
             | Data::Unknown(Type::Bool | Type::Number | Type::String) => {
-                let detail = "The for_each of a dynamic block must be a list, set or map. For no blocks, give it [].";
+                let detail =
+                    "The for_each of a dynamic block must be a list, set or map. For no blocks, give it [].";
                 let error = Diagnostic::error("Invalid dynamic for_each value", detail);
                 return Err(error.at(&dynamic.for_each.span()).into());
             }

@@ -47,7 +47,8 @@ impl Frame<'_> {
             Data::Bool(holds) => Ok(Some(*holds)),
             Data::Unknown(_) | Data::Withheld(_) => Ok(None),
             _ => {
-                let error = Diagnostic::error("Invalid condition result", "A condition must be true or false.");
+                let error =
+                    Diagnostic::error("Invalid condition result", "A condition must be true or false.");
                 Err(error.at(&condition.test.span()).into())
             }
         }
@@ -56,7 +57,9 @@ impl Frame<'_> {
     fn message(&self, condition: &Condition) -> Result<String> {
         let message = convert(&self.evaluate(&condition.message)?, &Type::String).unwrap_or_default();
         Ok(match message.data() {
-            _ if message.is_sensitive() => "The error message holds a sensitive value, so it is not shown.".into(),
+            _ if message.is_sensitive() => {
+                "The error message holds a sensitive value, so it is not shown.".into()
+            }
             Data::String(text) => text.trim().to_owned(),
             Data::Unknown(_) => "The error message depends on a value that is not known yet.".to_owned(),
             _ => {

@@ -85,9 +85,9 @@ fn count(value: &Value, room: usize) -> Result<Vec<Each>, Problem> {
     match number.as_number().and_then(|number| number.as_u64()) {
         _ if number.is_unknown() => Err(Problem::Unknown),
         Some(count) if count > room as u64 => Err(Problem::TooMany),
-        Some(count) => {
-            Ok((0..count as usize).map(|index| Each { key: Some(InstanceKey::Index(index)), ..Each::NONE }).collect())
-        }
+        Some(count) => Ok((0..count as usize)
+            .map(|index| Each { key: Some(InstanceKey::Index(index)), ..Each::NONE })
+            .collect()),
         None => Err(Problem::Unsuitable("must be a whole number, zero or more.")),
     }
 }
@@ -99,7 +99,9 @@ fn for_each(value: &Value, room: usize) -> Result<Vec<Each>, Problem> {
         _ if member.is_sensitive() => Err(Problem::Unsuitable(SENSITIVE)),
         Data::String(key) => Ok(Each { key: Some(InstanceKey::Name(key.clone())), value: member.clone() }),
         Data::Null(_) => Err(Problem::Unsuitable("cannot have null in its set.")),
-        _ => Err(Problem::Unsuitable("takes a set only if it holds strings. Make a map, with a key for each element.")),
+        _ => Err(Problem::Unsuitable(
+            "takes a set only if it holds strings. Make a map, with a key for each element.",
+        )),
     };
     match value.data() {
         _ if value.is_sensitive() => Err(Problem::Unsuitable(SENSITIVE)),
@@ -113,7 +115,9 @@ fn for_each(value: &Value, room: usize) -> Result<Vec<Each>, Problem> {
         Data::Set(_, members) => members.iter().map(member).collect(),
         Data::Unknown(Type::Any | Type::Map(_) | Type::Object(_) | Type::Set(_)) => Err(Problem::Unknown),
         Data::List(..) | Data::Tuple(_) | Data::Unknown(Type::List(_) | Type::Tuple(_)) => {
-            Err(Problem::Unsuitable("must be a map or a set of strings, not a list. Convert the list with toset()."))
+            Err(Problem::Unsuitable(
+                "must be a map or a set of strings, not a list. Convert the list with toset().",
+            ))
         }
         Data::Null(_) => Err(Problem::Unsuitable("cannot be null. For no instances, give it {}.")),
         _ => Err(Problem::Unsuitable("must be a map or a set of strings.")),
@@ -155,7 +159,12 @@ pub fn any_number_of(instance: Value, repetition: Repetition) -> Value {
 }
 
 impl Evaluator<'_> {
-    pub(super) fn expand_call(&self, node: NodeId, call: &Call, files: &dyn Files) -> Result<ModuleInstances> {
+    pub(super) fn expand_call(
+        &self,
+        node: NodeId,
+        call: &Call,
+        files: &dyn Files,
+    ) -> Result<ModuleInstances> {
         let (mut instances, mut so_far) = (ModuleInstances::default(), 0);
         let Some((caller, _)) = self.config.nodes[node].caller else { return Ok(instances) };
         self.in_each_module(caller, files, |frame| {

@@ -81,7 +81,8 @@ struct ModuleInstance {
 
 impl<'a> Evaluator<'a> {
     pub fn new(config: &'a Config, inputs: &'a Inputs, context: Context) -> Self {
-        let mut modules: Vec<ModuleInstances> = config.nodes.iter().map(|_| ModuleInstances::default()).collect();
+        let mut modules: Vec<ModuleInstances> =
+            config.nodes.iter().map(|_| ModuleInstances::default()).collect();
         modules[ROOT].all.push(ModuleInstance { path: ModulePath::default(), caller: 0, each: Each::NONE });
         modules[ROOT].by_path.insert(ModulePath::default(), 0);
         Self { config, inputs, context, modules, values: vec![Vec::new(); config.items.len()] }
@@ -107,9 +108,14 @@ impl<'a> Evaluator<'a> {
 
     /// A provider block's arguments, shaped as its schema says.
     pub fn provider_config(&self, item: ItemId, files: &dyn Files) -> Result<Value> {
-        let Definition::Provider(provider) = &self.config.items[item].definition else { return Ok(Value::NULL) };
+        let Definition::Provider(provider) = &self.config.items[item].definition else {
+            return Ok(Value::NULL);
+        };
         let evaluate = |frame: Frame| frame.object(&provider.arguments, &provider.schema);
-        Ok(self.in_each_module(self.config.items[item].node, files, evaluate)?.pop().unwrap_or(Value::UNKNOWN))
+        Ok(self
+            .in_each_module(self.config.items[item].node, files, evaluate)?
+            .pop()
+            .unwrap_or(Value::UNKNOWN))
     }
 
     pub fn has_module_instance(&self, module: &ModulePath) -> bool {
@@ -147,9 +153,11 @@ impl<'a> Evaluator<'a> {
         files: &dyn Files,
         mut evaluate: impl FnMut(Frame) -> Result<T>,
     ) -> Result<Vec<T>> {
-        let results = self.modules[node].all.iter().enumerate().map(|(module, ModuleInstance { path, .. })| {
-            evaluate(self.frame(node, module, files)).map_err(|errors| errors.map(|error| in_module(error, path)))
-        });
+        let results =
+            self.modules[node].all.iter().enumerate().map(|(module, ModuleInstance { path, .. })| {
+                evaluate(self.frame(node, module, files))
+                    .map_err(|errors| errors.map(|error| in_module(error, path)))
+            });
         gather(results).map_err(|errors| self.config.hide_secrets(errors))
     }
 

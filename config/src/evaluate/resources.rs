@@ -12,10 +12,16 @@ use crate::{ItemId, Repetition, Resource};
 impl Evaluator<'_> {
     /// Expands a resource block in every instance of its module, checks its preconditions and evaluates its body.
     pub fn instances(&self, item: ItemId, files: &dyn Files) -> Result<Vec<Instance>> {
-        let Some(Resource { declaration, address, .. }) = self.config.resource(item) else { return Ok(Vec::new()) };
+        let Some(Resource { declaration, address, .. }) = self.config.resource(item) else {
+            return Ok(Vec::new());
+        };
         let (node, mut so_far) = (self.config.items[item].node, 0);
-        let expansions = self.in_each_module(node, files, |frame| frame.expand(&declaration.repeat, &mut so_far))?;
-        let all = expansions.iter().enumerate().flat_map(|(module, all)| all.iter().map(move |each| (module, each)));
+        let expansions =
+            self.in_each_module(node, files, |frame| frame.expand(&declaration.repeat, &mut so_far))?;
+        let all = expansions
+            .iter()
+            .enumerate()
+            .flat_map(|(module, all)| all.iter().map(move |each| (module, each)));
         let instances = gather(all.map(|(module, each)| {
             let frame = Frame { each, ..self.frame(node, module, files) };
             let address = Address { module: frame.path().clone(), key: each.key.clone(), ..address.clone() };
@@ -44,14 +50,18 @@ impl Evaluator<'_> {
         value: &Value,
         files: &dyn Files,
     ) -> Result<Evaluated> {
-        let Some(Resource { declaration, .. }) = self.config.resource(item) else { return Ok(Evaluated::default()) };
+        let Some(Resource { declaration, .. }) = self.config.resource(item) else {
+            return Ok(Evaluated::default());
+        };
         let node = self.config.items[item].node;
         let Some(&module) = self.modules[node].by_path.get(&instance.address.module) else {
             return Ok(Evaluated { undecided: true, ..Evaluated::default() });
         };
         let value = marked(value.clone(), &declaration.schema);
-        let frame = Frame { each: &instance.each, subject: Some((None, &value)), ..self.frame(node, module, files) };
-        let verdict = frame.judge_instance(&declaration.lifecycle.postconditions, "Resource postcondition failed");
+        let frame =
+            Frame { each: &instance.each, subject: Some((None, &value)), ..self.frame(node, module, files) };
+        let verdict =
+            frame.judge_instance(&declaration.lifecycle.postconditions, "Resource postcondition failed");
         match verdict.and_then(|verdict| verdict.enforce()) {
             Ok(undecided) => Ok(Evaluated { undecided, ..Evaluated::default() }),
             Err(errors) => Err(self.config.hide_secrets(errors.map(|error| error.about(&instance.address)))),
@@ -62,11 +72,13 @@ impl Evaluator<'_> {
 impl Frame<'_> {
     fn instance(&self, declaration: &ResourceDeclaration, address: &Address) -> Result<Instance> {
         let ResourceDeclaration { lifecycle, arguments, schema, .. } = declaration;
-        let undecided = self.judge_instance(&lifecycle.preconditions, "Resource precondition failed")?.enforce()?;
+        let undecided =
+            self.judge_instance(&lifecycle.preconditions, "Resource precondition failed")?.enforce()?;
         let config = self.object(arguments, schema)?;
         if self.evaluator.is_validating() {
             let unknown = unknown_instance(schema);
-            Frame { subject: Some((None, &unknown)), ..*self }.judge_instance(&lifecycle.postconditions, "")?;
+            Frame { subject: Some((None, &unknown)), ..*self }
+                .judge_instance(&lifecycle.postconditions, "")?;
         } else {
             self.evaluator.config.check_not_moved(address)?;
         }
@@ -77,8 +89,11 @@ impl Frame<'_> {
 
     /// `None` while the key is unknown, which it is only in a stand-in.
     fn trigger(&self, Trigger { reference, computed }: &Trigger) -> Result<Option<(Address, Path)>> {
-        let (Referent::Symbol(symbol @ Symbol::Resource(..)), taken) = Referent::of(reference)? else { return Ok(None) };
-        let resource = self.node().symbols.get(&symbol).and_then(|item| self.evaluator.config.resource(*item));
+        let (Referent::Symbol(symbol @ Symbol::Resource(..)), taken) = Referent::of(reference)? else {
+            return Ok(None);
+        };
+        let resource =
+            self.node().symbols.get(&symbol).and_then(|item| self.evaluator.config.resource(*item));
         let Some(resource) = resource else { return Ok(None) };
         let mut steps = reference.steps[taken..].to_vec();
         if let Some((key, after)) = computed {
@@ -120,7 +135,10 @@ fn marked(mut value: Value, schema: &BlockSchema) -> Value {
 /// An object with every attribute of the schema, all unknown, so that a misspelt one is still an error.
 fn unknown_instance(schema: &BlockSchema) -> Value {
     let attributes = schema.attributes.iter().map(|each| (each.name, Value::unknown(each.ty.clone())));
-    marked(Value::object(attributes.chain(schema.blocks.iter().map(|each| (each.name, Value::UNKNOWN)))), schema)
+    marked(
+        Value::object(attributes.chain(schema.blocks.iter().map(|each| (each.name, Value::UNKNOWN)))),
+        schema,
+    )
 }
 
 /// What a reference to a resource gives while validating.

@@ -54,7 +54,9 @@ impl<'a> Frame<'a> {
 
     pub fn value_of(&self, symbol: &Symbol) -> Value {
         match (self.node().symbols.get(symbol), self.subject, symbol) {
-            (_, Some((Some(variable), value)), Symbol::Variable(name)) if **name == *variable => value.clone(),
+            (_, Some((Some(variable), value)), Symbol::Variable(name)) if **name == *variable => {
+                value.clone()
+            }
             (Some(item), ..) => self.evaluator.value(*item, self.module),
             (None, ..) => Value::UNKNOWN,
         }
@@ -75,7 +77,8 @@ impl<'a> Frame<'a> {
         Some(match instances.by_path.get(&path) {
             Some(module) => Ok((evaluator.value(item, *module), 1 + taken)),
             None => {
-                let summary = if is_repeated { "Invalid index" } else { "Attempt to get attribute from null value" };
+                let summary =
+                    if is_repeated { "Invalid index" } else { "Attempt to get attribute from null value" };
                 Err(Diagnostic::error(summary, format!("There is no {path}.")).at(&reference.span).into())
             }
         })

@@ -34,7 +34,8 @@ impl Frame<'_> {
     fn variable(&self, variable: &Variable) -> Result<Value> {
         let gaps = &self.evaluator.config.gaps;
         variable.type_expression.iter().try_for_each(|ty| gaps.check(ty))?;
-        let invalid = |summary: &str, detail: String| Diagnostic::error(summary, detail).at(&self.origin(variable));
+        let invalid =
+            |summary: &str, detail: String| Diagnostic::error(summary, detail).at(&self.origin(variable));
         let given = self.given(variable)?.map(|given| {
             convert(&given.sensitive_if(variable.sensitive), &variable.ty).map_err(|error| {
                 let detail = format!("The value for var.{} does not fit its type: {error}.", variable.name);
@@ -45,7 +46,10 @@ impl Frame<'_> {
             (Some(value), _) if variable.nullable || !value.is_null() => value,
             (_, Some((written, default))) => gaps.check(written).map(|()| default.clone())?,
             (Some(_), None) => {
-                let detail = format!("var.{} has nullable = false and no default, so it cannot be null.", variable.name);
+                let detail = format!(
+                    "var.{} has nullable = false and no default, so it cannot be null.",
+                    variable.name
+                );
                 return Err(invalid("Required variable not set", detail).into());
             }
             (None, None) => {
@@ -87,7 +91,9 @@ impl Frame<'_> {
         frame.judge(&variable.validations, "Invalid value for variable")?.enforce().map_err(|failures| {
             failures.map(|mut failure| {
                 if let Some(rule) = &failure.location {
-                    failure.detail.push_str(&format!("\n\nThis is the rule for var.{} at {rule}.", variable.name));
+                    failure
+                        .detail
+                        .push_str(&format!("\n\nThis is the rule for var.{} at {rule}.", variable.name));
                 }
                 failure.at(&self.origin(variable))
             })
@@ -101,7 +107,9 @@ impl Frame<'_> {
         if self.node == ROOT && !output.sensitive && value.has_secret() {
             let detail = "This output holds a sensitive value. Add sensitive = true to confirm that it is meant \
                           to, or pass the parts that are no secret through nonsensitive().";
-            return Err(Diagnostic::error("Output refers to sensitive values", detail).at(&output.header).into());
+            return Err(Diagnostic::error("Output refers to sensitive values", detail)
+                .at(&output.header)
+                .into());
         }
         Ok(value.sensitive_if(output.sensitive))
     }
@@ -109,7 +117,8 @@ impl Frame<'_> {
     fn check(&self, check: &Check, evaluated: &mut Evaluated) -> Result<()> {
         let verdict = self.judge_instance(&check.assertions, "Check block assertion failed")?;
         evaluated.undecided |= verdict.undecided;
-        let warn = |failure| Diagnostic { severity: Severity::Warning, ..super::in_module(failure, self.path()) };
+        let warn =
+            |failure| Diagnostic { severity: Severity::Warning, ..super::in_module(failure, self.path()) };
         evaluated.warnings.extend(verdict.failures.map(warn));
         Ok(())
     }
@@ -122,14 +131,19 @@ impl Evaluator<'_> {
         let Some((_, call)) = &node.caller else { return Vec::new() };
         let names = node.module.outputs.keys();
         let outputs: Vec<_> = names.map(|name| (name, node.symbols[&Symbol::Output(name.clone())])).collect();
-        let object = |module| Value::object(outputs.iter().map(|(name, item)| ((*name).clone(), self.value(*item, module))));
+        let object = |module| {
+            Value::object(outputs.iter().map(|(name, item)| ((*name).clone(), self.value(*item, module))))
+        };
         let whole = |range: &std::ops::Range<usize>| {
             if self.is_validating() && call.repeat.kind() != crate::Repetition::Single {
                 // The instances may differ in the types of their outputs.
                 let shape = Value::object(outputs.iter().map(|(name, _)| ((*name).clone(), Value::UNKNOWN)));
                 return any_number_of(shape, call.repeat.kind());
             }
-            assemble(&call.repeat, range.clone().map(|at| (instances.all[at].each.key.clone(), object(at))).collect())
+            assemble(
+                &call.repeat,
+                range.clone().map(|at| (instances.all[at].each.key.clone(), object(at))).collect(),
+            )
         };
         instances.by_caller.iter().map(whole).collect()
     }

@@ -14,8 +14,16 @@ use crate::{Config, ItemId};
 pub struct Providers(HashMap<(NodeId, ProviderKey), ItemId>);
 
 impl Providers {
-    pub fn declare(&mut self, node: NodeId, key: ProviderKey, id: ItemId, span: &Span, findings: &mut Findings) {
-        let detail = format!("This module has a configuration for {key} already, from its caller or by another name.");
+    pub fn declare(
+        &mut self,
+        node: NodeId,
+        key: ProviderKey,
+        id: ItemId,
+        span: &Span,
+        findings: &mut Findings,
+    ) {
+        let detail =
+            format!("This module has a configuration for {key} already, from its caller or by another name.");
         if self.0.insert((node, key), id).is_some() {
             findings.error(span, "Duplicate provider configuration", detail);
         }
@@ -46,17 +54,32 @@ impl Providers {
     }
 
     /// The configuration that `key` means in `node`. When there is none, that is reported, and any item will do.
-    pub fn resolve(&self, config: &Config, node: NodeId, key: &ProviderKey, span: &Span, findings: &mut Findings) -> ItemId {
+    pub fn resolve(
+        &self,
+        config: &Config,
+        node: NodeId,
+        key: &ProviderKey,
+        span: &Span,
+        findings: &mut Findings,
+    ) -> ItemId {
         // Only default configurations are inherited.
-        let caller = |node: &NodeId| Some(config.nodes[*node].caller.as_ref().filter(|_| key.alias.is_none())?.0);
-        let found = std::iter::successors(Some(node), caller).find_map(|node| self.0.get(&(node, key.clone())));
+        let caller =
+            |node: &NodeId| Some(config.nodes[*node].caller.as_ref().filter(|_| key.alias.is_none())?.0);
+        let found =
+            std::iter::successors(Some(node), caller).find_map(|node| self.0.get(&(node, key.clone())));
         if found.is_none() && !config.nodes[node].module.incomplete {
             let advice = match node {
                 ROOT => "Add a provider block with that alias.",
-                _ => "An aliased configuration is not inherited: pass it in the module block's providers argument.",
+                _ => {
+                    "An aliased configuration is not inherited: pass it in the module block's providers argument."
+                }
             };
-            let error = Diagnostic::error("Provider configuration not present", format!("There is no {key}. {advice}"));
-            let known: Vec<String> = config.nodes[node].module.providers.iter().map(|each| each.key.to_string()).collect();
+            let error = Diagnostic::error(
+                "Provider configuration not present",
+                format!("There is no {key}. {advice}"),
+            );
+            let known: Vec<String> =
+                config.nodes[node].module.providers.iter().map(|each| each.key.to_string()).collect();
             findings.unknown(error.at(span), &key.to_string(), known.iter().map(String::as_str));
         }
         found.copied().unwrap_or_default()

@@ -57,7 +57,16 @@ impl Declarer<'_> {
             _ => format!("{path}.{name}"),
         };
         let (uses, after, span) = (self.call.into_iter().collect(), Vec::new(), span.clone());
-        self.config.items.push(Item { name, span, kind, uses, after, node: self.node, definition, declared: id });
+        self.config.items.push(Item {
+            name,
+            span,
+            kind,
+            uses,
+            after,
+            node: self.node,
+            definition,
+            declared: id,
+        });
         id
     }
 
@@ -84,9 +93,11 @@ impl Declarer<'_> {
         providers.pass(self.config, self.node, catalog, findings);
         let mut declarations = self.config.nodes[self.node].module.providers.clone();
         if self.node == ROOT {
-            let is_declared = |name| declarations.iter().any(|each| each.key.provider == name && each.key.alias.is_none());
+            let is_declared =
+                |name| declarations.iter().any(|each| each.key.provider == name && each.key.alias.is_none());
             let implied = catalog.providers.iter().filter(|schema| !is_declared(schema.name));
-            let implied: Vec<_> = implied.map(|each| ProviderDeclaration::implied(each.name, &each.config)).collect();
+            let implied: Vec<_> =
+                implied.map(|each| ProviderDeclaration::implied(each.name, &each.config)).collect();
             declarations.extend(implied.into_iter().map(Arc::new));
         }
         for declaration in declarations {
@@ -107,7 +118,8 @@ impl Declarer<'_> {
             let (symbol, kind) = (Symbol::Variable(name.clone()), ItemKind::Value(ValueKind::Variable));
             let id = self.declare(symbol, &variable.header, kind, Definition::Variable(variable.clone()));
             if variable.validates_against_others() {
-                let (name, kind) = (format!("var.{name} (validation)"), ItemKind::Value(ValueKind::Validation));
+                let (name, kind) =
+                    (format!("var.{name} (validation)"), ItemKind::Value(ValueKind::Validation));
                 let rules = self.add(&name, &variable.header, kind, Definition::Validation(variable.clone()));
                 self.config.items[rules].uses.push(id);
             }

@@ -36,7 +36,8 @@ pub fn wait_for_validations(config: &mut Config) {
 /// Sorts the items, keeping to `preferred` as far as the edges allow, and reports cycles.
 pub fn sort(config: &mut Config, preferred: &[usize], findings: &mut Findings) {
     let count = config.items.len();
-    let mut search = Search { items: &config.items, marks: vec![Mark::New; count], sorted: Vec::new(), cycles: 0 };
+    let mut search =
+        Search { items: &config.items, marks: vec![Mark::New; count], sorted: Vec::new(), cycles: 0 };
     for start in preferred.iter().copied().filter(|start| *start < count).chain(0..count) {
         search.visit(start, findings);
     }
@@ -122,7 +123,10 @@ impl Search<'_> {
             if cycle.len() > SHOWN_STEPS {
                 steps.push_str(&format!("  {} more, the last of which needs\n", cycle.len() - SHOWN_STEPS));
             }
-            let detail = format!("None of these can come first:\n{steps}  {}\nRemove one of the references.", first.name);
+            let detail = format!(
+                "None of these can come first:\n{steps}  {}\nRemove one of the references.",
+                first.name
+            );
             Diagnostic::error("Cycle", detail)
         };
         findings.diagnostics.push(error.at(&first.span));

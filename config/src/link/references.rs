@@ -73,7 +73,11 @@ impl Checker<'_> {
             if !groundplan_lang::is_function(&call.name) {
                 let detail = format!("There is no function named {:?}.", call.name);
                 let error = Diagnostic::error("Call to unknown function", detail).at(&call.span);
-                self.findings.unknown(error, &call.name, groundplan_lang::function_names().map(|name| name as &str));
+                self.findings.unknown(
+                    error,
+                    &call.name,
+                    groundplan_lang::function_names().map(|name| name as &str),
+                );
             }
         }
     }
@@ -105,7 +109,8 @@ impl Checker<'_> {
     }
 
     fn dependency(&mut self, reference: &Reference, node: NodeId) -> Option<ItemId> {
-        let is_symbol = matches!(self.findings.diagnostics.absorb(Referent::of(reference))?.0, Referent::Symbol(_));
+        let is_symbol =
+            matches!(self.findings.diagnostics.absorb(Referent::of(reference))?.0, Referent::Symbol(_));
         let found = if is_symbol { Some(self.symbol(reference, node)?) } else { None };
         if found.is_none_or(|(_, names_a_part)| names_a_part) {
             let detail = "depends_on names whole resources and modules, not their attributes.";
@@ -143,7 +148,9 @@ impl Checker<'_> {
             }
             (Repetition::Count, Some(Step::Key(name))) if name.parse::<usize>().is_err() => (
                 "Missing instance key",
-                format!("{symbol} has count, so say which instance: {symbol}[0].{name}, or {symbol}[*].{name} for all."),
+                format!(
+                    "{symbol} has count, so say which instance: {symbol}[0].{name}, or {symbol}[*].{name} for all."
+                ),
             ),
             _ => return true,
         };
@@ -167,7 +174,8 @@ impl Checker<'_> {
         match outputs.get(name).map(|output| &output.deprecated) {
             Some(Some(advice)) => self.findings.warning(span, "Deprecated output", advice),
             None if !module.module.incomplete => {
-                let detail = format!("The module in {:?} has no output named {name:?}.", module.module.directory);
+                let detail =
+                    format!("The module in {:?} has no output named {name:?}.", module.module.directory);
                 let error = Diagnostic::error("Unsupported attribute", detail).at(span);
                 self.findings.unknown(error, name, outputs.keys().map(|name| &**name));
             }
@@ -178,7 +186,8 @@ impl Checker<'_> {
 
     fn undeclared(&mut self, symbol: &Symbol, node: &Node, span: &Span) {
         let module = &node.module;
-        let failed_to_load = matches!(symbol, Symbol::Module(name) if module.calls.iter().any(|call| call.name == *name));
+        let failed_to_load =
+            matches!(symbol, Symbol::Module(name) if module.calls.iter().any(|call| call.name == *name));
         if module.incomplete || module.refused.contains(symbol) || failed_to_load {
             return;
         }
@@ -206,7 +215,8 @@ fn suggestion(symbol: &Symbol, node: &Node) -> Option<String> {
     let split = || known.iter().filter_map(|each| each.rsplit_once('.'));
     let siblings = split().filter(|each| each.0 == prefix).map(|each| each.1);
     let namesake = || split().find(|each| each.1 == name).map(|each| each.0);
-    let keyword = || matches!(symbol, Symbol::Resource(Mode::Managed, ..)).then(|| nearest(prefix, KEYWORDS))?;
+    let keyword =
+        || matches!(symbol, Symbol::Resource(Mode::Managed, ..)).then(|| nearest(prefix, KEYWORDS))?;
     match nearest(name, siblings) {
         Some(meant) => Some(format!("{prefix}.{meant}")),
         None => namesake().or_else(keyword).map(|meant| format!("{meant}.{name}")),

@@ -34,7 +34,8 @@ impl Arguments {
 
     /// Takes all that is left of `section`. `what` names it in errors.
     pub fn read(mut section: Section, schema: &BlockSchema, what: &str) -> Self {
-        let mut arguments = Self { header: section.header().clone(), attributes: Vec::new(), blocks: Vec::new() };
+        let mut arguments =
+            Self { header: section.header().clone(), attributes: Vec::new(), blocks: Vec::new() };
         for attribute in &schema.attributes {
             match attribute.presence {
                 Presence::Required => {}
@@ -53,9 +54,15 @@ impl Arguments {
             let blocks = section.blocks(nested.name);
             let mut written = blocks.iter().filter(|block| &*block.kind == nested.name && !nested.repeated);
             if let (Some(first), Some(second)) = (written.next(), written.next()) {
-                section.findings.duplicate(&second.header, &format!("a {} block", nested.name), &first.header);
+                section.findings.duplicate(
+                    &second.header,
+                    &format!("a {} block", nested.name),
+                    &first.header,
+                );
             }
-            arguments.blocks.extend(blocks.iter().filter_map(|each| Nested::read(each, nested, section.findings)));
+            arguments
+                .blocks
+                .extend(blocks.iter().filter_map(|each| Nested::read(each, nested, section.findings)));
         }
         section.finish(what);
         arguments
@@ -70,7 +77,11 @@ impl Arguments {
     }
 
     /// Visits every expression, with the `dynamic` blocks around it from the outermost in.
-    pub fn walk<'a>(&'a self, around: &mut Vec<&'a Dynamic>, visit: &mut impl FnMut(&'a Expr, &[&'a Dynamic])) {
+    pub fn walk<'a>(
+        &'a self,
+        around: &mut Vec<&'a Dynamic>,
+        visit: &mut impl FnMut(&'a Expr, &[&'a Dynamic]),
+    ) {
         self.attributes.iter().for_each(|attribute| visit(&attribute.expr, around));
         for block in &self.blocks {
             let depth = around.len();
@@ -99,7 +110,8 @@ impl Arguments {
             _ => (0, rest),
         };
         // Positions after a dynamic block say nothing about the source.
-        let (_, block) = self.nested(name).enumerate().find(|(at, each)| *at == position || each.dynamic.is_some())?;
+        let (_, block) =
+            self.nested(name).enumerate().find(|(at, each)| *at == position || each.dynamic.is_some())?;
         block.body.span_of(rest).or_else(|| Some(block.body.header.clone()))
     }
 }
@@ -135,7 +147,11 @@ impl Dynamic {
             Some(name) => {
                 let plain = name.as_reference().filter(|reference| reference.steps.is_empty());
                 if plain.is_none() {
-                    section.findings.error(&name.span(), "Invalid iterator", "Write one name, without quotes.");
+                    section.findings.error(
+                        &name.span(),
+                        "Invalid iterator",
+                        "Write one name, without quotes.",
+                    );
                 }
                 plain.map(|reference| reference.root)
             }

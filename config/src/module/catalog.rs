@@ -22,7 +22,9 @@ impl<'a> Catalog<'a> {
     pub fn new(providers: &'a [&'a ProviderSchema]) -> Self {
         let mut types = BTreeMap::new();
         for provider in providers {
-            for (mode, schemas) in [(Mode::Managed, &provider.resources), (Mode::Data, &provider.data_sources)] {
+            for (mode, schemas) in
+                [(Mode::Managed, &provider.resources), (Mode::Data, &provider.data_sources)]
+            {
                 for schema in schemas {
                     let block = Arc::new(schema.block.clone());
                     let known = KnownType { provider: provider.name, version: schema.version, schema: block };

@@ -69,7 +69,8 @@ impl Condition {
 /// The elements of an argument that must be a list written in place.
 pub fn static_list(list: &Expr, name: &str, findings: &mut Findings) -> Vec<Expr> {
     list.as_items().unwrap_or_else(|| {
-        let detail = format!("{name} must be a list in square brackets. It is read before anything is evaluated.");
+        let detail =
+            format!("{name} must be a list in square brackets. It is read before anything is evaluated.");
         findings.error(&list.span(), "Invalid expression", detail);
         Vec::new()
     })
@@ -81,7 +82,8 @@ pub fn read_depends_on(section: &mut Section) -> Vec<Reference> {
     let read = |entry: &Expr| {
         let reference = constant::reference(entry);
         if reference.is_none() {
-            let detail = "Each entry of depends_on names one resource or module, as in terraform_data.example.";
+            let detail =
+                "Each entry of depends_on names one resource or module, as in terraform_data.example.";
             section.findings.error(&entry.span(), "Invalid depends_on reference", detail);
         }
         reference

@@ -90,12 +90,18 @@ impl Module {
 
     /// How many blocks and local values it has.
     pub fn size(&self) -> usize {
-        self.variables.len() + self.locals.len() + self.outputs.len() + self.resources.len() + self.checks.len()
+        self.variables.len()
+            + self.locals.len()
+            + self.outputs.len()
+            + self.resources.len()
+            + self.checks.len()
     }
 
     fn add(&mut self, block: &Declared, all: &BTreeMap<String, Declared>, reader: &mut Reader) {
         match &*block.kind {
-            "variable" => drop(self.variables.insert(block.name(), Variable::read(block, reader.findings).into())),
+            "variable" => {
+                drop(self.variables.insert(block.name(), Variable::read(block, reader.findings).into()))
+            }
             "output" => drop(self.outputs.insert(block.name(), Output::read(block, reader.findings).into())),
             "provider" => self.providers.extend(ProviderDeclaration::read(block, reader).map(Arc::new)),
             "module" => match Call::read(block, reader) {

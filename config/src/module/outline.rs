@@ -101,7 +101,8 @@ impl Outline {
                  configuration describes and that exists already, and shows that it does.",
             ),
             "moved" | "removed" | "check" if overrides => {
-                let detail = format!("A {kind} block cannot be in an override file. Move it to another file.");
+                let detail =
+                    format!("A {kind} block cannot be in an override file. Move it to another file.");
                 findings.error(&block.header, "Invalid override", detail);
             }
             "moved" | "removed" => self.statements.push(block),
@@ -130,7 +131,9 @@ impl Outline {
         for local in locals {
             let what = format!("a local value named {:?}", local.name);
             match self.locals.get_mut(&local.name) {
-                Some(base) if overrides => findings.overridden.push(std::mem::replace(base, local).expr.span()),
+                Some(base) if overrides => {
+                    findings.overridden.push(std::mem::replace(base, local).expr.span())
+                }
                 Some(first) => findings.duplicate(&local.name_span, &what, &first.name_span),
                 None if overrides => {
                     self.missing_base(&local.name_span, &format!("local.{}", local.name), findings);
@@ -142,7 +145,8 @@ impl Outline {
 
     fn missing_base(&self, span: &Span, what: &str, findings: &mut Findings) {
         if self.unreadable.is_empty() {
-            let detail = format!("An override file can only change what another file declares, and none has {what}.");
+            let detail =
+                format!("An override file can only change what another file declares, and none has {what}.");
             findings.error(span, "Nothing to override", detail);
         }
     }
@@ -162,7 +166,9 @@ fn alias(block: &Block) -> Option<Arc<str>> {
 
 pub fn is_name(text: &str) -> bool {
     let is_inner = |character: char| {
-        character.is_alphanumeric() || "_-".contains(character) || ('\u{300}'..='\u{36f}').contains(&character)
+        character.is_alphanumeric()
+            || "_-".contains(character)
+            || ('\u{300}'..='\u{36f}').contains(&character)
     };
     text.starts_with(|first: char| first.is_alphabetic() || first == '_') && text.chars().all(is_inner)
 }

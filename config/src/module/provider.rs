@@ -56,7 +56,13 @@ impl ProviderNames {
         names
     }
 
-    fn provider(&self, name: &str, span: &Span, catalog: &Catalog, findings: &mut Findings) -> Option<&'static str> {
+    fn provider(
+        &self,
+        name: &str,
+        span: &Span,
+        catalog: &Catalog,
+        findings: &mut Findings,
+    ) -> Option<&'static str> {
         self.local.get(name).copied().unwrap_or_else(|| {
             let provider = catalog.provider(name).map(|schema| schema.name);
             if provider.is_none() {
@@ -97,7 +103,7 @@ fn read_requirement(requirement: &Attribute, findings: &mut Findings) -> (Option
                 let value = findings.diagnostics.absorb(constant::argument(&field, &Type::String));
                 source = value.and_then(|value| value.as_str().map(Arc::from));
             }
-            "version" => drop(settings::check_constraint(&field, findings)),
+            "version" => settings::check_constraint(&field, findings),
             "configuration_aliases" => aliases = static_list(&field.expr, &field.name, findings),
             other => {
                 let detail = format!("An entry of required_providers has no argument named {other:?}.");
@@ -130,7 +136,8 @@ impl ProviderDeclaration {
         let mut section = block.open(&Arguments::kinds(&schema), findings);
         let alias = section.text("alias").map(Arc::<str>::from);
         if alias.as_ref().is_some_and(|alias| !is_name(alias)) {
-            let detail = "An alias starts with a letter, and has only letters, digits, underscores and dashes.";
+            let detail =
+                "An alias starts with a letter, and has only letters, digits, underscores and dashes.";
             section.findings.error(&block.header, "Invalid provider alias", detail);
         }
         if let Some(version) = section.take("version") {

@@ -58,7 +58,8 @@ impl ResourceDeclaration {
             match provider_names.key(&chosen, catalog, section.findings) {
                 Some(key) if key.provider == known.provider => provider = (key, chosen.span()),
                 Some(key) => {
-                    let detail = format!("{type_name} belongs to the provider {}, not to {key}.", known.provider);
+                    let detail =
+                        format!("{type_name} belongs to the provider {}, not to {key}.", known.provider);
                     section.findings.error(&chosen.span(), "Wrong provider", detail);
                 }
                 None => {}
@@ -105,7 +106,8 @@ impl Lifecycle {
         }
         if let Some(list) = section.expression("replace_triggered_by") {
             let entries = static_list(&list, "replace_triggered_by", section.findings);
-            lifecycle.triggers = entries.iter().filter_map(|each| Trigger::read(each, section.findings)).collect();
+            lifecycle.triggers =
+                entries.iter().filter_map(|each| Trigger::read(each, section.findings)).collect();
         }
         section.finish("A lifecycle block");
         (lifecycle, enabled)
@@ -136,7 +138,8 @@ fn read_ignored(list: &Expr, schema: &BlockSchema, findings: &mut Findings) -> V
 
 /// Whether objects of this schema have the attribute `name`. If not, that is reported.
 pub fn has_attribute(schema: &BlockSchema, name: &str, span: &Span, findings: &mut Findings) -> bool {
-    let names = || schema.attributes.iter().map(|each| each.name).chain(schema.blocks.iter().map(|each| each.name));
+    let names =
+        || schema.attributes.iter().map(|each| each.name).chain(schema.blocks.iter().map(|each| each.name));
     let exists = names().any(|each| each == name);
     if !exists {
         let detail = format!("This resource has no argument or attribute named {name:?}.");
@@ -163,7 +166,10 @@ impl Trigger {
             None => {
                 let (collection, key, steps) = entry.as_index()?;
                 let is_own = key.references().iter().all(|each| matches!(&*each.root, "count" | "each"));
-                Self { reference: collection.as_reference().filter(|_| is_own)?, computed: Some((key, steps)) }
+                Self {
+                    reference: collection.as_reference().filter(|_| is_own)?,
+                    computed: Some((key, steps)),
+                }
             }
         };
         match Referent::of(&trigger.reference).ok()? {

@@ -16,13 +16,17 @@ pub fn read_move(block: &Block, findings: &mut Findings) -> Option<Move> {
     let problem = match (&from, &to) {
         _ if from == to => "It moves an object to the address that it has already.".to_owned(),
         (Target::Module(_), Target::Module(_)) => return Some(Move { from, to, span: block.header.clone() }),
-        (Target::Resource(old), Target::Resource(new)) if (old.mode, &old.type_name) != (new.mode, &new.type_name) => {
+        (Target::Resource(old), Target::Resource(new))
+            if (old.mode, &old.type_name) != (new.mode, &new.type_name) =>
+        {
             format!(
                 "An object cannot change its type. Forget {old} with a removed block, and declare {new} as a \
                  new resource."
             )
         }
-        (Target::Resource(_), Target::Resource(_)) => return Some(Move { from, to, span: block.header.clone() }),
+        (Target::Resource(_), Target::Resource(_)) => {
+            return Some(Move { from, to, span: block.header.clone() });
+        }
         _ => "Its from and to must both be resources or both be modules.".to_owned(),
     };
     findings.error(&block.header, "Invalid moved block", problem);
@@ -44,7 +48,8 @@ pub fn read_removal(block: &Block, findings: &mut Findings) -> Option<Removal> {
         Target::Resource(address) => *address == address.block() && address.mode == Mode::Managed,
     };
     if !is_block {
-        let detail = "A removed block names a whole resource or module, with no instance key, and no data source.";
+        let detail =
+            "A removed block names a whole resource or module, with no instance key, and no data source.";
         findings.error(&block.header, "Invalid removed block", detail);
         return None;
     }
@@ -71,8 +76,11 @@ fn read_target(attribute: &Attribute, findings: &mut Findings) -> Option<Target>
 fn parse_target(reference: &Reference) -> Option<Target> {
     // Steps do not tell `.name` from `["name"]`, but the text does.
     let written = reference.span.text();
-    let is_key = |name: &str| [format!("\"{name}\"]"), format!("\"{name}\\\"]")].iter().any(|key| written.contains(key));
-    let steps: Vec<Step> = [Step::Key(reference.root.clone())].into_iter().chain(reference.steps.clone()).collect();
+    let is_key = |name: &str| {
+        [format!("\"{name}\"]"), format!("\"{name}\\\"]")].iter().any(|key| written.contains(key))
+    };
+    let steps: Vec<Step> =
+        [Step::Key(reference.root.clone())].into_iter().chain(reference.steps.clone()).collect();
     let (mut rest, mut modules) = (&steps[..], Vec::new());
     while let [Step::Key(keyword), Step::Key(name), after @ ..] = rest
         && &**keyword == "module"
@@ -92,7 +100,8 @@ fn parse_target(reference: &Reference) -> Option<Target> {
         _ => (Mode::Managed, rest),
     };
     let [Step::Key(type_name), Step::Key(name), key @ ..] = rest else { return None };
-    let is_instance = key.is_empty() || (key.len() == 1 && written.trim_end_matches(['"', '}']).ends_with(']'));
+    let is_instance =
+        key.is_empty() || (key.len() == 1 && written.trim_end_matches(['"', '}']).ends_with(']'));
     let address = Address::new(ModulePath(modules.into()), mode, type_name.clone(), name.clone());
     is_instance.then(|| Target::Resource(Address { key: key.first().map(instance_key), ..address }))
 }

@@ -79,12 +79,12 @@ impl Variable {
     pub fn validates_against_others(&self) -> bool {
         let own = Symbol::Variable(self.name.clone());
         let mut references = Condition::expressions(&self.validations).flat_map(Expr::references);
-        references.any(|each| matches!(Referent::of(&each), Ok((Referent::Symbol(symbol), _)) if symbol != own))
+        references
+            .any(|each| matches!(Referent::of(&each), Ok((Referent::Symbol(symbol), _)) if symbol != own))
     }
 }
 
 pub struct Output {
-    pub name: Arc<str>,
     pub header: Span,
     pub description: Option<String>,
     pub deprecated: Option<String>,
@@ -100,7 +100,6 @@ impl Output {
         let mut section = block.open(&[("precondition", 0)], findings);
         refuse_ephemeral(&mut section);
         let output = Self {
-            name: block.name(),
             header: block.header.clone(),
             description: section.text("description"),
             deprecated: section.text("deprecated"),
@@ -138,7 +137,11 @@ impl Check {
         let data = section.blocks("data");
         section.finish("A check block");
         if assertions.is_empty() && findings.diagnostics.0.len() == reported {
-            findings.error(&block.header, "Missing assertion", "A check block needs at least one assert block.");
+            findings.error(
+                &block.header,
+                "Missing assertion",
+                "A check block needs at least one assert block.",
+            );
         }
         (Self { name: block.name(), header: block.header.clone(), assertions }, data)
     }

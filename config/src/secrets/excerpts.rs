@@ -16,7 +16,8 @@ impl Config {
             if diagnostic.excerpt.as_ref().is_some_and(|span| self.secret_regions().overlaps(&lines(span))) {
                 diagnostic.excerpt = None;
                 if diagnostic.summary == "Invalid reference" {
-                    diagnostic.detail = "This refers to nothing. If it is text, put it in double quotes.".to_owned();
+                    diagnostic.detail =
+                        "This refers to nothing. If it is text, put it in double quotes.".to_owned();
                 }
             }
             diagnostic
@@ -27,7 +28,7 @@ impl Config {
         self.secret_regions.get_or_init(|| {
             let literals = seeds::trace_all(self, &[]).literals.into_iter().map(|(span, _)| span);
             let backends = self.nodes.iter().flat_map(|node| &node.module.backend_credentials);
- Regions::new(literals.chain(backends.map(|expr| expr.span())))
+            Regions::new(literals.chain(backends.map(|expr| expr.span())))
         })
     }
 }
@@ -51,8 +52,10 @@ pub fn hide_by_wording(mut diagnostic: Diagnostic, is_untraced: bool) -> Diagnos
     diagnostic.excerpt = diagnostic.excerpt.filter(|span| {
         let (shown, block) = (lines(span), top_level_block(span));
         let is_json = span.file.name.ends_with(".json");
-        let feeds_others = is_json || ["locals", "variable", "module"].iter().any(|kind| block.starts_with(kind));
-        let is_suspect = mentions_secrets(block) || block.starts_with("provider") || (is_untraced && feeds_others);
+        let feeds_others =
+            is_json || ["locals", "variable", "module"].iter().any(|kind| block.starts_with(kind));
+        let is_suspect =
+            mentions_secrets(block) || block.starts_with("provider") || (is_untraced && feeds_others);
         !is_suspect || (!is_json && shown.text().lines().all(has_no_literal))
     });
     diagnostic
@@ -62,7 +65,8 @@ fn has_no_literal(line: &str) -> bool {
     match line.split_once('=') {
         None => line.trim_end().ends_with('{') || line.trim() == "}",
         Some((_, value)) => {
-            !value.contains('"') && ["var.", "local.", "module.", "each."].iter().any(|root| value.contains(root))
+            !value.contains('"')
+                && ["var.", "local.", "module.", "each."].iter().any(|root| value.contains(root))
         }
     }
 }

@@ -37,7 +37,9 @@ impl Config {
         let matters = self.matters_beyond_providers();
         let mut secrets = Secrets::default();
         for id in &found.items {
-            if let (Definition::Variable(variable), ROOT) = (&self.items[*id].definition, self.items[*id].node) {
+            if let (Definition::Variable(variable), ROOT) =
+                (&self.items[*id].definition, self.items[*id].node)
+            {
                 secrets.variables.insert(variable.name.to_string());
                 secrets.credentials.extend((!matters[*id]).then(|| variable.name.to_string()));
             }

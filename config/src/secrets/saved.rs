@@ -64,7 +64,9 @@ impl Config {
         let mut directories = BTreeMap::new();
         for module in self.nodes.iter().map(|node| &node.module) {
             let save = |file: &Arc<SourceFile>| SavedFile::new(file, ranges.remove(&*file.name), digest);
-            directories.entry(module.directory.to_string()).or_insert_with(|| module.files.iter().map(save).collect());
+            directories
+                .entry(module.directory.to_string())
+                .or_insert_with(|| module.files.iter().map(save).collect());
         }
         let order = self.items.iter().map(|item| item.declared).collect();
         SavedSources { directories, repositories: self.repositories.clone(), order }
@@ -93,7 +95,10 @@ impl SavedFile {
             }
             let place = around(&range).map(|place| place.name.clone()).unwrap_or_default();
             let digest = (reason == Reason::Secret).then(|| digest_at(&place, secret, digest));
-            cuts.push((std::mem::take(&mut text), Cut { place, line: file.locate(range.start).line, digest }));
+            cuts.push((
+                std::mem::take(&mut text),
+                Cut { place, line: file.locate(range.start).line, digest },
+            ));
         }
         Self { name: file.name.to_string(), cuts, text: text + &file.text[copied..] }
     }
@@ -166,7 +171,8 @@ impl Today<'_> {
         let Some(wanted) = cut.digest else {
             let span = candidates.last()?.span();
             // A heredoc must end its line, which what it replaces need not have done.
-            let is_heredoc = span.text().contains("<<") && span.text().contains('\n') && !cut.place.starts_with("JSON");
+            let is_heredoc =
+                span.text().contains("<<") && span.text().contains('\n') && !cut.place.starts_with("JSON");
             return Some(if is_heredoc { format!("({}\n)", span.text()) } else { span.text().to_owned() });
         };
         let digest = self.digest?;
@@ -235,7 +241,8 @@ impl SavedSources {
 
     /// The saved settings, with today's credentials. It needs no digest, whose key is in the state they open.
     pub fn settings(&self, files: &dyn Files) -> Result<Settings> {
-        let (restored, gaps) = self.restore(self.directories.keys().filter(|each| *each == source::ROOT), files, None);
+        let (restored, gaps) =
+            self.restore(self.directories.keys().filter(|each| *each == source::ROOT), files, None);
         let (settings, credentials) = settings::load(&restored)?;
         credentials.iter().try_for_each(|expr| gaps.check(expr))?;
         Ok(settings)
@@ -257,13 +264,17 @@ impl SavedSources {
             for place in current.iter().flatten().flatten().flat_map(places) {
                 today.places.entry(place.name).or_default().push(place.expr);
             }
-            restored.insert(directory.clone(), saved.iter().map(|file| file.restore(&mut today, &mut gaps)).collect());
+            restored.insert(
+                directory.clone(),
+                saved.iter().map(|file| file.restore(&mut today, &mut gaps)).collect(),
+            );
         }
         (Restored(restored), gaps)
     }
 
     fn read_today(&self, directory: &str, disk: &Disk) -> Result<Vec<Result<Arc<SourceFile>>>> {
-        let mut repositories = self.repositories.iter().filter(|each| directory.starts_with(&each.directory()));
+        let mut repositories =
+            self.repositories.iter().filter(|each| directory.starts_with(&each.directory()));
         repositories.try_for_each(|repository| disk.fetch(repository))?;
         disk.read(directory)
     }

@@ -18,7 +18,9 @@ pub fn trace_all(config: &Config, arguments: &[(ItemId, Path)]) -> Found {
             Definition::Output(output) if output.sensitive => vec![Vec::new()],
             Definition::Provider(provider) => sensitive_paths(&provider.schema),
             Definition::Resource(resource) if &*resource.type_name == "terraform_remote_state" => {
-                settings::CREDENTIALS.map(|name| vec![Hop::Key("config".into()), Hop::Key(name.into())]).into()
+                settings::CREDENTIALS
+                    .map(|name| vec![Hop::Key("config".into()), Hop::Key(name.into())])
+                    .into()
             }
             Definition::Resource(resource) => sensitive_paths(&resource.schema),
             _ => Vec::new(),
@@ -42,7 +44,8 @@ pub fn trace_all(config: &Config, arguments: &[(ItemId, Path)]) -> Found {
 }
 
 fn sensitive_paths(schema: &BlockSchema) -> Vec<Vec<Hop>> {
-    let own = schema.attributes.iter().filter(|each| each.sensitive).map(|each| vec![Hop::Key(each.name.into())]);
+    let own =
+        schema.attributes.iter().filter(|each| each.sensitive).map(|each| vec![Hop::Key(each.name.into())]);
     let nested = schema.blocks.iter().flat_map(|block| {
         let start = [Hop::Key(block.name.into())].into_iter().chain(block.repeated.then_some(Hop::Any));
         sensitive_paths(&block.block).into_iter().map(move |path| start.clone().chain(path).collect())
@@ -67,7 +70,13 @@ fn in_body(tracer: &mut Tracer, id: ItemId, body: &Arguments, path: &[Hop], site
     }
     for block in body.blocks.iter().filter(|block| is_wanted(block.kind)) {
         let dynamics: Vec<_> = site.dynamics.iter().copied().chain(&block.dynamic).collect();
-        in_body(tracer, id, &block.body, after(1 + usize::from(block.repeated)), Site { dynamics: &dynamics, ..site });
+        in_body(
+            tracer,
+            id,
+            &block.body,
+            after(1 + usize::from(block.repeated)),
+            Site { dynamics: &dynamics, ..site },
+        );
     }
 }
 
@@ -78,9 +87,11 @@ fn search(tracer: &mut Tracer, expr: &Expr, at: &Position) {
         tracer.expression(expr, &[], at);
     }
     let operands = expr.operands();
-    let is_field = |operand: &Operand, name: &str| matches!(&operand.role, Role::Element(Some(key)) if **key == *name);
-    let is_secret =
-        operands.iter().any(|each| is_field(each, "kind") && constant::text(&each.expr).as_deref() == Some("Secret"));
+    let is_field =
+        |operand: &Operand, name: &str| matches!(&operand.role, Role::Element(Some(key)) if **key == *name);
+    let is_secret = operands
+        .iter()
+        .any(|each| is_field(each, "kind") && constant::text(&each.expr).as_deref() == Some("Secret"));
     for operand in &operands {
         let position = at.inside(operand);
         let is_marked = matches!(&operand.role, Role::Argument(function, _) if &**function == "sensitive");
@@ -97,6 +108,8 @@ fn is_secret_yaml(source: &str) -> bool {
         return false;
     }
     let source = source.replace("\\n", "\n");
-    let words: Vec<&str> = source.split(|each: char| !each.is_alphanumeric()).filter(|word| !word.is_empty()).collect();
-    words.windows(2).any(|pair| pair == ["kind", "Secret"]) && words.iter().any(|word| matches!(*word, "data" | "stringData"))
+    let words: Vec<&str> =
+        source.split(|each: char| !each.is_alphanumeric()).filter(|word| !word.is_empty()).collect();
+    words.windows(2).any(|pair| pair == ["kind", "Secret"])
+        && words.iter().any(|word| matches!(*word, "data" | "stringData"))
 }

@@ -59,7 +59,10 @@ impl Position {
         let for_each = if let Repeat::ForEach(expr) = site.repeat { Some(expr.clone()) } else { None };
         let start = Self { item, node: site.node, for_each, binding: None, explained: false };
         site.dynamics.iter().fold(start, |position, dynamic| {
-            position.bind(Loop { key: None, value: dynamic.iterator.clone(), collection: dynamic.for_each.clone() }, true)
+            position.bind(
+                Loop { key: None, value: dynamic.iterator.clone(), collection: dynamic.for_each.clone() },
+                true,
+            )
         })
     }
 
@@ -72,7 +75,8 @@ impl Position {
     }
 
     fn binding_of(&self, name: &Arc<str>) -> Option<&Binding> {
-        let mut bindings = std::iter::successors(self.binding.as_deref(), |each| each.outer.binding.as_deref());
+        let mut bindings =
+            std::iter::successors(self.binding.as_deref(), |each| each.outer.binding.as_deref());
         bindings.find(|each| each.head.value == *name || each.head.key.as_ref() == Some(name))
     }
 }
@@ -114,7 +118,11 @@ impl<'a> Tracer<'a> {
 
     fn unseen(&mut self, value: (ItemId, Option<usize>, bool), mut path: Vec<Hop>) -> Option<Vec<Hop>> {
         let seen = self.seen.entry(value).or_default();
-        path.truncate(if seen.len() < PATHS_INTO_ONE_VALUE || seen.contains(&path) { LONGEST_PATH } else { 0 });
+        path.truncate(if seen.len() < PATHS_INTO_ONE_VALUE || seen.contains(&path) {
+            LONGEST_PATH
+        } else {
+            0
+        });
         (!seen.contains(&[][..]) && seen.insert(path.clone())).then_some(path)
     }
 
@@ -124,9 +132,13 @@ impl<'a> Tracer<'a> {
         match &item.definition {
             Definition::Variable(variable) => self.variable(variable, path, &here),
             Definition::Local(expr) => self.expression(expr, path, &here),
-            Definition::Output(output) => output.value.iter().for_each(|expr| self.expression(expr, path, &here)),
+            Definition::Output(output) => {
+                output.value.iter().for_each(|expr| self.expression(expr, path, &here))
+            }
             Definition::Module => self.module(item.node, path, explained),
-            Definition::Resource(resource) if resource.mode == Mode::Data => drop(self.found.items.insert(id)),
+            Definition::Resource(resource) if resource.mode == Mode::Data => {
+                drop(self.found.items.insert(id))
+            }
             // What passes through an ordinary argument of a resource is in that resource's plan anyway.
             _ => {}
         }
@@ -195,7 +207,8 @@ impl<'a> Tracer<'a> {
             role => *role == Role::Ingredient,
         };
         let variables = &self.config.nodes[at.node].module.variables;
-        let referent = operand.expr.as_selection().filter(|_| is_text).map(|(reference, _)| Referent::of(reference));
+        let referent =
+            operand.expr.as_selection().filter(|_| is_text).map(|(reference, _)| Referent::of(reference));
         matches!(referent, Some(Ok((Referent::Symbol(Symbol::Variable(name)), _)))
             if variables.get(&name).is_some_and(|variable| variable.sensitive))
     }
@@ -209,7 +222,11 @@ impl<'a> Tracer<'a> {
                 _ => (is_value && !binding.is_iterator).then_some(path),
             };
             let path = inner.map(|inner| [&[Hop::Any], inner].concat()).unwrap_or_default();
-            self.collection(&binding.head.collection, path, &Position { explained: at.explained, ..binding.outer.clone() });
+            self.collection(
+                &binding.head.collection,
+                path,
+                &Position { explained: at.explained, ..binding.outer.clone() },
+            );
             return false;
         }
         let Ok((referent, taken)) = Referent::of(reference) else { return true };
@@ -218,7 +235,9 @@ impl<'a> Tracer<'a> {
                 let outside = Position { for_each: None, binding: None, ..at.clone() };
                 self.collection(for_each, [&[Hop::Instance], &path[taken..]].concat(), &outside);
             }
-            (Referent::Symbol(symbol), _) => self.symbol(&symbol, &reference.steps[taken..], &path[taken..], at),
+            (Referent::Symbol(symbol), _) => {
+                self.symbol(&symbol, &reference.steps[taken..], &path[taken..], at)
+            }
             _ => {}
         }
         false
@@ -285,7 +304,8 @@ fn has_default(ty: &Type, path: &[Hop]) -> bool {
         Type::List(element) | Type::Set(element) | Type::Map(element) => has_default(element, rest),
         Type::Tuple(elements) => elements.iter().any(|element| has_default(element, rest)),
         Type::Object(attributes) => attributes.iter().any(|(name, attribute)| {
-            through(path, Some(name)).is_some_and(|rest| attribute.default.is_some() || has_default(&attribute.ty, rest))
+            through(path, Some(name))
+                .is_some_and(|rest| attribute.default.is_some() || has_default(&attribute.ty, rest))
         }),
         Type::Any | Type::Bool | Type::Number | Type::String => false,
     }

@@ -37,7 +37,8 @@ impl Repository {
     fn install(&self) -> Result<(), String> {
         let unwritable = |error| format!("{MODULE_CACHE} cannot be written: {error}.");
         fs::create_dir_all(MODULE_CACHE).map_err(unwritable)?;
-        let scratch = tempfile::Builder::new().prefix(".fetch-").tempdir_in(MODULE_CACHE).map_err(unwritable)?;
+        let scratch =
+            tempfile::Builder::new().prefix(".fetch-").tempdir_in(MODULE_CACHE).map_err(unwritable)?;
         let tree = scratch.path().join("tree");
         fs::create_dir(&tree).map_err(unwritable)?;
         self.check_out(&tree)?;
@@ -76,6 +77,11 @@ fn git(directory: &Path, arguments: &[&str]) -> Result<(), String> {
     // The files must have the same bytes everywhere, or plans would differ between machines.
     command.args(["-c", "core.autocrlf=false"]).args(arguments);
     command.current_dir(directory).env("GIT_TERMINAL_PROMPT", "0").stdin(Stdio::null());
-    let output = command.output().map_err(|error| format!("git could not be run: {error}. Is it on PATH?"))?;
-    if output.status.success() { Ok(()) } else { Err(String::from_utf8_lossy(&output.stderr).trim().to_owned()) }
+    let output =
+        command.output().map_err(|error| format!("git could not be run: {error}. Is it on PATH?"))?;
+    if output.status.success() {
+        Ok(())
+    } else {
+        Err(String::from_utf8_lossy(&output.stderr).trim().to_owned())
+    }
 }

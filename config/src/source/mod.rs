@@ -79,7 +79,9 @@ pub fn is_editor_file(name: &str) -> bool {
 /// `main.tf.json` is `main`, `.tf` and `.json`.
 fn split_name(name: &str) -> Option<(&str, &str, &str)> {
     let (native, json) = name.strip_suffix(".json").map_or((name, ""), |native| (native, ".json"));
-    [".tf", ".tofu"].into_iter().find_map(|extension| Some((native.strip_suffix(extension)?, extension, json)))
+    [".tf", ".tofu"]
+        .into_iter()
+        .find_map(|extension| Some((native.strip_suffix(extension)?, extension, json)))
 }
 
 pub fn is_override(path: &str) -> bool {

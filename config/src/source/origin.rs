@@ -10,7 +10,10 @@ const SCHEMES: [&str; 5] = ["https", "http", "ssh", "git", "file"];
 pub enum Origin {
     /// A path from the calling module's directory.
     Local(String),
-    Git { repository: Repository, subdirectory: String },
+    Git {
+        repository: Repository,
+        subdirectory: String,
+    },
 }
 
 impl Origin {
@@ -61,15 +64,21 @@ fn check_url(url: &str) -> Result<(), String> {
     let authority = rest.split('/').next().unwrap_or(rest);
     let (user, host) = authority.rsplit_once('@').unwrap_or(("", authority));
     if user.contains(':') {
-        return Err("The address holds a password, which every saved plan would carry. Leave it out, and give \
+        return Err(
+            "The address holds a password, which every saved plan would carry. Leave it out, and give \
                     it to git with a credential helper or url.<base>.insteadOf."
-            .to_owned());
+                .to_owned(),
+        );
     }
     let is_address = url.contains("://") || url.starts_with('/') || host.contains(':');
     // `name::address` would have git run the program `git-remote-name`.
     let names_a_program = !url.contains("://") && url.contains("::");
     let has_option = rest.starts_with('-') || host.starts_with('-');
-    if !is_address || !SCHEMES.contains(&scheme) || names_a_program || has_option || url.contains(char::is_control)
+    if !is_address
+        || !SCHEMES.contains(&scheme)
+        || names_a_program
+        || has_option
+        || url.contains(char::is_control)
     {
         return Err("This is not a git address. Write git::https://HOST/PATH, git::ssh://USER@HOST/PATH, \
                     git::USER@HOST:PATH or git::file:///PATH."
@@ -93,9 +102,11 @@ fn revision(query: &str) -> Result<String, String> {
         }
     }
     if revision.is_empty() || revision == "HEAD" {
-        return Err("A git source must be pinned, so that every machine plans the same code. Add ?ref=TAG or \
+        return Err(
+            "A git source must be pinned, so that every machine plans the same code. Add ?ref=TAG or \
                     ?ref=COMMIT at its end."
-            .to_owned());
+                .to_owned(),
+        );
     }
     let is_allowed = |character: char| character.is_alphanumeric() || "._-/+@".contains(character);
     if revision.starts_with(['-', '+']) || revision.contains("..") || !revision.chars().all(is_allowed) {
@@ -119,7 +130,10 @@ mod tests {
             ("git::file:///srv/r//m?ref=v2", "file:///srv/r", "m", "v2"),
         ] {
             let repository = Repository { url: url.to_owned(), revision: revision.to_owned() };
-            assert_eq!(Origin::parse(source), Ok(Origin::Git { repository, subdirectory: subdirectory.into() }));
+            assert_eq!(
+                Origin::parse(source),
+                Ok(Origin::Git { repository, subdirectory: subdirectory.into() })
+            );
         }
     }
 
