@@ -19,5 +19,5 @@ pub use eval::{NoNames, Phase, Scope};
 pub use expr::{Call, Expr, Reference};
 pub use flow::{Loop, Operand, Role, Selection};
 pub use format::format;
-pub use functions::{function_names, is_function};
+pub use functions::{function_names, function_reference, is_function};
 pub use source::{parse_expression, parse_file, source_file};

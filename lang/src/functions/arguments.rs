@@ -7,7 +7,8 @@ use groundplan_sdk::redact::MASK;
 use groundplan_sdk::{Data, Fields, Number, Value};
 
 use super::{Failure, Outcome};
-use crate::eval::Evaluator;
+use crate::eval::{Evaluator, normalized};
+use crate::limits::{MAX_ELEMENTS, check_string_length};
 
 pub struct Arguments<'a, 'scope> {
     pub values: &'a [Value],
@@ -30,7 +31,31 @@ pub fn failed(reason: impl Into<String>) -> Failure {
     Failure::Call(reason.into())
 }
 
+/// A string as a result.
+pub fn text(result: &str) -> Outcome {
+    check_length(result.len())?;
+    Ok(normalized(result))
+}
+
+/// Refuses a string before it is built.
+pub fn check_length(bytes: usize) -> Outcome<()> {
+    check_string_length(bytes).map_err(Failure::Limit)
+}
+
+/// Refuses a collection before it is built.
+pub fn check_count(elements: usize) -> Outcome<()> {
+    if elements > MAX_ELEMENTS {
+        return Err(Failure::Limit(format!("A function may generate at most {MAX_ELEMENTS} elements.")));
+    }
+    Ok(())
+}
+
 impl<'a> Arguments<'a, '_> {
+    /// Text to decode, without the byte order mark that an editor may have put before it.
+    pub fn document(&self, index: usize) -> &'a str {
+        self.text(index).trim_start_matches('\u{feff}')
+    }
+
     pub fn text(&self, index: usize) -> &'a str {
         self.values[index].as_str().unwrap_or_default()
     }

@@ -2,7 +2,23 @@
 
 mod arguments;
 mod conversion;
+mod crypto;
 mod definition;
+mod encoding;
+mod files;
+mod json;
+mod lists;
+mod maps;
+mod network;
+mod numeric;
+mod pattern;
+mod printf;
+mod providers;
+mod sets;
+mod strings;
+mod time;
+mod yaml_decode;
+mod yaml_encode;
 
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
@@ -15,7 +31,20 @@ use groundplan_sdk::Value;
 type Outcome<T = Value> = Result<T, Failure>;
 
 /// The families, each under its heading in `docs/functions.md`.
-const FAMILIES: &[(&str, &[Definition])] = &[("Types, errors and secrets", conversion::FUNCTIONS)];
+const FAMILIES: &[(&str, &[Definition])] = &[
+    ("Numbers", numeric::FUNCTIONS),
+    ("Strings", strings::FUNCTIONS),
+    ("Lists", lists::FUNCTIONS),
+    ("Maps and objects", maps::FUNCTIONS),
+    ("Sets", sets::FUNCTIONS),
+    ("Encodings", encoding::FUNCTIONS),
+    ("Files and templates", files::FUNCTIONS),
+    ("Dates and times", time::FUNCTIONS),
+    ("Hashes and cryptography", crypto::FUNCTIONS),
+    ("Networks", network::FUNCTIONS),
+    ("Types, errors and secrets", conversion::FUNCTIONS),
+    ("Provider functions", providers::FUNCTIONS),
+];
 
 static FUNCTIONS: LazyLock<BTreeMap<&str, Function>> = LazyLock::new(|| {
     let definitions = FAMILIES.iter().flat_map(|(_, definitions)| *definitions);
@@ -34,3 +63,28 @@ pub fn function_names() -> impl Iterator<Item = &'static str> {
 pub fn is_function(name: &str) -> bool {
     find(name).is_some()
 }
+
+/// The page `docs/functions.md`.
+pub fn function_reference() -> String {
+    let mut page = INTRODUCTION.to_owned();
+    for (heading, definitions) in FAMILIES {
+        page += &format!("\n## {heading}\n\n| Function | Result | What it gives |\n|---|---|---|\n");
+        for definition in *definitions {
+            let (usage, result) = definition.signature.rsplit_once(' ').unwrap_or_default();
+            page += &format!("| `{usage}` | `{result}` | {} |\n", definition.description);
+        }
+    }
+    page
+}
+
+const INTRODUCTION: &str = "# Functions
+
+Groundplan has the functions of OpenTofu 1.11, and `deepmerge`. Those without a namespace can also be called as
+`core::name(...)`. [The language](language.md) lists the few results that differ, and the limits.
+
+In a signature, `name?` may be left out and `name...` may be repeated. A type with `?` also takes null. `T` is a
+value of any type that is handed back. An unknown argument gives an unknown result, and a sensitive one a
+sensitive result, wherever it could affect it.
+
+This page is generated from `lang/src/functions`: `UPDATE_DOCS=1 cargo test -p groundplan-lang` rewrites it.
+";
