@@ -6,7 +6,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use groundplan_sdk::provider::{
     ApplyContext, ApplyFailure, ApplyRequest, DeleteRequest, Live, Object, PlanRequest, Planned,
-    PlannedAction, Provider, ReadRequest, Reading, RecoverRequest, Session, Write,
+    PlannedAction, Provider, ReadRequest, Reading, RecoverRequest, Session, Surroundings, Write,
 };
 use groundplan_sdk::schema::{Attribute, BlockSchema, ProviderSchema, ResourceSchema};
 use groundplan_sdk::{Data, Diagnostic, Diagnostics, Files, Path, Result, Type, Value};
@@ -76,7 +76,7 @@ impl Provider for Recorded {
         self.kind.check(config)
     }
 
-    fn configure(&self, _config: &Value) -> Result<Arc<dyn Session>> {
+    fn configure(&self, _config: &Value, _surroundings: &Surroundings) -> Result<Arc<dyn Session>> {
         Ok(Arc::new(self.kind))
     }
 }

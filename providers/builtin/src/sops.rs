@@ -5,7 +5,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use groundplan_sdk::provider::{
     ApplyFailure, ApplyRequest, DeleteRequest, Object, PlanRequest, Planned, Provider, ReadRequest, Reading,
-    RecoverRequest, Session,
+    RecoverRequest, Session, Surroundings,
 };
 use groundplan_sdk::schema::{Attribute, BlockSchema, ProviderSchema, ResourceSchema};
 use groundplan_sdk::{Data, Diagnostic, Diagnostics, Files, Result, SourceFile, Step, Type, Value};
@@ -56,7 +56,7 @@ impl Provider for Sops {
         config.is_wholly_known().then(|| format(config).err()).flatten().unwrap_or_default()
     }
 
-    fn configure(&self, _config: &Value) -> Result<Arc<dyn Session>> {
+    fn configure(&self, _config: &Value, _surroundings: &Surroundings) -> Result<Arc<dyn Session>> {
         Ok(Arc::new(Decrypter))
     }
 }

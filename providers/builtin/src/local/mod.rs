@@ -12,7 +12,7 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use groundplan_sdk::provider::{
     ApplyFailure, ApplyRequest, DeleteRequest, Desired, Effect, ExpandRequest, Expansion, Object,
-    PlanRequest, Planned, Provider, ReadRequest, Reading, RecoverRequest, Session, Write,
+    PlanRequest, Planned, Provider, ReadRequest, Reading, RecoverRequest, Session, Surroundings, Write,
 };
 use groundplan_sdk::schema::ProviderSchema;
 use groundplan_sdk::{Diagnostic, Diagnostics, Files, Result, Type, Value};
@@ -40,7 +40,7 @@ impl Provider for Local {
         if is_resource { file::check(config) } else { Diagnostics::new() }
     }
 
-    fn configure(&self, _config: &Value) -> Result<Arc<dyn Session>> {
+    fn configure(&self, _config: &Value, _surroundings: &Surroundings) -> Result<Arc<dyn Session>> {
         Ok(Arc::new(FileSystem))
     }
 }

@@ -9,6 +9,7 @@
 //! live), and is `Data::Withheld` otherwise, which differs from every known value. So plain `==` is right.
 
 mod applying;
+mod connections;
 mod object;
 mod planning;
 
@@ -18,6 +19,7 @@ pub use applying::{
     ApplyContext, ApplyFailure, ApplyRequest, DeleteRequest, Effect, FailureClass, RecoverRequest, Write,
 };
 use async_trait::async_trait;
+pub use connections::{Connections, Surroundings};
 pub use object::{Desired, Live, Need, Object, Place, Private, Reading};
 pub use planning::{
     ExpandRequest, Expansion, Note, NoteKind, PlanRequest, Planned, PlannedAction, PlannedDelete, Preview,
@@ -38,7 +40,7 @@ pub trait Provider: Send + Sync {
     /// Binds a provider block's values. It connects to nothing: a session connects when it first must.
     /// Parts of `config` may be unknown, and then the session must not fall back to ambient settings.
     /// A session lasts for one plan, one check or one apply, and may cache what it reads for that long.
-    fn configure(&self, config: &Value) -> Result<Arc<dyn Session>>;
+    fn configure(&self, config: &Value, surroundings: &Surroundings) -> Result<Arc<dyn Session>>;
 }
 
 #[async_trait]
@@ -98,6 +100,12 @@ pub trait Session: Send + Sync {
     /// The value that a reference to an expanding instance gives, from its objects' keys and attributes.
     fn summarize(&self, _type_name: &str, config: &Value, _objects: &[(&str, &Value)]) -> Value {
         config.clone()
+    }
+
+    /// The settings and credentials behind a reference that this provider gave out; see [`Connections`].
+    async fn resolve(&self, _reference: &Value) -> Result<Value> {
+        Err(Diagnostic::error("Invalid reference", "The provider that it names gives out no references.")
+            .into())
     }
 
     /// Reads a data source. `config` is wholly known, and the answer has every attribute of the schema.
