@@ -159,6 +159,9 @@ pub struct Change {
     /// The change in monthly cost, in US cents.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub monthly_cents: Option<i64>,
+    /// This change's share of the plan's digest, if it is visible.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub digest: Option<Digest>,
 }
 
 impl Change {
@@ -179,6 +182,7 @@ impl Change {
             place: None,
             source: None,
             monthly_cents: None,
+            digest: None,
         }
     }
 
