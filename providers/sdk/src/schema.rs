@@ -92,3 +92,12 @@ impl Attribute {
         Self { sensitive: true, ..self }
     }
 }
+
+/// The name that policies written for Terraform know a provider by.
+pub fn provider_address(provider: &str) -> String {
+    match provider {
+        "terraform" => "terraform.io/builtin/terraform".to_owned(),
+        "sops" => "registry.terraform.io/carlpett/sops".to_owned(),
+        _ => format!("registry.terraform.io/hashicorp/{provider}"),
+    }
+}
