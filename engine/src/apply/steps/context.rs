@@ -1,0 +1,71 @@
+//! One journalled operation, as its provider sees it.
+
+use async_trait::async_trait;
+use groundplan_model::Event;
+use groundplan_sdk::provider::{ApplyContext, Private};
+use groundplan_sdk::{Address, Digest, Result};
+use groundplan_state::{Edit, Entry, Intent, IntentKind};
+
+use super::Run;
+
+pub(super) struct Operation<'a, 'r> {
+    run: &'a Run<'r>,
+    pub address: &'a Address,
+    id: String,
+}
+
+impl<'a, 'r> Operation<'a, 'r> {
+    /// `name` tells it from the run's other operations.
+    pub fn new(run: &'a Run<'r>, address: &'a Address, name: std::fmt::Arguments) -> Self {
+        Self { run, address, id: format!("{}-{name}", run.id) }
+    }
+
+    pub fn intent(&self, kind: IntentKind) -> Entry {
+        let (operation, address) = (self.id.clone(), self.address.clone());
+        Entry::Intent(Intent {
+            operation,
+            address,
+            kind,
+            at: jiff::Timestamp::now(),
+            checkpoint: Private::Null,
+        })
+    }
+
+    pub fn commit(&self, edits: Vec<Edit>) -> Vec<Entry> {
+        vec![Entry::Commit { operation: Some(self.id.clone()), edits }]
+    }
+}
+
+impl Run<'_> {
+    /// Where the old object waits while this run creates its successor.
+    pub(super) fn deposed(&self, address: &Address) -> Address {
+        let key = Digest::of(format!("{}{address}", self.id).as_bytes()).to_string();
+        Address { deposed: Some(key[..8].into()), ..address.clone() }
+    }
+}
+
+#[async_trait]
+impl ApplyContext for Operation<'_, '_> {
+    fn lineage(&self) -> &str {
+        &self.run.state.lineage
+    }
+
+    fn operation(&self) -> &str {
+        &self.id
+    }
+
+    fn progress(&self, message: &str) {
+        (self.run.options.events)(Event::Progress {
+            address: self.address.clone(),
+            message: message.to_owned(),
+        });
+    }
+
+    async fn checkpoint(&self, data: Private) -> Result<()> {
+        self.run.journal.append(vec![Entry::Checkpoint { operation: self.id.clone(), data }]).await
+    }
+
+    async fn cancelled(&self) {
+        self.run.stop_requested().await;
+    }
+}

@@ -1,0 +1,102 @@
+//! The input files that a saved plan carries.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use groundplan_config::{ItemId, ItemKind, Secrets};
+use groundplan_sdk::{Digest, FileKind, Files};
+use serde::{Deserialize, Serialize};
+
+use crate::files::{Reader, Seen};
+use crate::project::Project;
+use crate::vault::Vault;
+use crate::work::Proposal;
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct SavedFiles {
+    contents: BTreeMap<String, Content>,
+    kinds: BTreeMap<String, Option<FileKind>>,
+    listings: BTreeMap<String, Vec<(String, FileKind)>>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Content {
+    Text(String),
+    Base64(String),
+    /// It feeds a secret: apply reads it again, and it must be the same.
+    Secret(Digest),
+}
+
+impl SavedFiles {
+    /// Leaves out what apply never reads, credentials, and the files whose secrets a provider found: apply reads
+    /// those as they are then, and the secrets in them are checked one by one.
+    pub fn new(project: &Project, proposal: &Proposal, secrets: &Secrets) -> Self {
+        let seen = project.files.seen();
+        let (may_expand, shapes_changes) = (may_expand_at_apply(project, proposal), shapes_changes(project));
+        let contents = seen.readers.iter().filter_map(|(path, readers)| {
+            let bytes = seen.contents.get(path)?.as_ref().ok()?;
+            let is_evaluated =
+                readers.iter().any(|it| matches!(it, Reader::Expression(item) if shapes_changes[*item]));
+            let is_expanded =
+                readers.iter().any(|it| matches!(it, Reader::Provider(item) if may_expand[*item]));
+            let is_secret = seen.withheld.contains(path)
+                || readers
+                    .iter()
+                    .any(|(Reader::Expression(item) | Reader::Provider(item))| secrets.items.contains(item));
+            let content = match std::str::from_utf8(bytes) {
+                _ if is_secret && is_evaluated => Content::Secret(proposal.vault.digest_bytes(bytes)),
+                _ if is_secret || !(is_evaluated || is_expanded) => return None,
+                Ok(text) => Content::Text(text.to_owned()),
+                Err(_) => Content::Base64(STANDARD.encode(bytes)),
+            };
+            Some((path.clone(), content))
+        });
+        Self { contents: contents.collect(), kinds: seen.kinds.clone(), listings: seen.listings.clone() }
+    }
+
+    pub fn restore(self, files: &dyn Files, vault: &Vault) -> Seen {
+        let contents = self.contents.into_iter().map(|(path, content)| {
+            let bytes: Result<Arc<[u8]>, String> = match content {
+                Content::Text(text) => Ok(text.into_bytes().into()),
+                Content::Base64(text) => {
+                    STANDARD.decode(text).map(Arc::from).map_err(|error| error.to_string())
+                }
+                Content::Secret(digest) => match files.read(&path) {
+                    Ok(bytes) if vault.digest_bytes(&bytes) == digest => Ok(bytes),
+                    Ok(_) => Err("it feeds a secret, and has changed since the plan was made".to_owned()),
+                    Err(error) => Err(format!("it feeds a secret, so the plan does not hold it: {error}")),
+                },
+            };
+            (path, bytes)
+        });
+        Seen { contents: contents.collect(), kinds: self.kinds, listings: self.listings, ..Seen::default() }
+    }
+}
+
+/// The blocks that apply may expand again: those with open values, and those that something refers to.
+fn may_expand_at_apply(project: &Project, proposal: &Proposal) -> Vec<bool> {
+    let mut flags = vec![false; project.config.items.len()];
+    let used = project.config.items.iter().flat_map(|item| &item.uses);
+    used.chain(&proposal.work.pending).for_each(|item: &ItemId| flags[*item] = true);
+    flags
+}
+
+/// False for provider blocks, and for the values that only they use.
+fn shapes_changes(project: &Project) -> Vec<bool> {
+    let items = &project.config.items;
+    let (mut shapes, mut is_used) = (vec![false; items.len()], vec![false; items.len()]);
+    for (id, item) in items.iter().enumerate().rev() {
+        shapes[id] = match item.kind {
+            ItemKind::Provider(_) => false,
+            ItemKind::Value(_) => shapes[id] || !is_used[id],
+            ItemKind::Output { .. } | ItemKind::Resource(_) => true,
+        };
+        for used in &item.uses {
+            (shapes[*used], is_used[*used]) = (shapes[*used] || shapes[id], true);
+        }
+    }
+    shapes
+}

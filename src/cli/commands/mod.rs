@@ -1,0 +1,5 @@
+pub mod apply;
+pub mod output;
+pub mod plan;
+pub mod show;
+pub mod version;

@@ -1,0 +1,90 @@
+//! The command line: one file per command, and what they share.
+
+mod arguments;
+mod backend;
+mod commands;
+mod interrupt;
+mod logging;
+mod plan_file;
+mod planning;
+mod project;
+mod terminal;
+
+use std::process::ExitCode;
+
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
+use groundplan_sdk::{Diagnostic, Result};
+use terminal::Terminal;
+
+/// Plan, review and apply infrastructure and Kubernetes manifests.
+///
+/// Flags take one dash or two, and their values follow an equals sign or a space.
+#[derive(Parser)]
+#[command(name = "groundplan", version, args_override_self = true, arg_required_else_help = true)]
+struct Cli {
+    /// Work in this directory instead of the current one
+    #[arg(long, global = true, value_name = "DIR")]
+    chdir: Option<String>,
+    /// Print without colour
+    #[arg(long, global = true)]
+    no_color: bool,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Plan(commands::plan::PlanArgs),
+    Apply(commands::apply::ApplyArgs),
+    /// Delete everything that this configuration manages
+    #[command(after_help = "Example:\n  groundplan destroy -target=kubernetes_bundle.shop")]
+    Destroy(commands::apply::ApplyArgs),
+    Show(commands::show::ShowArgs),
+    Output(commands::output::OutputArgs),
+    Version(commands::version::VersionArgs),
+}
+
+pub async fn run() -> ExitCode {
+    let terminal = Terminal::default();
+    let result = match parse(&terminal) {
+        Ok(cli) => dispatch(cli, &terminal).await,
+        Err(code) => return code,
+    };
+    result.unwrap_or_else(|errors| {
+        terminal.report(&errors.0);
+        ExitCode::FAILURE
+    })
+}
+
+fn parse(terminal: &Terminal) -> Result<Cli, ExitCode> {
+    let mut command = Cli::command();
+    command.build();
+    let words =
+        arguments::normalise(&command, std::env::args_os().collect(), |name| std::env::var(name).ok());
+    let words = words.map_err(|error| {
+        terminal.report(&[error]);
+        ExitCode::FAILURE
+    })?;
+    let parsed = command.try_get_matches_from(words).and_then(|matches| Cli::from_arg_matches(&matches));
+    parsed.map_err(|error| arguments::explain(&error, terminal))
+}
+
+async fn dispatch(cli: Cli, terminal: &Terminal) -> Result<ExitCode> {
+    if cli.no_color {
+        anstream::ColorChoice::Never.write_global();
+    }
+    logging::start()?;
+    if let Some(directory) = &cli.chdir {
+        std::env::set_current_dir(directory).map_err(|error| {
+            Diagnostic::error("Cannot change directory", format!("-chdir={directory}: {error}."))
+        })?;
+    }
+    match cli.command {
+        Command::Plan(args) => commands::plan::run(args, terminal).await,
+        Command::Apply(args) => commands::apply::run(args, terminal).await,
+        Command::Destroy(args) => commands::apply::destroy(args, terminal).await,
+        Command::Show(args) => commands::show::run(args, terminal).await,
+        Command::Output(args) => commands::output::run(args, terminal).await,
+        Command::Version(args) => commands::version::run(&args, terminal),
+    }
+}

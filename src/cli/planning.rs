@@ -1,0 +1,153 @@
+//! What `plan`, `apply` and `destroy` share: their flags, and making and showing a plan.
+
+use groundplan_engine::{PlanOptions, Project, Proposal};
+use groundplan_model::{Action, Plan, PlanMode};
+use groundplan_render::stream;
+use groundplan_sdk::{Address, Diagnostic, Result, Target};
+use groundplan_state::{Backend, State};
+
+use super::backend::LockArgs;
+use super::project::{self, VariableArgs};
+use super::terminal::Terminal;
+
+#[derive(clap::Args)]
+pub struct PlanningArgs {
+    /// Plan to delete everything that this configuration manages
+    #[arg(long, conflicts_with_all = ["refresh_only", "replace"])]
+    pub destroy: bool,
+    /// Only record in state what has changed outside
+    #[arg(long, conflicts_with = "replace")]
+    refresh_only: bool,
+    /// With false, trust state instead of reading the live system
+    #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    refresh: Option<bool>,
+    /// Plan only this module, resource or object, and what it depends on; may be repeated
+    #[arg(long, value_name = "ADDRESS", conflicts_with = "exclude")]
+    target: Vec<Target>,
+    /// Leave out this module, resource or object, and what depends on it; may be repeated
+    #[arg(long, value_name = "ADDRESS")]
+    exclude: Vec<Target>,
+    /// Replace this instance or object even if it has not changed; may be repeated
+    #[arg(long, value_name = "ADDRESS")]
+    replace: Vec<Address>,
+    #[command(flatten)]
+    pub variables: VariableArgs,
+    /// Fail if the plan has any of these
+    #[arg(long, value_name = "KINDS", value_delimiter = ',')]
+    fail_on: Vec<Gate>,
+    /// With false, never ask for anything
+    #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    input: Option<bool>,
+    /// How many changes are applied at once
+    #[arg(long, value_name = "N", default_value = "10", value_parser = clap::value_parser!(u16).range(1..))]
+    pub parallelism: u16,
+    #[command(flatten)]
+    pub lock: LockArgs,
+    /// Show every line of every change
+    #[arg(long)]
+    full: bool,
+    /// Print one JSON event a line
+    #[arg(long)]
+    pub json: bool,
+    /// Accepted for Terraform's sake: repeated warnings are always folded
+    #[arg(long, hide = true)]
+    compact_warnings: bool,
+    /// Accepted for OpenTofu's sake: reading prints nothing in any case
+    #[arg(long, hide = true)]
+    concise: bool,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Gate {
+    /// An object is deleted, other than to replace it
+    Delete,
+    /// An object is replaced
+    Replace,
+    /// An object has changed outside Groundplan
+    Drift,
+}
+
+impl PlanningArgs {
+    pub fn may_ask(&self) -> bool {
+        let by_default =
+            std::env::var("TF_INPUT").ok().is_none_or(|value| !matches!(value.as_str(), "0" | "false"));
+        self.input.unwrap_or(by_default) && !self.json
+    }
+
+    /// Whether any flag is set that decides what a plan contains.
+    pub fn shapes_the_plan(&self) -> bool {
+        let has_addresses = !(self.target.is_empty() && self.exclude.is_empty() && self.replace.is_empty());
+        self.destroy || self.refresh_only || self.refresh == Some(false) || has_addresses
+    }
+
+    pub async fn load(&self, terminal: &Terminal) -> Result<Project> {
+        if self.refresh_only && self.refresh == Some(false) {
+            let detail = "-refresh-only does nothing but read the live system, which -refresh=false forbids.";
+            return Err(Diagnostic::error("Incompatible flags", detail).into());
+        }
+        // A destroy needs only the variables that providers use, and says so if one is missing.
+        let project =
+            project::load_with(&self.variables, (self.may_ask() && !self.destroy).then_some(terminal))
+                .await?;
+        if project.config.is_empty() && !self.destroy {
+            let detail = "This directory has no .tf files, and a plan from none would delete everything. Use -chdir to \
+                          name the right directory, or -destroy if deleting everything is what you want.";
+            return Err(Diagnostic::error("No configuration files", detail).into());
+        }
+        Ok(project)
+    }
+
+    pub async fn plan(&self, project: &Project, backend: &Backend, state: &State) -> Result<Proposal> {
+        let mode = match (self.destroy, self.refresh_only) {
+            (true, _) => PlanMode::Destroy,
+            (_, true) => PlanMode::RefreshOnly,
+            _ => PlanMode::Normal,
+        };
+        let options = PlanOptions {
+            mode,
+            skip_refresh: self.refresh == Some(false),
+            targets: self.target.clone(),
+            excludes: self.exclude.clone(),
+            replace: self.replace.clone(),
+            workspace: backend.workspace().to_owned(),
+            location: backend.location(),
+            state_home: backend.home().await?,
+        };
+        project.plan(state, &options).await
+    }
+
+    pub fn show(&self, plan: &Plan, terminal: &Terminal) {
+        if self.json {
+            terminal.json(stream::plan(plan));
+        } else {
+            terminal
+                .print(&groundplan_render::plan(plan, &groundplan_render::PlanOptions { full: self.full }));
+        }
+        terminal.report(&plan.warnings);
+    }
+
+    pub fn check_gates(&self, plan: &Plan) -> Result<()> {
+        const MOST_NAMED: usize = 20;
+        let with = |test: fn(Action) -> bool| {
+            plan.changes.iter().filter(move |it| test(it.action)).map(|it| &it.address)
+        };
+        let closed = self.fail_on.iter().filter_map(|gate| {
+            let (summary, addresses): (_, Vec<&Address>) = match gate {
+                Gate::Delete => {
+                    ("The plan deletes objects", with(|action| action == Action::Delete).collect())
+                }
+                Gate::Replace => ("The plan replaces objects", with(Action::is_replace).collect()),
+                Gate::Drift => {
+                    ("Objects have drifted", plan.drift.iter().map(|drift| &drift.address).collect())
+                }
+            };
+            let named: String =
+                addresses.iter().take(MOST_NAMED).map(|address| format!("\n  {address}")).collect();
+            let more = addresses.len().checked_sub(MOST_NAMED).filter(|more| *more > 0);
+            let more = more.map(|more| format!("\n  and {more} more")).unwrap_or_default();
+            (!addresses.is_empty())
+                .then(|| Diagnostic::error(summary, format!("-fail-on forbids that:{named}{more}")))
+        });
+        closed.collect::<groundplan_sdk::Diagnostics>().or(())
+    }
+}
