@@ -55,8 +55,13 @@ impl State {
         self.applied_plans.contains(plan_id)
     }
 
+    /// The last run that applied a plan.
+    pub fn last_apply(&self) -> Option<&Run> {
+        self.runs.iter().rfind(|run| run.applies_plan())
+    }
+
     pub fn last_phase(&self) -> Option<Phase> {
-        self.runs.last().map(|run| run.phase)
+        self.last_apply().map(|run| run.phase)
     }
 
     /// Whether it tracks no object, not even one that may be half made.

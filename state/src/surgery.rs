@@ -173,7 +173,8 @@ mod tests {
 
     #[test]
     fn moves_follow_terraforms_rules() {
-        let cases: [(&[&str], _, _, Result<&[&str], &str>); 11] = [
+        type Addresses = &'static [&'static str];
+        let cases: [(Addresses, _, _, Result<Addresses, &str>); 11] = [
             (&["t.a[0]", "t.a[1]"], "t.a", "t.b", Ok(&["t.b[0]", "t.b[1]"])),
             (&["t.a"], "t.a", "t.a[0]", Ok(&["t.a[0]"])),
             (&["t.a[0]", "t.a[1]"], "t.a[1]", "module.m.t.b", Ok(&["t.a[0]", "module.m.t.b"])),

@@ -25,9 +25,9 @@ pub struct Workdir {
 #[derive(Clone, PartialEq)]
 pub struct Remembered {
     pub kind: String,
-    /// The arguments in the backend block.
-    pub block: Value,
-    /// The arguments from `-backend-config`, which win.
+    /// All its arguments.
+    pub config: Value,
+    /// Those that came from `-backend-config`.
     pub overrides: Value,
     /// The location of its default workspace.
     pub location: String,
@@ -39,20 +39,14 @@ struct Stored {
     version: u64,
     kind: String,
     location: String,
-    block: Map<String, Json>,
+    config: Map<String, Json>,
     overrides: Map<String, Json>,
-    /// Those of the block and of the overrides, under a key that is kept outside the project.
+    /// Those of `config` and of `overrides`, under a key that is kept outside the project.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     sealed_credentials: Option<String>,
 }
 
 type Credentials = [Map<String, Json>; 2];
-
-impl Remembered {
-    pub fn config(&self) -> Value {
-        Value::object(entries(&self.block).chain(entries(&self.overrides)))
-    }
-}
 
 fn entries(object: &Value) -> impl Iterator<Item = (String, Value)> {
     let fields = object.as_fields().into_iter().flat_map(|fields| fields.iter());
@@ -92,7 +86,7 @@ impl Workdir {
             );
             Diagnostic::error("Cannot read the backend's settings", detail)
         })?;
-        let [block, overrides] =
+        let [config, overrides] =
             stored.sealed_credentials.and_then(|sealed| self.unseal(&sealed)).unwrap_or_default();
         let merge =
             |open: Map<String, Json>, sealed: Map<String, Json>| {
@@ -101,8 +95,8 @@ impl Workdir {
                     sealed.into_iter().map(|(name, json)| (name, Value::from_json(&json).sensitive())),
                 ))
             };
-        let (block, overrides) = (merge(stored.block, block), merge(stored.overrides, overrides));
-        Ok(Some(Remembered { kind: stored.kind, block, overrides, location: stored.location }))
+        let (config, overrides) = (merge(stored.config, config), merge(stored.overrides, overrides));
+        Ok(Some(Remembered { kind: stored.kind, config, overrides, location: stored.location }))
     }
 
     /// Returns false if credentials had to be left out, because there is no place for their key.
@@ -112,14 +106,14 @@ impl Workdir {
                 .filter(|(name, value)| secret == (value.has_secret() || is_credential(&backend.kind, name)));
             chosen.map(|(name, value)| (name, value.reveal_json())).collect()
         };
-        let credentials = [part(&backend.block, true), part(&backend.overrides, true)];
+        let credentials = [part(&backend.config, true), part(&backend.overrides, true)];
         let has_credentials = credentials.iter().any(|each| !each.is_empty());
         let stored = Stored {
             format: FORMAT.to_owned(),
             version: VERSION,
             kind: backend.kind.clone(),
             location: backend.location.clone(),
-            block: part(&backend.block, false),
+            config: part(&backend.config, false),
             overrides: part(&backend.overrides, false),
             sealed_credentials: has_credentials.then(|| self.seal(&credentials)).flatten(),
         };

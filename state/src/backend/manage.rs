@@ -7,13 +7,13 @@ use groundplan_sdk::{Diagnostic, Diagnostics, Result};
 use super::Backend;
 use crate::log::{JOURNAL, SNAPSHOTS, Writer};
 use crate::store::claim;
-use crate::{Entry, LockRequest};
+use crate::{Entry, LockRequest, State};
 
 impl Backend {
-    /// Whether a state is stored here and has not been migrated away.
-    pub async fn has_state(&self) -> Result<bool> {
+    /// The state, unless none is stored here or it has been migrated away.
+    pub async fn stored(&self) -> Result<Option<State>> {
         let state = self.log.load().await?.into_state();
-        Ok(state.created.is_some() && state.migrated_to.is_none())
+        Ok((state.created.is_some() && state.migrated_to.is_none()).then_some(state))
     }
 
     /// Stores an empty state, so that the workspace exists. Returns false if it did already.
@@ -27,13 +27,6 @@ impl Backend {
             Ok(is_new)
         })
         .await
-    }
-
-    /// Whether the next lock will change how the stored state is encrypted.
-    pub async fn needs_rekey(&self) -> Result<bool> {
-        let wanted = self.encryption.as_ref().map(|encryption| encryption.fingerprint);
-        let loaded = self.log.load().await?;
-        Ok(loaded.recipients() != wanted && loaded.into_state().created.is_some())
     }
 
     /// Deletes the state and its history. Without `force`, only if it tracks nothing.

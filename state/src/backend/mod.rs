@@ -12,11 +12,14 @@ use std::sync::Arc;
 use arguments::{Arguments, invalid};
 use async_trait::async_trait;
 use groundplan_sdk::schema::BlockSchema;
-use groundplan_sdk::{Diagnostic, Result, Value};
+use groundplan_sdk::{Diagnostic, Result, Step, Value};
 
 use crate::lock::{Lock, NoLock};
-use crate::log::{Catalog, Log, Writer};
-use crate::{Encryption, Environment, LockInfo, LockRequest, Locked, Output, Phase, State, Store, terraform};
+use crate::log::{Log, Writer};
+use crate::{
+    Encryption, Environment, LockInfo, LockRequest, Locked, Output, Phase, Remembered, State, Store,
+    terraform,
+};
 
 pub const DEFAULT_WORKSPACE: &str = "default";
 
@@ -59,6 +62,14 @@ pub struct BackendOptions {
     pub environment: Environment,
 }
 
+impl BackendOptions {
+    pub fn config_with_credentials_marked(&self) -> Value {
+        self.config.map_children(|step, value| {
+            value.clone().sensitive_if(matches!(step, Step::Key(name) if is_credential(&self.kind, &name)))
+        })
+    }
+}
+
 /// The default workspace of the local backend, in this process's environment.
 impl Default for BackendOptions {
     fn default() -> Self {
@@ -86,6 +97,8 @@ enum Rekey {
 /// One workspace of one backend.
 #[derive(Clone)]
 pub struct Backend {
+    /// The kind and the arguments that it was opened with.
+    settings: (String, Value),
     site: Arc<dyn Site>,
     workspace: String,
     log: Log,
@@ -111,7 +124,8 @@ impl Backend {
             "s3" => Arc::new(s3::S3Site::new(&arguments, &environment)?),
             _ => Arc::new(local::LocalSite::new(&arguments, &environment)),
         };
-        Self::at(site, &workspace, environment).with_encryption(encryption.as_ref())
+        Self { settings: (kind, config), ..Self::at(site, &workspace, environment) }
+            .with_encryption(encryption.as_ref())
     }
 
     pub(crate) fn with_encryption(self, settings: Option<&Value>) -> Result<Backend> {
@@ -132,6 +146,7 @@ impl Backend {
         let log =
             Log::new(site.store(workspace), site.location(workspace), site.is_local(), environment.clone());
         Self {
+            settings: Default::default(),
             site,
             workspace: workspace.to_owned(),
             log,
@@ -144,13 +159,19 @@ impl Backend {
     pub fn in_workspace(&self, workspace: &str) -> Result<Backend> {
         check_workspace_name(workspace)?;
         let moved = Self::at(self.site.clone(), workspace, self.environment.clone());
-        Ok(Self { encryption: self.encryption.clone(), rekey: self.rekey, ..moved })
+        Ok(Self { workspace: moved.workspace, log: moved.log, ..self.clone() })
     }
 
     /// Never changes who can read a stored state. The settings in a saved plan may be out of date.
     #[must_use]
     pub fn keeping_encryption(self) -> Backend {
         Self { rekey: Rekey::Never, ..self }
+    }
+
+    /// This backend as a working directory remembers it. `overrides` are part of its arguments already.
+    pub fn to_remember(&self, overrides: Value) -> Remembered {
+        let (kind, config) = self.settings.clone();
+        Remembered { kind, config, overrides, location: self.site.location(DEFAULT_WORKSPACE) }
     }
 
     pub fn location(&self) -> String {
@@ -201,11 +222,6 @@ impl Backend {
     /// The state at an earlier serial, if it is still kept.
     pub async fn read_serial(&self, serial: u64) -> Result<Option<State>> {
         self.log.load_serial(serial).await
-    }
-
-    /// The serials that [`Backend::read_serial`] can give.
-    pub async fn kept_serials(&self) -> Result<BTreeSet<u64>> {
-        Ok(Catalog::list(&*self.log.store).await?.names.iter().map(|name| name.serial).collect())
     }
 
     /// The outputs of our state, or else of Terraform's in the same place.

@@ -19,7 +19,7 @@ mod write;
 
 use std::sync::{Arc, Mutex};
 
-pub(crate) use catalog::{Catalog, JOURNAL, SNAPSHOTS, is_ours};
+pub(crate) use catalog::{JOURNAL, SNAPSHOTS, is_ours};
 use groundplan_sdk::{Diagnostic, Diagnostics};
 use serde::{Deserialize, Serialize};
 pub(crate) use write::Writer;

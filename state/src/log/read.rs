@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use futures::{StreamExt, TryStreamExt, stream};
-use groundplan_sdk::{Diagnostic, Digest, Result};
+use groundplan_sdk::{Diagnostic, Result};
 
 use super::catalog::{Catalog, SnapshotName, list_segments, segment_name};
 use super::envelope::{SEGMENT_FORMAT, SNAPSHOT_FORMAT};
@@ -34,11 +34,6 @@ impl Loaded {
             key: None,
             debt: Debt::default(),
         }
-    }
-
-    /// The fingerprint of those who can decrypt it; `None` if it is in clear.
-    pub fn recipients(&self) -> Option<Digest> {
-        self.key.as_ref().map(|key| key.recipients)
     }
 
     pub fn into_state(mut self) -> State {

@@ -123,7 +123,7 @@ async fn a_crash_at_any_step_keeps_what_was_acknowledged() {
         let acknowledged = count(Backend::with_store(link.clone()), 1).await;
         let state = read(&direct).await;
         assert!(acknowledged.iter().all(|receipt| receipts_in(&state).contains(receipt)), "step {steps}");
-        assert_ne!(state.last_phase(), Some(Phase::InProgress));
+        assert!(state.runs.iter().all(|run| run.phase != Phase::InProgress));
         assert_eq!(count(direct, 2).await.len(), 12);
         if link.steps_left.load(SeqCst) > 0 {
             return assert_eq!(acknowledged.len(), 12);

@@ -70,21 +70,14 @@ fn remembered_credentials_open_only_with_the_key_in_the_home_directory() {
     let data = ("TF_DATA_DIR", project.path().to_str().unwrap());
     let workdir = Workdir::new([data, ("HOME", home.path().to_str().unwrap())].into_iter().collect());
     let overrides = Value::from_json(&json!({ "key": "k", "secret_key": "canary" }));
-    let backend = Remembered {
-        kind: "s3".into(),
-        block: Value::object([("bucket", "b".into())]),
-        overrides,
-        location: "l".into(),
-    };
+    let backend =
+        Remembered { kind: "s3".into(), config: overrides.clone(), overrides, location: "l".into() };
     assert!(workdir.remember(&backend).unwrap());
     assert!(workdir.backend().unwrap().unwrap() == backend);
     assert!(!std::fs::read_to_string(project.path().join("backend.json")).unwrap().contains("canary"));
 
     let homeless = Workdir::new([data].into_iter().collect());
-    assert_eq!(
-        homeless.backend().unwrap().unwrap().config().reveal_json(),
-        json!({ "bucket": "b", "key": "k" })
-    );
+    assert_eq!(homeless.backend().unwrap().unwrap().config.reveal_json(), json!({ "key": "k" }));
     assert!(!homeless.remember(&backend).unwrap());
 }
 
