@@ -41,6 +41,13 @@ enum Command {
     Destroy(commands::apply::ApplyArgs),
     Show(commands::show::ShowArgs),
     Output(commands::output::OutputArgs),
+    Status(commands::status::StatusArgs),
+    #[command(subcommand)]
+    State(commands::state::StateCommand),
+    #[command(subcommand)]
+    Workspace(commands::workspace::WorkspaceCommand),
+    Init(commands::init::InitArgs),
+    ForceUnlock(commands::force_unlock::ForceUnlockArgs),
     Version(commands::version::VersionArgs),
 }
 
@@ -85,6 +92,11 @@ async fn dispatch(cli: Cli, terminal: &Terminal) -> Result<ExitCode> {
         Command::Destroy(args) => commands::apply::destroy(args, terminal).await,
         Command::Show(args) => commands::show::run(args, terminal).await,
         Command::Output(args) => commands::output::run(args, terminal).await,
+        Command::Status(args) => commands::status::run(args, terminal).await,
+        Command::State(command) => commands::state::run(command, terminal).await,
+        Command::Workspace(command) => commands::workspace::run(command, terminal).await,
+        Command::Init(args) => commands::init::run(args, terminal).await,
+        Command::ForceUnlock(args) => commands::force_unlock::run(args, terminal).await,
         Command::Version(args) => commands::version::run(&args, terminal),
     }
 }

@@ -11,11 +11,20 @@ use groundplan_sdk::Result;
 use super::terminal::Terminal;
 
 pub fn providers() -> Providers {
-    Providers(groundplan_builtin::providers())
+    let mut providers = groundplan_builtin::providers();
+    providers.push(crate::remote_state::provider());
+    Providers(providers)
 }
 
 pub fn is_ci() -> bool {
     std::env::var("CI").is_ok_and(|value| !matches!(value.as_str(), "" | "0" | "false"))
+}
+
+/// The commit that this directory is checked out at.
+pub fn git_commit() -> Option<String> {
+    let output =
+        std::process::Command::new("git").args(["rev-parse", "--verify", "--quiet", "HEAD"]).output().ok()?;
+    output.status.success().then(|| String::from_utf8_lossy(&output.stdout).trim().to_owned())
 }
 
 pub fn environment() -> Vec<(String, String)> {

@@ -183,17 +183,11 @@ async fn execute(
     let options = ApplyOptions {
         parallelism: args.planning.parallelism.into(),
         who: groundplan_state::who(),
-        commit: git_commit(),
+        commit: project::git_commit(),
         events: &events,
         stop: interrupt.0.clone(),
     };
     let outcome = project.apply(proposal, locked.state(), locked, &options).await;
     progress.iter().for_each(Progress::finish);
     outcome
-}
-
-fn git_commit() -> Option<String> {
-    let output =
-        std::process::Command::new("git").args(["rev-parse", "--verify", "--quiet", "HEAD"]).output().ok()?;
-    output.status.success().then(|| String::from_utf8_lossy(&output.stdout).trim().to_owned())
 }

@@ -1,5 +1,10 @@
 pub mod apply;
+pub mod force_unlock;
+pub mod init;
 pub mod output;
 pub mod plan;
 pub mod show;
+pub mod state;
+pub mod status;
 pub mod version;
+pub mod workspace;

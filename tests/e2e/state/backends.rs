@@ -74,7 +74,7 @@ fn leftovers(place: &Place) -> Vec<String> {
 
 #[tokio::main]
 async fn a_live_holder_is_named_and_waited_for(place: &Place) {
-    let backend = place.with_long_lease().open().await;
+    let backend = place.with_lease(600).open().await;
     let first = backend.lock(LockRequest::new("destroy")).await.unwrap();
     let holder = backend.read().await.unwrap().holder.unwrap();
     let error = error_of(backend.lock(LockRequest::new("apply")).await);
@@ -114,7 +114,7 @@ async fn a_dead_holders_lock_frees_itself(place: &Place) {
 
 #[tokio::main]
 async fn force_unlock_needs_the_id_and_stops_the_holder(place: &Place) {
-    let backend = place.with_long_lease().open().await;
+    let backend = place.with_lease(600).open().await;
     assert!(error_of(backend.force_unlock("any").await).contains("not locked"));
     let old = backend.lock(LockRequest::new("apply")).await.unwrap();
     old.append(put("old")).await.unwrap();

@@ -25,4 +25,8 @@ macro_rules! on_each_backend {
 }
 
 mod backends;
+mod commands;
+mod configuration;
+mod crashes;
 mod place;
+mod running;

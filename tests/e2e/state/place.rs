@@ -5,6 +5,8 @@ use groundplan_sdk::Value;
 use groundplan_state::{Backend, BackendOptions, Environment};
 use serde_json::{Value as Json, json};
 
+use crate::harness::Project;
+
 pub struct Place {
     pub kind: &'static str,
     pub config: Json,
@@ -46,12 +48,26 @@ impl Place {
     pub fn with(&self, arguments: Json) -> Self {
         let mut config = self.config.clone();
         config.as_object_mut().unwrap().extend(arguments.as_object().unwrap().clone());
+        config.as_object_mut().unwrap().retain(|_, value| !value.is_null());
         Self { kind: self.kind, config, _directory: None }
     }
 
     /// For tests in which a holder must stay one, however busy the machine is.
-    pub fn with_long_lease(&self) -> Self {
-        self.with(if self.kind == "local" { json!({}) } else { json!({ "lease_seconds": 600 }) })
+    pub fn with_lease(&self, seconds: u16) -> Self {
+        self.with(if self.kind == "local" { json!({}) } else { json!({ "lease_seconds": seconds }) })
+    }
+
+    pub fn block(&self) -> String {
+        let arguments =
+            self.config.as_object().unwrap().iter().map(|(name, value)| format!("{name} = {value}\n"));
+        format!("terraform {{\nbackend \"{}\" {{\n{}}}\n}}\n", self.kind, String::from_iter(arguments))
+    }
+
+    /// A fresh checkout that keeps its state here.
+    pub fn project(&self, configuration: &str) -> Project {
+        let project = Project::with(configuration);
+        project.write("backend.tf", self.block());
+        project
     }
 
     /// The same place, with credentials that can only read. A directory has no such credentials.
