@@ -18,6 +18,8 @@ mod secrets;
 mod section;
 mod settings;
 mod source;
+#[cfg(test)]
+mod tests;
 mod version;
 
 pub use config::{

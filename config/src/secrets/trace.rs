@@ -136,9 +136,7 @@ impl<'a> Tracer<'a> {
                 output.value.iter().for_each(|expr| self.expression(expr, path, &here))
             }
             Definition::Module => self.module(item.node, path, explained),
-            Definition::Resource(resource) if resource.mode == Mode::Data => {
-                drop(self.found.items.insert(id))
-            }
+            Definition::Resource(resource) if resource.mode == Mode::Data => self.found.items.extend([id]),
             // What passes through an ordinary argument of a resource is in that resource's plan anyway.
             _ => {}
         }
