@@ -4,7 +4,7 @@
 //! files that live on a server, vanish with it, and take a while to become ready.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, LazyLock, Mutex, MutexGuard};
+use std::sync::{Arc, LazyLock};
 
 use async_trait::async_trait;
 use groundplan_sdk::provider::{
@@ -15,7 +15,7 @@ use groundplan_sdk::provider::{
 use groundplan_sdk::schema::{Attribute, BlockSchema, ProviderSchema, ResourceSchema};
 use groundplan_sdk::{Path, Result, Type, Value};
 
-use super::faults::{Faults, injected};
+use super::universe::{Universe, injected};
 
 #[derive(Clone, Default)]
 pub struct World {
@@ -24,14 +24,11 @@ pub struct World {
     pub unready: Vec<String>,
     /// What was done to which name.
     pub log: Vec<(&'static str, String)>,
-    pub servers_made: usize,
+    servers_made: usize,
 }
 
 #[derive(Clone)]
-pub struct Cloud {
-    pub world: Arc<Mutex<World>>,
-    pub faults: Arc<Faults>,
-}
+pub struct Cloud(pub Universe);
 
 pub fn text<'a>(value: &'a Value, name: &str) -> &'a str {
     value.get(name).and_then(Value::as_str).unwrap_or_default()
@@ -81,21 +78,15 @@ impl Provider for Cloud {
 }
 
 impl Cloud {
-    fn world(&self) -> MutexGuard<'_, World> {
-        self.world.lock().unwrap()
-    }
-
     /// Runs a change that may be refused, or lose its reply before or after it took effect.
     async fn change<T>(&self, act: impl FnOnce(&mut World) -> T) -> Result<T, ApplyFailure> {
-        self.faults.point().await;
-        let failure = self.faults.fails().then(|| self.faults.roll(3));
+        let failure = self.0.fails().then(|| self.0.roll(3));
         match failure {
             Some(0) => return Err(injected().into()),
             Some(1) => return Err(ApplyFailure::new(injected(), Effect::Unknown)),
             _ => {}
         }
-        let result = act(&mut self.world());
-        self.faults.point().await;
+        let result = self.0.change(|now| act(&mut now.world)).await;
         if failure.is_some() { Err(ApplyFailure::new(injected(), Effect::Unknown)) } else { Ok(result) }
     }
 }
@@ -122,8 +113,7 @@ impl Session for Cloud {
     }
 
     async fn read(&self, requests: &[ReadRequest<'_>]) -> Vec<Result<Reading>> {
-        self.faults.point().await;
-        let world = self.world();
+        let world = &self.0.lock().now.world;
         let read = |request: &ReadRequest| {
             let id =
                 request.prior.and_then(|prior| prior.identity.clone()).or_else(|| file_id(request.spec?));
@@ -176,8 +166,8 @@ impl Session for Cloud {
             object(&id, spec)
         };
         let object = self.change(act).await?;
-        if creates && self.faults.fails() {
-            self.world().log.push(("spoil", text(spec, "name").to_owned()));
+        if creates && self.0.fails() {
+            self.0.lock().now.world.log.push(("spoil", text(spec, "name").to_owned()));
             return Err(ApplyFailure::new(injected(), Effect::Partial(Box::new(object))));
         }
         Ok(object)
@@ -201,8 +191,7 @@ impl Session for Cloud {
     }
 
     async fn recover(&self, request: RecoverRequest<'_>) -> Result<Option<Object>> {
-        self.faults.point().await;
-        let world = self.world();
+        let world = &self.0.lock().now.world;
         let found = world.things.iter().find(|(_, (_, operation))| operation == request.operation);
         Ok(found.map(|(id, (spec, _))| Object { spec: request.spec.clone(), ..object(id, spec) }))
     }

@@ -11,7 +11,7 @@ use groundplan_sdk::{FileKind, Files};
 use super::cloud::{World, text};
 
 pub const CANARY: &str = "canary-4417";
-const BLOCKS: usize = 4;
+const BLOCKS: usize = 3;
 
 #[derive(Clone)]
 struct Servers {
@@ -38,7 +38,7 @@ impl Design {
     pub fn next(&self, dice: &mut Rng) -> Self {
         // References may turn around between designs, so that recorded dependencies contradict current ones.
         let reversed = dice.u8(..4) == 0;
-        let present: Vec<usize> = (0..BLOCKS).filter(|_| dice.u8(..3) > 0).collect();
+        let present: Vec<usize> = (0..BLOCKS).filter(|_| dice.u8(..4) > 0).collect();
         let blocks = present.iter().map(|index| {
             let candidates =
                 present.iter().copied().filter(|other| other != index && (other < index) != reversed);

@@ -3,140 +3,131 @@
 
 mod cloud;
 mod design;
-mod faults;
+mod universe;
 
 use std::collections::BTreeSet;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
-use cloud::{Cloud, World, text};
+use cloud::{Cloud, text};
 use design::{CANARY, Design, Directory};
-use faults::{Faults, FaultyStore};
 use groundplan_model::{Action, Plan, PlanMode};
-use groundplan_sdk::Result;
-use groundplan_state::{Backend, LockRequest, MemoryStore, State};
+use groundplan_sdk::Diagnostics;
+use groundplan_state::{Backend, LockRequest, State};
+use universe::{Moment, Universe};
 
-use crate::{ApplyOptions, PlanOptions, Project, Providers, SavedPlan};
+use crate::{ApplyOptions, PlanOptions, Project, Proposal, Providers, SavedPlan};
 
-/// All that outlives a process.
-#[derive(Default)]
-struct Universe {
-    world: Arc<Mutex<World>>,
-    store: Arc<MemoryStore>,
+/// A configuration, and whether it is to be applied or destroyed.
+struct Goal {
+    universe: Universe,
+    directory: Arc<Directory>,
+    project: Project,
+    options: PlanOptions,
+    expected: Vec<String>,
 }
 
-#[derive(Clone, Copy)]
-struct Goal<'a> {
-    design: &'a Design,
-    mode: PlanMode,
-    through_a_file: bool,
-}
-
-impl Universe {
-    fn copy(&self) -> Self {
-        let copy = Self::default();
-        *copy.world.lock().unwrap() = World { log: Vec::new(), ..self.world.lock().unwrap().clone() };
-        *copy.store.files() = self.store.files().clone();
-        copy
+impl Goal {
+    fn new(universe: &Universe, design: &Design, mode: PlanMode) -> Self {
+        let directory = Arc::new(Directory(design.source()));
+        let providers = Providers(vec![Arc::new(Cloud(universe.clone()))]);
+        Self {
+            universe: universe.clone(),
+            project: Project::load(providers, directory.clone()).unwrap(),
+            directory,
+            options: PlanOptions { mode, ..PlanOptions::default() },
+            expected: if mode == PlanMode::Destroy { Vec::new() } else { design.expected() },
+        }
     }
 
-    fn providers(&self, faults: &Arc<Faults>) -> Providers {
-        Providers(vec![Arc::new(Cloud { world: self.world.clone(), faults: faults.clone() })])
+    fn backend(&self) -> Backend {
+        Backend::with_store(Arc::new(self.universe.clone()))
     }
 
-    /// One process. `None` if it crashed, and otherwise whether it succeeded.
-    fn apply(&self, goal: Goal, faults: &Arc<Faults>) -> Option<Result<()>> {
-        let (logged, mut plan) = (self.world.lock().unwrap().log.len(), None);
-        let result = block_on(faults.survive(self.plan_and_apply(goal, faults, &mut plan)));
-        for (verb, name) in &self.world.lock().unwrap().log[logged..] {
+    async fn plan(&self, state: &State) -> Proposal {
+        self.project.plan(state, &self.options).await.unwrap_or_else(|errors| panic!("{errors}"))
+    }
+
+    /// One run from `start`, with only injected errors and planned changes. Answers with all that a crash
+    /// could have left, and last with what the run left.
+    async fn attempt(&self, start: Moment, failure_percent: u8) -> Vec<Moment> {
+        let logged = start.world.log.len();
+        {
+            let inner = &mut *self.universe.lock();
+            (inner.now, inner.failure_percent) = (start, failure_percent);
+        }
+        let mut plan = None;
+        for error in self.run(&mut plan).await.err().into_iter().flatten().filter(|each| each.is_error()) {
+            assert!(failure_percent > 0 && error.detail.contains("The simulation refused"), "{error:?}");
+        }
+        let inner = &mut *self.universe.lock();
+        for (verb, name) in &inner.now.world.log[logged..] {
             assert!(
                 plan.as_ref().is_some_and(|plan| is_planned(plan, verb, name)),
                 "unplanned: {verb} {name}"
             );
         }
-        result
+        inner.crashes.pop();
+        inner.crashes.drain(..).chain([inner.now.clone()]).collect()
     }
 
-    async fn plan_and_apply(
-        &self,
-        goal: Goal<'_>,
-        faults: &Arc<Faults>,
-        plan: &mut Option<Plan>,
-    ) -> Result<()> {
-        let directory = Arc::new(Directory(goal.design.source()));
-        let mut project = Project::load(self.providers(faults), directory.clone())?;
-        let backend =
-            Backend::with_store(Arc::new(FaultyStore { files: self.store.clone(), faults: faults.clone() }));
-        let options = PlanOptions { mode: goal.mode, ..PlanOptions::default() };
-        let mut proposal = project.plan(&backend.read().await?.state, &options).await?;
+    async fn run(&self, plan: &mut Option<Plan>) -> Result<(), Diagnostics> {
+        let locked = self.backend().lock(LockRequest::new("apply")).await?;
+        let proposal = self.plan(locked.state()).await;
         *plan = Some(proposal.plan.clone());
+        let reopened = (self.universe.roll(8) == 0).then(|| self.through_a_file(&proposal, locked.state()));
+        let (project, proposal) = reopened.as_ref().map_or((&self.project, &proposal), |it| (&it.0, &it.1));
 
-        let saved = project.save(&proposal)?;
-        assert!(!String::from_utf8_lossy(&saved).contains(CANARY), "the plan holds a secret");
-        let locked = backend.lock(LockRequest::new("apply")).await?;
-        if goal.through_a_file {
-            let saved = SavedPlan::parse("plan", &saved)?;
-            (project, proposal) =
-                saved.restore(self.providers(faults), locked.state(), directory, &[], &[])?;
-        }
         let (_keep_going, stop) = tokio::sync::watch::channel(false);
-        let parallelism = 1 + usize::from(faults.roll(4));
+        let parallelism = 1 + usize::from(self.universe.roll(6));
         let options = ApplyOptions { parallelism, who: String::new(), commit: None, events: &|_| {}, stop };
-        let outcome = project.apply(&proposal, locked.state(), &locked, &options).await?;
+        let outcome = project.apply(proposal, locked.state(), &locked, &options).await?;
         locked.release().await?;
         assert!(outcome.diagnostics.has_errors() || outcome.totals == proposal.plan.totals());
         outcome.diagnostics.or(())
     }
 
-    /// Applies under `faults`, which are the only errors allowed. Answers whether the process crashed.
-    fn struggle(&self, goal: Goal, faults: &Arc<Faults>) -> bool {
-        let Some(result) = self.apply(goal, faults) else { return true };
-        let mut errors = result.err().into_iter().flatten().filter(|each| each.is_error());
-        assert!(errors.all(|error| format!("{error:?}").contains("The simulation refused")), "{errors:?}");
-        false
+    fn through_a_file(&self, proposal: &Proposal, state: &State) -> (Project, Proposal) {
+        let saved = self.project.save(proposal).unwrap();
+        assert!(!String::from_utf8_lossy(&saved).contains(CANARY), "the plan holds a secret");
+        let saved = SavedPlan::parse("plan", &saved).unwrap();
+        saved.restore(self.project.providers.clone(), state, self.directory.clone(), &[], &[]).unwrap()
     }
 
     /// One undisturbed apply must finish the job.
-    fn converge(&self, goal: Goal) {
-        let calm = Faults::new(0, None, 0);
-        self.apply(goal, &calm).unwrap().unwrap_or_else(|errors| panic!("{errors}"));
-        let state = block_on(Backend::with_store(self.store.clone()).read()).unwrap().state;
-        self.assert_tracked(&state);
-        let expected = if goal.mode == PlanMode::Destroy { Vec::new() } else { goal.design.expected() };
-        assert_eq!(design::describe(&self.world.lock().unwrap()), expected);
-
-        let project =
-            Project::load(self.providers(&calm), Arc::new(Directory(goal.design.source()))).unwrap();
-        let options = PlanOptions { mode: goal.mode, ..PlanOptions::default() };
-        let again = block_on(project.plan(&state, &options)).unwrap_or_else(|errors| panic!("{errors}")).plan;
+    async fn converge(&self, start: Moment) -> Moment {
+        let end = self.attempt(start, 0).await.pop().unwrap();
+        let state = self.backend().read().await.unwrap().state;
+        assert_tracked(&end, &state);
+        assert_eq!(design::describe(&end.world), self.expected);
+        let again = self.plan(&state).await.plan;
         assert!(!again.has_changes() && again.drift.is_empty(), "{:#?} {:#?}", again.changes, again.outputs);
-    }
-
-    fn assert_tracked(&self, state: &State) {
-        let world = self.world.lock().unwrap();
-        let mut recorded: Vec<&String> =
-            state.records.values().flat_map(|record| &record.object.identity).collect();
-        recorded.sort();
-        assert_eq!(recorded, world.things.keys().collect::<Vec<_>>(), "an orphan, or a record of nothing");
-        assert!(state.intents.is_empty());
-        assert!(!world.unready.iter().any(|id| world.things.contains_key(id)), "never waited for");
-        assert!(!self.store.files().values().any(|file| String::from_utf8_lossy(file).contains(CANARY)));
-    }
-
-    /// On the way to one goal, a server is made a second time only if the first was spoilt.
-    fn assert_nothing_was_made_twice(&self) {
-        let mut made = BTreeSet::new();
-        for (verb, name) in self.world.lock().unwrap().log.iter().filter(|(_, name)| name.contains('.')) {
-            match *verb {
-                "create" => assert!(made.insert(name.clone()), "{name} was created twice"),
-                "spoil" => drop(made.remove(name)),
-                _ => {}
-            }
-        }
+        end
     }
 }
 
-fn block_on<T>(work: impl Future<Output = T>) -> T {
-    tokio::runtime::Builder::new_current_thread().enable_time().build().unwrap().block_on(work)
+fn assert_tracked(Moment { world, files }: &Moment, state: &State) {
+    let mut recorded: Vec<&String> =
+        state.records.values().flat_map(|record| &record.object.identity).collect();
+    recorded.sort();
+    assert_eq!(recorded, world.things.keys().collect::<Vec<_>>(), "an orphan, or a record of nothing");
+    assert!(state.intents.is_empty());
+    assert!(!world.unready.iter().any(|id| world.things.contains_key(id)), "never waited for");
+    assert!(
+        !files.values().any(|file| String::from_utf8_lossy(file).contains(CANARY)),
+        "state holds a secret"
+    );
+}
+
+/// On the way to one goal, a server is made a second time only if the first was spoilt.
+fn assert_nothing_was_made_twice(end: &Moment) {
+    let mut made = BTreeSet::new();
+    for (verb, name) in end.world.log.iter().filter(|(_, name)| name.contains('.')) {
+        match *verb {
+            "create" => assert!(made.insert(name), "{name} was created twice"),
+            "spoil" => assert!(made.remove(name)),
+            _ => {}
+        }
+    }
 }
 
 fn is_planned(plan: &Plan, verb: &str, name: &str) -> bool {
@@ -148,37 +139,36 @@ fn is_planned(plan: &Plan, verb: &str, name: &str) -> bool {
 }
 
 /// Answers with the number of crashes survived.
-fn simulate(seed: u64) -> usize {
-    let mut dice = fastrand::Rng::with_seed(seed);
+async fn simulate(seed: u64) -> usize {
+    let (mut dice, universe) = (fastrand::Rng::with_seed(seed), Universe::default());
+    universe.lock().dice = dice.fork();
     let first = Design::default().next(&mut dice);
     let second = first.next(&mut dice);
-    let third = second.next(&mut dice);
-    let (through_a_file, failure_percent) = (dice.bool(), [0, 0, 10, 30][dice.usize(..4)]);
-    let goal = |design, mode| Goal { design, mode, through_a_file };
-    let troubled = goal(&second, if dice.u8(..8) == 0 { PlanMode::Destroy } else { PlanMode::Normal });
-    let start = Universe::default();
+    let mode = if dice.u8(..8) == 0 { PlanMode::Destroy } else { PlanMode::Normal };
+    let troubled = Goal::new(&universe, &second, mode);
+    let given_up = Goal::new(&universe, &second, PlanMode::Destroy);
+    let rethought = Goal::new(&universe, &second.next(&mut dice), PlanMode::Normal);
+    let failure_percent = [0, 0, 10, 30][dice.usize(..4)];
+
+    let mut start = Moment::default();
     if dice.u8(..16) > 0 {
-        start.converge(goal(&first, PlanMode::Normal));
+        start = Goal::new(&universe, &first, PlanMode::Normal).converge(start).await;
+        start.world.log.clear();
     }
-    for crash_at in 0.. {
-        let universe = start.copy();
-        let has_crashed = universe.struggle(troubled, &Faults::new(seed, Some(crash_at), failure_percent));
-        // People try again, give up, or have changed their minds; and the recovery may crash too.
-        let choice = dice.usize(..4);
-        let next =
-            [troubled, troubled, goal(&second, PlanMode::Destroy), goal(&third, PlanMode::Normal)][choice];
-        if dice.u8(..4) == 0 {
-            universe.struggle(next, &Faults::new(dice.u64(..), Some(dice.usize(..24)), failure_percent));
+    let crashes = troubled.attempt(start, failure_percent).await;
+    let survived = crashes.len();
+    for mut crash in crashes {
+        let next = [&troubled, &troubled, &given_up, &rethought][dice.usize(..4)];
+        // The recovery may crash too.
+        if dice.u8(..6) == 0 {
+            crash = dice.choice(next.attempt(crash, failure_percent).await).unwrap();
         }
-        universe.converge(next);
-        if choice < 2 {
-            universe.assert_nothing_was_made_twice();
-        }
-        if !has_crashed {
-            return crash_at;
+        let end = next.converge(crash).await;
+        if std::ptr::eq(next, &troubled) {
+            assert_nothing_was_made_twice(&end);
         }
     }
-    unreachable!("an apply has finitely many steps")
+    survived
 }
 
 /// Half of the seeds, so that two tests share them.
@@ -186,8 +176,9 @@ fn simulate_half(half: u64) {
     let range = std::env::var("SIMULATION_SEEDS").unwrap_or_else(|_| "0..200".to_owned());
     let (from, to) = range.split_once("..").expect("SIMULATION_SEEDS is FROM..TO");
     let seeds = (from.parse::<u64>().unwrap()..to.parse().unwrap()).filter(|seed| seed % 2 == half);
-    let survive =
-        |seed| std::panic::catch_unwind(|| simulate(seed)).unwrap_or_else(|_| panic!("seed {seed} failed"));
+    let survive = |seed| {
+        std::panic::catch_unwind(|| block_on(simulate(seed))).unwrap_or_else(|_| panic!("seed {seed} failed"))
+    };
     println!("{} crashes survived", seeds.map(survive).sum::<usize>());
 }
 
@@ -199,4 +190,8 @@ fn every_crash_is_recovered_from_with_even_seeds() {
 #[test]
 fn every_crash_is_recovered_from_with_odd_seeds() {
     simulate_half(1);
+}
+
+fn block_on<T>(work: impl Future<Output = T>) -> T {
+    tokio::runtime::Builder::new_current_thread().enable_time().build().unwrap().block_on(work)
 }
