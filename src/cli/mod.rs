@@ -8,6 +8,7 @@ mod logging;
 mod plan_file;
 mod planning;
 mod project;
+mod review;
 mod terminal;
 
 use std::process::ExitCode;
@@ -40,6 +41,7 @@ enum Command {
     #[command(after_help = "Example:\n  groundplan destroy -target=kubernetes_bundle.shop")]
     Destroy(commands::apply::ApplyArgs),
     Show(commands::show::ShowArgs),
+    Comment(commands::comment::CommentArgs),
     Output(commands::output::OutputArgs),
     Status(commands::status::StatusArgs),
     #[command(subcommand)]
@@ -91,6 +93,7 @@ async fn dispatch(cli: Cli, terminal: &Terminal) -> Result<ExitCode> {
         Command::Apply(args) => commands::apply::run(args, terminal).await,
         Command::Destroy(args) => commands::apply::destroy(args, terminal).await,
         Command::Show(args) => commands::show::run(args, terminal).await,
+        Command::Comment(args) => commands::comment::run(args, terminal).await,
         Command::Output(args) => commands::output::run(args, terminal).await,
         Command::Status(args) => commands::status::run(args, terminal).await,
         Command::State(command) => commands::state::run(command, terminal).await,

@@ -3,5 +3,6 @@
 pub mod harness;
 #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
 mod install;
+mod review;
 mod state;
 mod yaml;

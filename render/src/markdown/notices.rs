@@ -27,7 +27,7 @@ pub fn failed_plan(log: &str, workspace: &str, options: &MarkdownOptions) -> Str
 
 pub fn applied(plan: &Plan, outcome: &Outcome, options: &MarkdownOptions) -> String {
     let (icon, verdict, sentence) = match is_complete(outcome) {
-        true => ("🚀", "applied as reviewed", wording::completion(plan.mode, &outcome.totals)),
+        true => ("🚀", "applied", wording::completion(plan.mode, &outcome.totals)),
         false => ("❌", "the apply did not finish", incomplete_sentence(outcome)),
     };
     let mut text = heading(icon, options.title.as_deref(), &plan.base.workspace, verdict)
@@ -92,7 +92,7 @@ pub fn refused(
         differences.sentences(code).iter().map(|each| format!("- {each}\n")),
     ));
     text += "\nIf the plan below is right, approve it by running the apply with its digest:\n\n";
-    text += &fenced("sh", &format!("groundplan apply -auto-approve -expect-digest={}\n", plan.digest));
+    text += &fenced("sh", &format!("groundplan apply -expect-digest={}\n", plan.digest));
     text += "\n---\n\n";
     let rest = MarkdownOptions { max_bytes: options.max_bytes.saturating_sub(text.len()), ..options.clone() };
     text + &markdown(plan, &rest)

@@ -9,12 +9,16 @@ use groundplan_state::{Backend, Locked};
 
 use crate::cli::interrupt::Interrupt;
 use crate::cli::planning::PlanningArgs;
+use crate::cli::review::{ForgeArgs, Review};
 use crate::cli::terminal::Terminal;
 use crate::cli::{backend, plan_file, project};
 
 /// Make the changes of a saved plan, or plan and ask first
 #[derive(clap::Args)]
-#[command(after_help = "Examples:\n  groundplan apply\n  groundplan apply release.plan")]
+#[command(
+    after_help = "Examples:\n  groundplan apply\n  groundplan apply release.plan\n  groundplan apply -reviewed"
+)]
+#[command(mut_group("ForgeArgs", |flags| flags.requires("reviewed")))]
 pub struct ApplyArgs {
     /// A plan saved with `plan -out`; it is applied without asking
     file: Option<String>,
@@ -24,8 +28,13 @@ pub struct ApplyArgs {
     /// Refuse unless the plan has this digest
     #[arg(long, value_name = "DIGEST")]
     expect_digest: Option<Digest>,
+    /// Refuse unless the plan is the one posted on the merged pull request, and post the result there
+    #[arg(long)]
+    reviewed: bool,
     #[command(flatten)]
     planning: PlanningArgs,
+    #[command(flatten)]
+    forge: ForgeArgs,
 }
 
 /// Where the plan comes from once the lock is held.
@@ -47,12 +56,11 @@ pub async fn run(args: ApplyArgs, terminal: &Terminal) -> Result<ExitCode> {
     if args.planning.json {
         terminal.stream_json();
     }
-    let (source, backend) = prepare(&args, terminal).await?;
-    let interrupt = Interrupt::listen()?;
-    let operation = if args.planning.destroy { "destroy" } else { "apply" };
-    let locked = interrupt.or(backend::lock(&backend, operation, &args.planning.lock, terminal)).await?;
-    let result = apply_locked(&args, source, &backend, &locked, &interrupt, terminal).await;
-    backend::release(locked, terminal).await;
+    let review = if args.reviewed { Some(Review::fetch(&args.forge).await?) } else { None };
+    let result = lock_and_apply(&args, review.as_ref(), terminal).await;
+    if let Some(review) = &review {
+        review.tell(&result, terminal).await;
+    }
     let (plan, outcome) = result?;
     terminal.report(&outcome.diagnostics.0);
     if args.planning.json {
@@ -65,6 +73,20 @@ pub async fn run(args: ApplyArgs, terminal: &Terminal) -> Result<ExitCode> {
     } else {
         ExitCode::SUCCESS
     })
+}
+
+async fn lock_and_apply(
+    args: &ApplyArgs,
+    review: Option<&Review>,
+    terminal: &Terminal,
+) -> Result<(Plan, Outcome)> {
+    let (source, backend) = prepare(args, terminal).await?;
+    let interrupt = Interrupt::listen()?;
+    let operation = if args.planning.destroy { "destroy" } else { "apply" };
+    let locked = interrupt.or(backend::lock(&backend, operation, &args.planning.lock, terminal)).await?;
+    let result = apply_locked(args, review, source, &backend, &locked, &interrupt, terminal).await;
+    backend::release(locked, terminal).await;
+    result
 }
 
 async fn prepare(args: &ApplyArgs, terminal: &Terminal) -> Result<(Source, Backend)> {
@@ -99,6 +121,7 @@ async fn prepare(args: &ApplyArgs, terminal: &Terminal) -> Result<(Source, Backe
 
 async fn apply_locked(
     args: &ApplyArgs,
+    review: Option<&Review>,
     source: Source,
     backend: &Backend,
     locked: &Locked,
@@ -129,12 +152,12 @@ async fn apply_locked(
                       Configure a backend: s3 or kubernetes.";
         terminal.report(&[Diagnostic::warning("STATE WILL BE LOST: new local state in CI", detail)]);
     }
-    interrupt.or(approve(args, &proposal.plan, terminal)).await?;
+    interrupt.or(approve(args, review, &proposal.plan, terminal)).await?;
     let outcome = execute(args, &project, &proposal, locked, interrupt, terminal).await?;
     Ok((proposal.plan, outcome))
 }
 
-async fn approve(args: &ApplyArgs, plan: &Plan, terminal: &Terminal) -> Result<()> {
+async fn approve(args: &ApplyArgs, review: Option<&Review>, plan: &Plan, terminal: &Terminal) -> Result<()> {
     args.planning.check_gates(plan)?;
     if let Some(expected) = args.expect_digest.filter(|expected| *expected != plan.digest) {
         let detail = format!(
@@ -143,6 +166,9 @@ async fn approve(args: &ApplyArgs, plan: &Plan, terminal: &Terminal) -> Result<(
             plan.digest
         );
         return Err(Diagnostic::error("This is not the plan that was reviewed", detail).into());
+    }
+    if let Some(review) = review.filter(|_| args.expect_digest.is_none()) {
+        return review.check(plan);
     }
     if args.file.is_some() || args.auto_approve || args.expect_digest.is_some() || !plan.has_changes() {
         return Ok(());

@@ -1,4 +1,5 @@
 pub mod apply;
+pub mod comment;
 pub mod force_unlock;
 pub mod init;
 pub mod output;

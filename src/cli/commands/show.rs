@@ -4,7 +4,7 @@ use groundplan_render::{MarkdownOptions, PlanOptions};
 use groundplan_sdk::Result;
 
 use crate::cli::terminal::Terminal;
-use crate::cli::{backend, plan_file, project};
+use crate::cli::{backend, plan_file, project, review};
 
 /// Show a saved plan, or the state
 #[derive(clap::Args)]
@@ -33,7 +33,11 @@ pub async fn run(args: ShowArgs, terminal: &Terminal) -> Result<ExitCode> {
         terminal.json([groundplan_render::plan_json(&plan)]);
     } else if args.markdown {
         let defaults = MarkdownOptions::default();
-        let options = MarkdownOptions { max_bytes: args.max_bytes.unwrap_or(defaults.max_bytes), ..defaults };
+        let options = MarkdownOptions {
+            max_bytes: args.max_bytes.unwrap_or(defaults.max_bytes),
+            directory: review::directory_in_repository(),
+            ..defaults
+        };
         terminal.raw(groundplan_render::markdown(&plan, &options).as_bytes());
     } else {
         terminal.print(&groundplan_render::plan(&plan, &PlanOptions { full: args.full }));

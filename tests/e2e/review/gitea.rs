@@ -1,0 +1,214 @@
+//! The whole life of a pull request, on a real forge, cluster and state store.
+
+use groundplan_lab::{Cluster, Gitea, Minio, eventually};
+use serde_json::{Value as Json, json};
+
+use super::comment;
+use crate::harness::{Project, Run};
+
+const CONFIGURATION: &str = r#"
+terraform {
+  backend "s3" {
+    bucket         = "BUCKET"
+    key            = "shop"
+    region         = "us-east-1"
+    endpoints      = { s3 = "ENDPOINT" }
+    use_path_style = true
+  }
+}
+
+resource "kubernetes_bundle" "shop" {
+  paths     = ["shop.yaml"]
+  namespace = "reviewed"
+  wait      = false
+}
+"#;
+
+const MANIFESTS: &str = r#"
+apiVersion: v1
+kind: Namespace
+metadata: {name: reviewed}
+---
+apiVersion: v1
+kind: ConfigMap
+metadata: {name: settings}
+data:
+  colour: red
+  notice: "```\n@mallory <img src=x> #1\n"
+---
+apiVersion: v1
+kind: Secret
+metadata: {name: login}
+stringData: {password: canary-in-review}
+"#;
+
+const READER: &str = r#"
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {name: pull-request-job}
+rules: [{apiGroups: ["*"], resources: ["*"], verbs: [get, list]}]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata: {name: pull-request-job}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: pull-request-job}
+subjects: [{kind: User, name: pull-request-job}]
+"#;
+
+struct Team {
+    gitea: Gitea,
+    repository: String,
+    bot_token: String,
+    checkout: Project,
+}
+
+impl Team {
+    fn start() -> Self {
+        let (gitea, minio) = (Gitea::start(), Minio::shared());
+        gitea.api("POST", "/user/repos", &json!({"name": "infra", "default_branch": "main"})).success();
+        let checkout = Project::with(
+            &CONFIGURATION.replace("BUCKET", &minio.new_bucket()).replace("ENDPOINT", minio.endpoint()),
+        );
+        let team = Self {
+            repository: format!("{}/infra", gitea.user()),
+            bot_token: gitea.new_user("bot"),
+            gitea,
+            checkout,
+        };
+        Cluster::shared().kubectl_with_input(&["apply", "-f-"], READER).success();
+        team.git(&["init", "--initial-branch=main"]);
+        team.push("main");
+        team
+    }
+
+    fn api(&self, method: &str, path: &str, body: &Json) -> Json {
+        self.gitea.api(method, &format!("/repos/{}{path}", self.repository), body).success().json()
+    }
+
+    fn git(&self, arguments: &[&str]) -> String {
+        let identity = ["-c", "user.name=Tester", "-c", "user.email=tester@example.test"];
+        Run::of(&mut self.checkout.tool("git", &[&identity, arguments].concat()))
+            .success()
+            .stdout
+            .trim()
+            .to_owned()
+    }
+
+    fn push(&self, branch: &str) {
+        self.git(&["add", "--all"]);
+        self.git(&["commit", "--message=Change"]);
+        self.git(&["push", &self.gitea.git_url(&self.repository), &format!("HEAD:refs/heads/{branch}")]);
+        let (path, commit) =
+            (format!("/repos/{}/branches/{branch}", self.repository), self.git(&["rev-parse", "HEAD"]));
+        eventually("Gitea has the commit", || {
+            self.gitea.api("GET", &path, &Json::Null).json()["commit"]["id"] == commit
+        });
+    }
+
+    fn open(&self, branch: &str) -> u64 {
+        self.push(branch);
+        self.api("POST", "/pulls", &json!({"title": branch, "head": branch, "base": "main"}))["number"]
+            .as_u64()
+            .unwrap()
+    }
+
+    fn merge(&self, number: u64, style: &str) {
+        let path = format!("/repos/{}/pulls/{number}/merge", self.repository);
+        eventually("Gitea merges", || self.gitea.api("POST", &path, &json!({"Do": style})).status == 200);
+        self.git(&["fetch", &self.gitea.git_url(&self.repository), "main"]);
+        self.git(&["reset", "--hard", "FETCH_HEAD"]);
+    }
+
+    /// A fresh runner with a fresh clone. A pull request's job can only read the cluster and the state.
+    fn job(&self, pull_request: Option<u64>) -> Project {
+        let (mut job, cluster, minio) = (Project::new(), Cluster::shared(), Minio::shared());
+        Run::of(&mut job.tool("git", &["clone", self.checkout.path("").to_str().unwrap(), "."])).success();
+        job.env("CI", "true")
+            .env("GITHUB_ACTIONS", "true")
+            .env("GITEA_ACTIONS", "true")
+            .env("GITHUB_TOKEN", &self.bot_token);
+        job.env("GITHUB_SERVER_URL", self.gitea.url())
+            .env("GITHUB_API_URL", format!("{}/api/v1", self.gitea.url()));
+        job.env("GITHUB_REPOSITORY", &self.repository).env("GITHUB_SHA", self.git(&["rev-parse", "HEAD"]));
+        let read_only = minio.read_only_credentials();
+        let credentials = if let Some(number) = pull_request {
+            job.env("GITHUB_REF", format!("refs/pull/{number}/head"))
+                .env("KUBECONFIG", cluster.kubeconfig_for("pull-request-job"));
+            &read_only
+        } else {
+            job.env("GITHUB_REF", "refs/heads/main").env("KUBECONFIG", cluster.kubeconfig());
+            minio.credentials()
+        };
+        credentials.environment().into_iter().for_each(|(name, value)| _ = job.env(name, value));
+        job
+    }
+
+    fn bot_comments(&self, number: u64) -> Vec<String> {
+        let comments = self.api("GET", &format!("/issues/{number}/comments"), &Json::Null);
+        let own = comments.as_array().unwrap().iter().filter(|comment| comment["user"]["login"] == "bot");
+        own.map(|comment| comment["body"].as_str().unwrap().to_owned()).collect()
+    }
+}
+
+fn live_colour() -> Json {
+    Cluster::shared().get("/api/v1/namespaces/reviewed/configmaps/settings").json()["data"]["colour"].clone()
+}
+
+#[test]
+fn what_was_reviewed_is_applied_and_nothing_else() {
+    let team = Team::start();
+    let mallory = team.gitea.new_user("mallory");
+    a_reviewed_change_is_applied(&team);
+    a_change_slipped_in_after_the_review_is_refused(&team, &mallory);
+}
+
+fn a_reviewed_change_is_applied(team: &Team) {
+    team.checkout.write("shop.yaml", MANIFESTS);
+    let number = team.open("shop");
+    comment(&team.job(Some(number))).success();
+    team.checkout.edit("shop.yaml", "colour: red", "colour: green");
+    team.push("shop");
+    comment(&team.job(Some(number))).success();
+
+    let [body] = team.bot_comments(number).try_into().unwrap();
+    assert!(body.contains("3 to add") && body.contains("\"green\"") && !body.contains("\"red\""), "{body}");
+    assert!(body.contains("Not checked by the server") && !body.contains("canary-in-review"), "{body}");
+    let request = json!({"Text": body, "Mode": "comment", "Context": team.repository});
+    let html = team.gitea.api("POST", "/markdown", &request).success().text();
+    assert!(
+        html.contains("@mallory")
+            && !["/mallory\"", "<img", "ref-issue"].iter().any(|markup| html.contains(markup)),
+        "{html}"
+    );
+
+    team.merge(number, "merge");
+    let job = team.job(None);
+    job.run(&["apply", "-reviewed"]).success().says("3 added");
+    job.assert_in_sync();
+    assert_eq!(live_colour(), "green");
+    assert!(team.bot_comments(number)[1].contains("Apply complete!"));
+}
+
+fn a_change_slipped_in_after_the_review_is_refused(team: &Team, mallory: &str) {
+    team.checkout.edit("shop.yaml", "colour: green", "colour: blue");
+    let number = team.open("blue");
+    comment(&team.job(Some(number))).success();
+    let extra = "---\napiVersion: v1\nkind: ConfigMap\nmetadata: {name: extra}\n";
+    team.checkout.write("shop.yaml", MANIFESTS.replace("colour: red", "colour: black") + extra);
+    team.push("blue");
+    let mut planted = team.job(Some(number));
+    comment(planted.env("GITHUB_TOKEN", mallory)).success();
+    team.merge(number, "squash");
+
+    let job = team.job(None);
+    job.run(&["apply", "-reviewed"]).failure().says("was not in the reviewed plan");
+    assert_eq!(live_colour(), "green");
+    let [_, refusal] = team.bot_comments(number).try_into().unwrap();
+    assert!(refusal.contains("/extra\"]` was not in the reviewed plan"), "{refusal}");
+    assert!(refusal.contains("/settings\"]` changes in another way"), "{refusal}");
+
+    let approval = refusal.lines().find_map(|line| line.strip_prefix("groundplan ")).unwrap();
+    job.run(&approval.split(' ').collect::<Vec<_>>()).success();
+    job.assert_in_sync();
+    assert_eq!(live_colour(), "black");
+}
