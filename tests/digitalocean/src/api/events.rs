@@ -1,0 +1,62 @@
+//! Actions, of which a droplet takes one at a time.
+
+use groundplan_lab::Response;
+use serde_json::{Value as Json, json};
+
+use super::show;
+use crate::cloud::{Answer, Cloud, Shared, now, require};
+
+/// Marks a droplet busy, unless it is already.
+pub(super) fn occupy(cloud: &mut Cloud, droplet: &str) -> Result<(), Response> {
+    cloud.find("droplets", droplet)?;
+    require(!cloud.droplets[droplet].busy, 422, "Droplet already has a pending event.")?;
+    set_busy(cloud, droplet, true);
+    Ok(())
+}
+
+pub(super) fn set_busy(cloud: &mut Cloud, droplet: &str, busy: bool) {
+    cloud.droplets.get_mut(droplet).into_iter().for_each(|inside| inside.busy = busy);
+}
+
+pub(super) fn begin(cloud: &mut Cloud, kind: &str, droplet: Option<&str>, region: &Json) -> String {
+    let action = json!({
+        "id": cloud.number(), "status": "in-progress", "type": kind, "started_at": now(), "completed_at": null,
+        "resource_id": droplet.and_then(|id| id.parse::<u64>().ok()),
+        "resource_type": if droplet.is_some() { "droplet" } else { "backend" },
+        "region": region, "region_slug": region["slug"],
+    });
+    cloud.insert("actions", action)
+}
+
+pub(super) fn end(cloud: &mut Cloud, action: &str, status: &str) {
+    cloud.change("actions", action, json!({"status": status, "completed_at": now()}));
+}
+
+pub(super) struct Event<'a> {
+    pub kind: &'a str,
+    /// The droplet that it keeps busy.
+    pub droplet: Option<&'a str>,
+    pub region: &'a Json,
+    /// The status of the reply.
+    pub accepted: u16,
+}
+
+impl Event<'_> {
+    /// Answers with an action in progress. `effect` runs later, unless the action is to fail.
+    pub fn start(self, cloud: &mut Cloud, effect: impl FnOnce(&Shared) + Send + 'static) -> Answer {
+        self.droplet.map(|droplet| occupy(cloud, droplet)).transpose()?;
+        let id = begin(cloud, self.kind, self.droplet, self.region);
+        let fails = cloud.behaviour.failing_action == Some(self.kind);
+        let (action, droplet) = (id.clone(), self.droplet.map(str::to_owned));
+        cloud.spawn(move |shared| {
+            drop(shared.after_a_step());
+            if !fails {
+                effect(shared);
+            }
+            let mut cloud = shared.lock();
+            droplet.iter().for_each(|droplet| set_busy(&mut cloud, droplet, false));
+            end(&mut cloud, &action, if fails { "errored" } else { "completed" });
+        });
+        show(cloud, self.accepted, "actions", &id)
+    }
+}

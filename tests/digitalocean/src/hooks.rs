@@ -1,0 +1,33 @@
+//! Where real machines and clusters stand behind simulated ones.
+
+#[derive(Clone, Debug)]
+pub struct Machine {
+    pub id: u64,
+    pub name: String,
+    /// The slug or id that the droplet was created from.
+    pub image: String,
+    /// Lines for `authorized_keys`.
+    pub public_keys: Vec<String>,
+    pub user_data: Option<String>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Addresses {
+    pub public: String,
+    pub private: String,
+}
+
+/// Each call has a thread of its own and may take long: the droplet stays busy until it returns.
+pub trait Machines: Send + Sync {
+    /// Called at creation, and again at each power-on. The droplet keeps the first addresses.
+    fn boot(&self, machine: &Machine) -> Addresses;
+    fn power_off(&self, machine: &Machine);
+    fn delete(&self, machine: &Machine);
+}
+
+pub struct ClusterAccess {
+    pub server: String,
+    /// As PEM.
+    pub certificate_authority: String,
+    pub token: String,
+}
