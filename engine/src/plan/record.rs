@@ -270,7 +270,7 @@ impl Planner<'_> {
         let recorded = self.vault.unseal(slot.record.object.watched());
         let (before, after) = match reading {
             _ if slot.recovered => return false,
-            Reading::Present(live) if *live.watched() != recorded => {
+            Reading::Present(live) if self.vault.unseal(live.watched()) != recorded => {
                 self.vault.seal_pair(&recorded, live.watched())
             }
             Reading::Absent => (slot.record.object.watched().clone(), Value::NULL),

@@ -217,6 +217,10 @@ impl<'a> Planner<'a> {
     }
 
     async fn read<'b>(&mut self, wanted: Vec<Wanted<'b>>, failed: &mut HashSet<ItemId>) -> Vec<Wanted<'b>> {
+        // A value that is no longer marked, or is marked otherwise, must still match its digest in state.
+        for (object, slot) in wanted.iter().filter_map(|object| Some((object, object.slot?))) {
+            self.vault.learn(&object.desired.spec.marked_like(&self.ledger.slots[slot].record.object.spec));
+        }
         let is_read = |object: &Wanted| !self.options.skip_refresh && !object.in_new_container;
         let (to_read, mut ready): (Vec<_>, Vec<_>) = wanted.into_iter().partition(is_read);
         let questions: Vec<Question> = to_read
