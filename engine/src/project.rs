@@ -86,6 +86,24 @@ impl Project {
         (0..self.config.items.len()).filter_map(|item| Some((item, self.resource(item)?)))
     }
 
+    /// False for provider blocks, and for the values and data sources that only they use.
+    pub(crate) fn shapes_changes(&self) -> Vec<bool> {
+        let items = &self.config.items;
+        let (mut shapes, mut is_used) = (vec![false; items.len()], vec![false; items.len()]);
+        for (id, item) in items.iter().enumerate().rev() {
+            shapes[id] = match &item.kind {
+                ItemKind::Provider(_) => false,
+                ItemKind::Resource(resource) if resource.address.mode == Mode::Managed => true,
+                ItemKind::Output { .. } => true,
+                ItemKind::Value(_) | ItemKind::Resource(_) => shapes[id] || !is_used[id],
+            };
+            for used in &item.uses {
+                (shapes[*used], is_used[*used]) = (shapes[*used] || shapes[id], true);
+            }
+        }
+        shapes
+    }
+
     pub(crate) fn provider_items(&self) -> impl Iterator<Item = (ItemId, &str)> {
         let items = self.config.items.iter().enumerate();
         items

@@ -239,17 +239,23 @@ impl<'a> Replay<'a> {
                     events(super::steps::ended(address.clone(), activity, began, value.as_ref().ok()));
                     self.objects[item].insert(address, value.map_err(locate)?.marked_like(config));
                 }
-            } else if !self.is_applying && has_withheld(&self.restored(planned)) {
+            } else if has_withheld(&self.restored(planned)) {
                 let value =
                     session.read_data(type_name, config, &self.project.files.for_provider(item)).await;
-                self.vault.learn(&self.vault.seal(&value.map_err(locate)?.marked_like(config)).sensitive());
-                if self.restored(planned).is_withheld() {
+                let value = value.map_err(locate)?.marked_like(config);
+                self.vault.learn(&self.vault.seal(&value).sensitive());
+                if !has_withheld(&self.restored(planned)) {
+                    continue;
+                }
+                // Credentials are taken afresh, and never compared.
+                if self.project.shapes_changes()[item] {
                     let detail =
                         "It feeds a secret, and no longer gives what it gave for the plan. Make a new plan.";
                     return Err(locate(
                         Diagnostic::error("A secret has changed since the plan", detail).into(),
                     ));
                 }
+                self.objects[item].insert(address.clone(), value);
             }
         }
         Ok(())

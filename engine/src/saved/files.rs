@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use groundplan_config::{ItemId, ItemKind, Secrets};
+use groundplan_config::{ItemId, Secrets};
 use groundplan_sdk::{Digest, FileKind, Files};
 use serde::{Deserialize, Serialize};
 
@@ -35,7 +35,7 @@ impl SavedFiles {
     /// those as they are then, and the secrets in them are checked one by one.
     pub fn new(project: &Project, proposal: &Proposal, secrets: &Secrets) -> Self {
         let seen = project.files.seen();
-        let (may_expand, shapes_changes) = (may_expand_at_apply(project, proposal), shapes_changes(project));
+        let (may_expand, shapes_changes) = (may_expand_at_apply(project, proposal), project.shapes_changes());
         let contents = seen.readers.iter().filter_map(|(path, readers)| {
             let bytes = seen.contents.get(path)?.as_ref().ok()?;
             let is_evaluated =
@@ -82,21 +82,4 @@ fn may_expand_at_apply(project: &Project, proposal: &Proposal) -> Vec<bool> {
     let used = project.config.items.iter().flat_map(|item| &item.uses);
     used.chain(&proposal.work.pending).for_each(|item: &ItemId| flags[*item] = true);
     flags
-}
-
-/// False for provider blocks, and for the values that only they use.
-fn shapes_changes(project: &Project) -> Vec<bool> {
-    let items = &project.config.items;
-    let (mut shapes, mut is_used) = (vec![false; items.len()], vec![false; items.len()]);
-    for (id, item) in items.iter().enumerate().rev() {
-        shapes[id] = match item.kind {
-            ItemKind::Provider(_) => false,
-            ItemKind::Value(_) => shapes[id] || !is_used[id],
-            ItemKind::Output { .. } | ItemKind::Resource(_) => true,
-        };
-        for used in &item.uses {
-            (shapes[*used], is_used[*used]) = (shapes[*used] || shapes[id], true);
-        }
-    }
-    shapes
 }
