@@ -1,0 +1,87 @@
+#!/usr/bin/env bash
+# The steps of the GitHub Action in action.yml.
+set -euo pipefail
+
+built=$RUNNER_TEMP/groundplan-bin/groundplan
+
+# The cache key of the built binary. An action's files come without their Git history.
+fingerprint() {
+  cd "$GITHUB_ACTION_PATH"
+  local sum
+  sum=$(find . -name target -prune -o -type f \( -name '*.rs' -o -name 'Cargo.*' \) -exec shasum -a 256 {} + |
+    LC_ALL=C sort | shasum -a 256)
+  echo "fingerprint=${sum%% *}" >>"$GITHUB_OUTPUT"
+}
+
+build() {
+  cd "$GITHUB_ACTION_PATH"
+  cargo build --release --locked --target-dir "$RUNNER_TEMP/groundplan-target"
+  mkdir -p "$(dirname "$built")"
+  cp "$RUNNER_TEMP/groundplan-target/release/groundplan" "$built"
+}
+
+groundplan() {
+  command "${INPUT_BINARY:-$built}" "-chdir=$INPUT_DIRECTORY" "$@"
+}
+
+# A failed plan is posted too, so that an old comment never stands for a new commit.
+plan() {
+  local status=0
+  groundplan plan -input=false -no-color "-out=$scratch/plan" ${INPUT_FAIL_ON:+"-fail-on=$INPUT_FAIL_ON"} 2>&1 |
+    tee "$scratch/log" || status=$?
+  if [[ -f $scratch/plan ]]; then
+    groundplan comment "$scratch/plan"
+  else
+    groundplan comment -failed "$scratch/log"
+  fi
+  return "$status"
+}
+
+apply() {
+  if [[ -n $INPUT_DIGEST ]]; then
+    groundplan apply -input=false -auto-approve "-expect-digest=$INPUT_DIGEST"
+  else
+    groundplan apply -input=false -reviewed
+  fi
+}
+
+# Fails on any difference: a change made by hand, or one that was merged and never applied.
+drift() {
+  local status=0
+  groundplan plan -input=false -detailed-exitcode "-out=$scratch/plan" || status=$?
+  if [[ -f $scratch/plan ]]; then
+    groundplan show -markdown "$scratch/plan" >>"$GITHUB_STEP_SUMMARY"
+  fi
+  return "$status"
+}
+
+run() {
+  scratch=$(mktemp -d "$RUNNER_TEMP/groundplan.XXXXXX")
+  if [[ -n $INPUT_KUBECONFIG ]]; then
+    export KUBECONFIG=$scratch/kubeconfig
+    printf '%s\n' "$INPUT_KUBECONFIG" >"$KUBECONFIG"
+  fi
+  unset INPUT_KUBECONFIG
+
+  # A plan prints users' text, which the runner must not take for its own commands.
+  resume=$(od -An -N16 -tx1 /dev/urandom | tr -d ' \n')
+  trap 'rm -rf "$scratch"; echo "::$resume::"' EXIT
+  echo "::stop-commands::$resume"
+
+  case $INPUT_COMMAND in
+    validate) groundplan validate ;;
+    plan) plan ;;
+    apply) apply ;;
+    drift) drift ;;
+    *)
+      echo "The command input must be validate, plan, apply or drift." >&2
+      return 1
+      ;;
+  esac
+}
+
+case $1 in
+  fingerprint) fingerprint ;;
+  build) build ;;
+  run) run ;;
+esac

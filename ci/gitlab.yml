@@ -1,0 +1,70 @@
+# Copy into your repository, and include it from .gitlab-ci.yml. docs/ci.md lists the variables that it needs.
+
+variables:
+  GROUNDPLAN_DIRECTORY: infra
+  GROUNDPLAN_FAIL_ON: ""
+  GROUNDPLAN_DIGEST:
+    value: ""
+    description: To apply a plan that differs from the reviewed one, its digest.
+
+.groundplan:
+  # An image of yours, with a shell and groundplan on PATH.
+  image: $GROUNDPLAN_IMAGE
+  stage: test
+
+# A fork gets no credentials, and so only what needs none.
+groundplan-validate:
+  extends: .groundplan
+  rules:
+    - if: $CI_PIPELINE_SOURCE == "merge_request_event" && $CI_MERGE_REQUEST_SOURCE_PROJECT_ID != $CI_MERGE_REQUEST_PROJECT_ID
+  script:
+    - groundplan "-chdir=$GROUNDPLAN_DIRECTORY" validate
+
+groundplan-plan:
+  extends: .groundplan
+  interruptible: true
+  environment: {name: plan, action: verify}
+  rules:
+    - if: $CI_PIPELINE_SOURCE == "merge_request_event" && $CI_MERGE_REQUEST_SOURCE_PROJECT_ID == $CI_MERGE_REQUEST_PROJECT_ID
+      changes: [$GROUNDPLAN_DIRECTORY/**/*]
+  script:
+    # A failed plan is posted too, so that an old comment never stands for a new commit.
+    - |
+      scratch=$(mktemp -d)
+      status=0
+      groundplan "-chdir=$GROUNDPLAN_DIRECTORY" plan -input=false -no-color "-out=$scratch/plan" \
+        ${GROUNDPLAN_FAIL_ON:+"-fail-on=$GROUNDPLAN_FAIL_ON"} >"$scratch/log" 2>&1 || status=$?
+      cat "$scratch/log"
+      if [ -f "$scratch/plan" ]; then
+        groundplan "-chdir=$GROUNDPLAN_DIRECTORY" comment "$scratch/plan" || status=$?
+      else
+        groundplan "-chdir=$GROUNDPLAN_DIRECTORY" comment -failed "$scratch/log" || status=$?
+      fi
+      rm -rf "$scratch"
+      exit "$status"
+
+groundplan-apply:
+  extends: .groundplan
+  stage: deploy
+  environment: {name: production}
+  resource_group: groundplan-$GROUNDPLAN_DIRECTORY
+  rules:
+    - if: $CI_COMMIT_BRANCH == $CI_DEFAULT_BRANCH && $CI_PIPELINE_SOURCE == "push"
+      changes: [$GROUNDPLAN_DIRECTORY/**/*]
+    - if: $CI_COMMIT_BRANCH == $CI_DEFAULT_BRANCH && $CI_PIPELINE_SOURCE == "web" && $GROUNDPLAN_DIGEST
+  script:
+    - |
+      if [ -n "$GROUNDPLAN_DIGEST" ]; then
+        groundplan "-chdir=$GROUNDPLAN_DIRECTORY" apply -input=false -auto-approve "-expect-digest=$GROUNDPLAN_DIGEST"
+      else
+        groundplan "-chdir=$GROUNDPLAN_DIRECTORY" apply -input=false -reviewed
+      fi
+
+# Fails on any difference: a change made by hand, or one that was merged and never applied.
+groundplan-drift:
+  extends: .groundplan
+  environment: {name: plan, action: verify}
+  rules:
+    - if: $CI_COMMIT_BRANCH == $CI_DEFAULT_BRANCH && $CI_PIPELINE_SOURCE == "schedule"
+  script:
+    - groundplan "-chdir=$GROUNDPLAN_DIRECTORY" plan -input=false -detailed-exitcode
