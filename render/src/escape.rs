@@ -5,13 +5,14 @@ use std::fmt::Write;
 
 use groundplan_sdk::redact;
 
-/// Phrases that Atlantis and CI runners look for anywhere in a line, each with a harmless spelling.
-const PHRASES: [(&str, &str); 5] = [
-    (" to add, ", " to add\\u002c "),
-    ("No changes. ", "No changes\\u002e "),
-    ("Apply complete!", "Apply complete\\u0021"),
-    ("##[", "##\\u005b"),
-    ("##vso[", "##vso\\u005b"),
+/// Atlantis and CI runners look for these anywhere in a line: the sign of a phrase, a part of the phrase,
+/// and a harmless spelling of that part.
+const PHRASES: [(&str, &str, &str); 5] = [
+    (" to add, ", "Plan:", "Plan\\u003a"),
+    ("No changes. ", "changes.", "changes\\u002e"),
+    ("Apply complete!", "complete!", "complete\\u0021"),
+    ("##[", "##[", "##\\u005b"),
+    ("##vso[", "vso[", "vso\\u005b"),
 ];
 
 /// `text` as one harmless line: secrets masked, and control characters (line ends too) spelt as escapes.
@@ -46,14 +47,16 @@ pub fn quoted(text: &str) -> String {
     disarm(literal.into()).into_owned()
 }
 
-/// Spells out the phrases that tools act on. Text that is escaped in pieces needs this again once joined.
-pub fn disarm(text: Cow<'_, str>) -> Cow<'_, str> {
+fn disarm(text: Cow<'_, str>) -> Cow<'_, str> {
     if !text.contains([',', '.', '!', '[']) {
         return text;
     }
-    PHRASES.iter().fold(text, |text, (phrase, harmless)| {
-        if text.contains(phrase) { text.replace(phrase, harmless).into() } else { text }
-    })
+    PHRASES.iter().fold(
+        text,
+        |text, (sign, part, harmless)| {
+            if text.contains(sign) { text.replace(part, harmless).into() } else { text }
+        },
+    )
 }
 
 /// Whether a tool could take this line, standing alone, for one of ours or for a command to a CI runner.

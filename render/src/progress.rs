@@ -108,7 +108,10 @@ struct Running {
 impl Board {
     fn record(&mut self, event: Event, now: Instant) {
         match event {
-            Event::Began { steps } => self.steps = steps,
+            Event::Began { steps } => {
+                self.steps = steps;
+                self.lines.extend((steps > 0).then_some('\n'));
+            }
             Event::Started { address, activity } => {
                 if !self.live && activity != Activity::Wait {
                     self.say(&address, &format!("{}...", phases(activity).starting));

@@ -147,7 +147,7 @@ pub fn awkward_plan(random: &mut fastrand::Rng) -> Plan {
         provider: change.provider.clone(),
         before: change.after.clone(),
         after: change.before.clone(),
-        overwritten: true,
+        overwritten: random.bool(),
     }));
     plan
 }

@@ -143,7 +143,11 @@ fn assert_unforged(styled: &str, summaries: usize, deletions: usize, errors: usi
         "{text:?}"
     );
     let count = |test: fn(&str) -> bool| text.lines().filter(|line| test(line)).count();
-    assert_eq!(text.matches(" to add, ").count(), summaries, "{text}");
+    assert_eq!(
+        text.split("Plan: ").skip(1).filter(|rest| rest.starts_with(char::is_numeric)).count(),
+        summaries,
+        "{text}"
+    );
     assert_eq!(
         count(|line| line.trim_start().starts_with("# ") && line.ends_with(" will be destroyed")),
         deletions,

@@ -1,12 +1,12 @@
 //! Values as `output`, `console` and `state show` print them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 use groundplan_model::OutputValue;
 use groundplan_sdk::{Address, Data, Type, Value, redact};
 
 use crate::diff::{self, Layout, Mark, Printer};
-use crate::escape::{disarm, is_hidden, looks_official, quoted, visible};
+use crate::escape::{looks_official, quoted, visible};
 use crate::plan_text::block_header;
 use crate::wording;
 
@@ -65,15 +65,12 @@ fn write(out: &mut String, value: &Value, indent: usize) {
 
 /// `None` for one line, and for text that could act on a terminal or pass for other output.
 fn heredoc(text: &str, indent: usize) -> Option<String> {
-    let is_harmless = |line: &str| {
-        !line.contains(|character| character != '\t' && is_hidden(character))
-            && !looks_official(line)
-            && disarm(line.into()) == line
-    };
+    let is_harmless =
+        |line: &str| !looks_official(line) && line.split('\t').all(|part| visible(part) == part);
     if !text.contains('\n') || !text.split('\n').all(is_harmless) {
         return None;
     }
-    let taken: std::collections::HashSet<&str> = text.split('\n').map(str::trim).collect();
+    let taken: HashSet<&str> = text.split('\n').map(str::trim).collect();
     let mut delimiter = "EOT".to_owned();
     while taken.contains(delimiter.as_str()) {
         delimiter.push('_');

@@ -3,7 +3,7 @@
 use anstyle::Style;
 
 use super::{Body, Brackets, Mark, Node, Remark, Words};
-use crate::escape::{clipped, disarm, head, tail};
+use crate::escape::{clipped, head, tail};
 use crate::style::{FAINT, GREEN, PLAIN, RED, YELLOW, paint};
 use crate::wording::counted;
 
@@ -110,7 +110,7 @@ impl<'a> Printer<'a> {
             Layout::Terminal => self.out.extend([&margin, &symbol, " "]),
             Layout::Markdown => self.out.extend([&symbol, " ", &margin]),
         }
-        self.out.extend([&disarm(parts.concat().into()), "\n"]);
+        self.out.extend(parts.iter().copied().chain(["\n"]));
     }
 
     fn styled(&self, style: Style, text: &str) -> String {

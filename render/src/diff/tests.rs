@@ -236,6 +236,13 @@ fn what_forces_replacement_is_marked_where_it_is() {
 }
 
 #[test]
+fn documents_inside_documents_are_opened_to_a_limit() {
+    let nested = |leaf: &str| (0..5).fold(leaf.to_owned(), |inner, _| json!({ "inner": inner }).to_string());
+    let shown = text_diff(&nested("old"), &nested("new"));
+    assert!(shown.matches("jsonencode").count() == 3 && shown.contains("new"), "{shown}");
+}
+
+#[test]
 fn values_that_differ_never_look_the_same() {
     let mut random = fastrand::Rng::with_seed(2);
     for _ in 0..1500 {

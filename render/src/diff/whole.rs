@@ -1,5 +1,7 @@
 //! A value that is shown as it is: added, removed or unchanged.
 
+use std::sync::Arc;
+
 use groundplan_sdk::{Data, Fields, Value, redact};
 
 use super::{Body, Brackets, Mark, Node, Segment, embedded, is_identifier};
@@ -66,13 +68,12 @@ fn children(mark: Mark, value: &Value, unpack_json: bool) -> (Brackets, Vec<Node
 }
 
 fn entries(mark: Mark, fields: &Fields, unpack_json: bool) -> Vec<Node> {
-    let entry = |(key, value): (&std::sync::Arc<str>, &Value)| {
-        node(mark, value, unpack_json).under(Segment::Key(key.clone()))
-    };
+    let entry =
+        |(key, value): (&Arc<str>, &Value)| node(mark, value, unpack_json).under(Segment::Key(key.clone()));
     in_reading_order(fields).map(entry).collect()
 }
 
-fn in_reading_order(fields: &Fields) -> impl Iterator<Item = (&std::sync::Arc<str>, &Value)> {
+fn in_reading_order(fields: &Fields) -> impl Iterator<Item = (&Arc<str>, &Value)> {
     let leading = fields.iter().filter(|(key, _)| LEADING_KEYS.contains(&&***key));
     leading.chain(fields.iter().filter(|(key, _)| !LEADING_KEYS.contains(&&***key)))
 }

@@ -20,8 +20,8 @@ const OPEN_DIFFS: usize = 4;
 const OPEN_LINES: usize = 60;
 /// For the heading and the folds by action.
 const FRAME_BYTES: usize = 700;
-/// No diff is smaller, so there is no use in trying one.
-const LEAST_DIFF_BYTES: usize = 100;
+/// After so many diffs that did not fit, a round takes the room to be used up.
+const MOST_MISSES: usize = 50;
 
 /// Changes that read the same, and the text that they have been given so far.
 struct Entry<'a> {
@@ -101,10 +101,11 @@ fn hand_out(mut room: usize, entries: &mut [Entry], names: &Names) {
     // An edit says more than the body of what is added or removed whole.
     let is_edit = |action: Action| action == Action::Update || action.is_replace();
     for (edits, lines) in [true, false].into_iter().flat_map(|edits| ROUNDS.map(|lines| (edits, lines))) {
+        let mut misses = 0;
         for entry in entries.iter_mut().filter(|entry| is_edit(entry.action()) == edits) {
-            if room >= LEAST_DIFF_BYTES && entry.detail != Detail::Whole {
+            if misses < MOST_MISSES && entry.detail != Detail::Whole {
                 let (text, detail) = entry.diff(lines, names);
-                entry.take(text, detail, &mut room);
+                misses += usize::from(!entry.take(text, detail, &mut room));
             }
         }
     }
@@ -115,10 +116,11 @@ impl Entry<'_> {
         self.changes[0].action
     }
 
-    fn take(&mut self, text: String, detail: Detail, room: &mut usize) {
-        if let Some(left) = (*room + self.text.len()).checked_sub(text.len()) {
-            (*room, self.text, self.detail) = (left, text, detail);
-        }
+    /// Returns whether the text fits.
+    fn take(&mut self, text: String, detail: Detail, room: &mut usize) -> bool {
+        let Some(left) = (*room + self.text.len()).checked_sub(text.len()) else { return false };
+        (*room, self.text, self.detail) = (left, text, detail);
+        true
     }
 
     /// Each object on a line, with its places and its source.

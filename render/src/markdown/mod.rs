@@ -55,7 +55,7 @@ pub fn markdown(plan: &Plan, options: &MarkdownOptions) -> String {
     diffs::write(&mut page, plan, &changes, &names);
     let Page { mut text, omissions, .. } = page;
     if !omissions.is_empty() {
-        let left_out = enumeration(&omissions, 6);
+        let left_out = enumeration(&omissions, 5);
         text += &format!(
             "> Left out to fit: {left_out}. `groundplan show -full` on the plan file prints everything.\n\n"
         );

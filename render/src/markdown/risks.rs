@@ -37,6 +37,7 @@ pub fn write(page: &mut Page, plan: &Plan, changes: &[&Change], names: &Names) {
         overwritten(plan, changes, names),
     );
     section(page, "Not checked by the server", "unchecked changes", entries(unchecked, names));
+    section(page, "Changed outside Groundplan, and left so", "objects left changed", left_drifted(plan));
     section(page, "Warnings", "warnings", warnings(&plan.warnings));
 }
 
@@ -64,6 +65,11 @@ fn overwritten(plan: &Plan, changes: &[&Change], names: &Names) -> Vec<String> {
         changes.iter().map(|change| (&change.address, *change)).collect();
     let drift = plan.drift.iter().filter(|drift| drift.overwritten);
     entries(drift.filter_map(|drift| Some((*by_address.get(&drift.address)?, what_drifted(drift)))), names)
+}
+
+fn left_drifted(plan: &Plan) -> Vec<String> {
+    let entry = |drift: &Drift| format!("- {}: {}.\n", code(&drift.address.to_string()), what_drifted(drift));
+    plan.drift.iter().filter(|drift| !drift.overwritten).map(entry).collect()
 }
 
 fn what_drifted(drift: &Drift) -> String {

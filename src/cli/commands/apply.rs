@@ -66,7 +66,7 @@ pub async fn run(args: ApplyArgs, terminal: &Terminal) -> Result<ExitCode> {
     if args.planning.json {
         terminal.json(stream::outcome(&plan, &outcome));
     } else {
-        terminal.print(&groundplan_render::outcome(&plan, &outcome));
+        terminal.print(&format!("\n{}", groundplan_render::outcome(&plan, &outcome)));
     }
     Ok(if outcome.cancelled || outcome.diagnostics.has_errors() {
         ExitCode::FAILURE

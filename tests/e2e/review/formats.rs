@@ -87,16 +87,17 @@ fn comparable(json: &Json) -> Json {
     }
 }
 
-#[track_caller]
-fn assert_same(ours: &Json, theirs: &Json, path: &str) {
+fn differences(ours: &Json, theirs: &Json, path: &str) -> String {
     match (ours, theirs) {
-        (Json::Object(left), Json::Object(right)) if left.keys().eq(right.keys()) => {
-            left.iter().for_each(|(key, value)| assert_same(value, &right[key], &format!("{path}.{key}")));
-        }
+        (Json::Object(left), Json::Object(right)) if left.keys().eq(right.keys()) => left
+            .iter()
+            .map(|(key, value)| differences(value, &right[key], &format!("{path}.{key}")))
+            .collect(),
         (Json::Array(left), Json::Array(right)) if left.len() == right.len() => {
-            (0..left.len()).for_each(|at| assert_same(&left[at], &right[at], &format!("{path}[{at}]")));
+            (0..left.len()).map(|at| differences(&left[at], &right[at], &format!("{path}[{at}]"))).collect()
         }
-        _ => assert!(ours == theirs, "at {path}\nours:   {ours}\ntheirs: {theirs}"),
+        _ if ours == theirs => String::new(),
+        _ => format!("at {path}\n  ours:   {ours}\n  theirs: {theirs}\n"),
     }
 }
 
@@ -122,9 +123,12 @@ fn plans_streams_and_state_read_as_opentofus_do() {
                 .iter()
                 .any(|start| line.starts_with(start))
         };
+        let mut plan = run("show -json saved").json();
+        // OpenTofu's prior state has the new values of outputs that need no apply.
+        plan["prior_state"]["values"]["outputs"].take();
         comparable(&json!({
             "parsed lines": text.lines().filter(is_parsed).collect::<Vec<_>>(),
-            "plan": run("show -json saved").json(),
+            "plan": plan,
             "plan stream": events(run("plan -json -replace=terraform_data.asked")),
             "apply stream": events(run("apply -json -auto-approve -replace=terraform_data.asked")),
             "state": run("show -json").json(),
@@ -132,7 +136,8 @@ fn plans_streams_and_state_read_as_opentofus_do() {
             "end": run("destroy -auto-approve -no-color").stdout.lines().last(),
         }))
     });
-    assert_same(&ours, &theirs, "");
+    let differences = differences(&ours, &theirs, "");
+    assert!(differences.is_empty(), "{differences}");
 }
 
 #[test]
