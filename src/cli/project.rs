@@ -12,7 +12,7 @@ use super::terminal::Terminal;
 
 pub fn providers() -> Providers {
     let mut providers = groundplan_builtin::providers();
-    providers.push(crate::remote_state::provider());
+    providers.extend([groundplan_kubernetes::provider(), crate::remote_state::provider()]);
     Providers(providers)
 }
 

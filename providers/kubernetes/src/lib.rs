@@ -1,1 +1,66 @@
 //! Kubernetes objects of any kind, by server-side apply.
+//!
+//! `bundle` and `single` turn blocks into objects, and `manifest` holds what can be said about each alone.
+//! `diff` decides what must change, with no server. `api` talks to the server, and `session` joins them.
+
+mod api;
+mod bundle;
+mod diff;
+mod manifest;
+mod schema;
+mod session;
+mod single;
+mod tree;
+
+use std::sync::Arc;
+
+use groundplan_sdk::provider::{Provider, Session, Surroundings};
+use groundplan_sdk::schema::ProviderSchema;
+use groundplan_sdk::{Diagnostic, Diagnostics, Files, Path, Result, Value};
+
+use crate::manifest::spec::parse_duration;
+
+struct Kubernetes {
+    schema: ProviderSchema,
+    library: Arc<bundle::Library>,
+}
+
+pub fn provider() -> Arc<dyn Provider> {
+    Arc::new(Kubernetes { schema: schema::provider(), library: Arc::default() })
+}
+
+impl Provider for Kubernetes {
+    fn schema(&self) -> &ProviderSchema {
+        &self.schema
+    }
+
+    fn validate(&self, type_name: &str, config: &Value, files: &dyn Files) -> Diagnostics {
+        let outcome = match type_name {
+            schema::BUNDLE => bundle::validate(config, files, &self.library),
+            _ => single::draft(config).map(|draft| draft.warnings),
+        };
+        outcome.map_or_else(|errors| errors, Diagnostics)
+    }
+
+    fn configure(&self, config: &Value, _surroundings: &Surroundings) -> Result<Arc<dyn Session>> {
+        check_duration(config, Path::keys(["request_timeout"]))?;
+        Ok(Arc::new(session::KubernetesSession::new(config.clone(), self.library.clone())))
+    }
+}
+
+fn check_duration(config: &Value, argument: Path) -> Result<(), Diagnostic> {
+    match config.at(&argument).and_then(Value::as_str) {
+        Some(text) if parse_duration(text).is_none() => {
+            let detail = format!("{argument} must be a duration such as \"90s\" or \"10m\".");
+            Err(Diagnostic::error("Invalid duration", detail).in_argument(argument))
+        }
+        _ => Ok(()),
+    }
+}
+
+fn check_timeouts(config: &Value) -> Diagnostics {
+    let operations = ["create", "update", "delete"].into_iter();
+    operations
+        .filter_map(|operation| check_duration(config, Path::keys(["timeouts", operation])).err())
+        .collect()
+}

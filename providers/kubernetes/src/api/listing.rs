@@ -1,0 +1,160 @@
+//! Reads many objects of one kind and namespace with as few requests as is sensible.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use futures::future::join_all;
+use serde::Deserialize;
+use serde_json::value::RawValue;
+use tokio::sync::Mutex;
+
+use super::discovery::escape;
+use super::memo::Memo;
+use super::{Call, Cluster, Failure, Raw, Resource};
+use crate::manifest::reference::Reference;
+
+/// A request for one object costs about as much as listing this many.
+const OBJECTS_PER_REQUEST: usize = 20;
+const SMALLEST_PAGE: usize = 200;
+const LARGEST_PAGE: usize = 2000;
+const METADATA_ONLY: &str =
+    "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
+
+pub type Cache = Memo<String, Arc<Mutex<Listing>>>;
+
+#[derive(Default)]
+pub struct Listing {
+    objects: HashMap<String, Raw>,
+    progress: Progress,
+}
+
+#[derive(Default, PartialEq)]
+enum Progress {
+    #[default]
+    NotStarted,
+    Partial {
+        next: String,
+        remaining: Option<usize>,
+    },
+    Complete,
+    /// Not allowed, or begun so long ago that the server cannot go on.
+    Impossible,
+}
+
+#[derive(Deserialize)]
+struct Page<'a> {
+    kind: String,
+    metadata: PageMetadata,
+    #[serde(borrow)]
+    items: Option<Vec<&'a RawValue>>,
+}
+
+#[derive(Deserialize)]
+struct PageMetadata {
+    #[serde(default, rename = "continue")]
+    next: String,
+    #[serde(rename = "remainingItemCount")]
+    remaining: Option<usize>,
+}
+
+#[derive(Deserialize)]
+struct Named {
+    metadata: Name,
+}
+
+#[derive(Deserialize)]
+struct Name {
+    name: String,
+}
+
+impl Cluster {
+    /// One answer for each reference. They all share `resource` and a namespace.
+    pub async fn read_many(
+        &self,
+        resource: &Resource,
+        references: &[&Reference],
+    ) -> Vec<Result<Option<Raw>, Failure>> {
+        let path = resource.collection_path(references.first().and_then(|first| first.namespace.as_deref()));
+        let listing = self.listings.get(path.clone(), async { Arc::default() }).await;
+        let mut listing = listing.lock().await;
+        if let Err(failure) = self.list_enough(&mut listing, resource, &path, references).await {
+            return vec![Err(failure); references.len()];
+        }
+        let listing = &*listing;
+        let answers = references.iter().map(|reference| async move {
+            match listing.objects.get(&reference.name) {
+                Some(raw) => Ok(Some(raw.clone())),
+                None if listing.progress == Progress::Complete => Ok(None),
+                None => self.get(resource, reference).await,
+            }
+        });
+        join_all(answers.collect::<Vec<_>>()).await
+    }
+
+    /// Reads pages until the objects are found, or asking for the rest one by one is cheaper.
+    async fn list_enough(
+        &self,
+        listing: &mut Listing,
+        resource: &Resource,
+        path: &str,
+        references: &[&Reference],
+    ) -> Result<(), Failure> {
+        let limit = (references.len() * 4).clamp(SMALLEST_PAGE, LARGEST_PAGE);
+        loop {
+            let missing = references.iter().filter(|each| !listing.objects.contains_key(&each.name)).count();
+            let query = match &listing.progress {
+                Progress::NotStarted if resource.can("list") => format!("limit={limit}"),
+                Progress::Partial { next, remaining }
+                    if remaining.unwrap_or(limit) <= missing * OBJECTS_PER_REQUEST =>
+                {
+                    format!("limit={limit}&continue={}", escape(next))
+                }
+                _ => return Ok(()),
+            };
+            match self.client.send(&Call::get(format!("{path}?{query}"))).await {
+                Ok(reply) => listing.add(&reply.text, resource)?,
+                Err(failure) if failure.from_api && matches!(failure.code, 403 | 410) => {
+                    listing.progress = Progress::Impossible;
+                }
+                Err(failure) => return Err(failure),
+            }
+        }
+    }
+
+    /// The metadata of the first objects of a kind, and whether there are more.
+    pub async fn sample(
+        &self,
+        resource: &Resource,
+        namespace: Option<&str>,
+    ) -> Result<(Vec<Raw>, bool), Failure> {
+        let path = format!("{}?limit={LARGEST_PAGE}", resource.collection_path(namespace));
+        let reply =
+            self.client.send(&Call { accept: METADATA_ONLY, patient: false, ..Call::get(path) }).await?;
+        let page = parse_page(&reply.text)?;
+        let items = page.items.into_iter().flatten().map(|item| Raw::new(item.get().into(), resource));
+        Ok((items.collect(), !page.metadata.next.is_empty()))
+    }
+}
+
+fn not_a_list() -> Failure {
+    Failure::other("the answer is not a Kubernetes list")
+}
+
+fn parse_page(text: &str) -> Result<Page<'_>, Failure> {
+    let page = serde_json::from_str::<Page>(text).ok();
+    page.filter(|page| page.items.is_some() || page.kind.ends_with("List")).ok_or_else(not_a_list)
+}
+
+impl Listing {
+    fn add(&mut self, text: &str, resource: &Resource) -> Result<(), Failure> {
+        let page = parse_page(text)?;
+        for item in page.items.into_iter().flatten() {
+            let named: Named = serde_json::from_str(item.get()).map_err(|_| not_a_list())?;
+            self.objects.insert(named.metadata.name, Raw::new(item.get().into(), resource));
+        }
+        let PageMetadata { next, remaining } = page.metadata;
+        self.progress =
+            if next.is_empty() { Progress::Complete } else { Progress::Partial { next, remaining } };
+        Ok(())
+    }
+}

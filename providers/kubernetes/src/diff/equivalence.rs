@@ -1,0 +1,217 @@
+//! Whether a live value is what the server makes of a manifest's value.
+
+use groundplan_sdk::{Data, Path, Step, Value};
+
+use super::fields::scalar_text;
+use crate::tree::is_empty_collection;
+
+#[derive(Debug, PartialEq)]
+pub enum Verdict {
+    Same,
+    /// Probably the same, as when `false` is absent. It is worth a write, and never a replacement.
+    Doubtful,
+    /// At this path below the value.
+    Differs(Path),
+}
+
+/// What the server fills in, inside values that are replaced whole and in fields that cannot change.
+const DEFAULTS: [(&str, &str); 17] = [
+    ("apiGroup", "rbac.authorization.k8s.io"),
+    ("apiVersion", "v1"),
+    ("attachRequired", "true"),
+    ("completionMode", "NonIndexed"),
+    ("completions", "1"),
+    ("defaultMode", "420"),
+    ("divisor", "0"),
+    ("kind", "PersistentVolumeClaim"),
+    ("podManagementPolicy", "OrderedReady"),
+    ("preemptionPolicy", "PreemptLowerPriority"),
+    ("protocol", "TCP"),
+    ("reclaimPolicy", "Delete"),
+    ("scope", "*"),
+    ("serviceName", ""),
+    ("type", "Opaque"),
+    ("volumeBindingMode", "Immediate"),
+    ("volumeMode", "Filesystem"),
+];
+
+/// Maps whose values are quantities.
+const QUANTITIES: [&str; 10] = [
+    "capacity",
+    "default",
+    "defaultRequest",
+    "hard",
+    "limits",
+    "max",
+    "maxLimitRequestRatio",
+    "min",
+    "podFixed",
+    "requests",
+];
+
+/// Maps whose keys are the user's, so that an extra or empty entry is never the server's doing.
+pub fn is_free_form(name: &str) -> bool {
+    matches!(
+        name,
+        "annotations"
+            | "binaryData"
+            | "data"
+            | "labels"
+            | "matchLabels"
+            | "nodeSelector"
+            | "parameters"
+            | "selector"
+    )
+}
+
+/// A value's field name and its parent's, in an object of a built-in kind or not.
+#[derive(Clone, Copy)]
+pub struct Place<'a> {
+    pub parent: &'a str,
+    pub name: &'a str,
+    pub built_in: bool,
+}
+
+impl<'a> Place<'a> {
+    pub fn field(self, name: &'a str) -> Self {
+        Self { parent: self.name, name, ..self }
+    }
+
+    /// `old` is what the manifest said before.
+    pub fn compare(self, wanted: Option<&Value>, live: Option<&Value>, old: Option<&Value>) -> Verdict {
+        match (wanted, live) {
+            _ if wanted == live => Verdict::Same,
+            (Some(wanted), Some(live)) => self.compare_present(wanted, live, old),
+            (Some(wanted), None) => self.when_dropped(wanted),
+            (None, Some(live)) if self.is_default(live) => Verdict::Same,
+            (None, _) if old.is_some() || is_free_form(self.parent) || is_free_form(self.name) => differs(),
+            (None, _) => Verdict::Doubtful,
+        }
+    }
+
+    pub fn is_default(self, live: &Value) -> bool {
+        let is_listed = |text: String| DEFAULTS.contains(&(self.name, &text));
+        let is_claim_status = self.name == "status" && self.parent == "volumeClaimTemplates";
+        self.built_in
+            && !is_free_form(self.parent)
+            && (is_claim_status || live.is_null() || scalar_text(live).is_some_and(is_listed))
+    }
+
+    fn when_dropped(self, wanted: &Value) -> Verdict {
+        if !self.built_in || (is_free_form(self.parent) && scalar_text(wanted).is_some()) {
+            return differs();
+        }
+        match wanted.data() {
+            Data::Tuple(items) if items.is_empty() => Verdict::Same,
+            Data::Object(_) if is_empty_collection(wanted) && is_free_form(self.name) => Verdict::Same,
+            Data::String(text) if text.is_empty() && matches!(self.name, "apiGroup" | "value") => {
+                Verdict::Same
+            }
+            Data::String(text) if text.is_empty() => Verdict::Doubtful,
+            Data::Bool(false)
+                if self.name != "automountServiceAccountToken" && self.parent != "securityContext" =>
+            {
+                Verdict::Doubtful
+            }
+            Data::Number(_) if wanted.as_i64() == Some(0) && self.parent != "securityContext" => {
+                Verdict::Doubtful
+            }
+            _ => differs(),
+        }
+    }
+
+    fn compare_present(self, wanted: &Value, live: &Value, old: Option<&Value>) -> Verdict {
+        let steps: Vec<Step> = match (wanted.data(), live.data()) {
+            (Data::Tuple(left), Data::Tuple(right)) if left.len() == right.len() => {
+                (0..left.len()).map(Step::Index).collect()
+            }
+            (Data::Object(left), Data::Object(right)) => {
+                let extra = right.keys().filter(|key| !left.contains_key(key));
+                left.keys().chain(extra).cloned().map(Step::Key).collect()
+            }
+            _ if self.is_quantity() && quantity(wanted).is_some() && quantity(wanted) == quantity(live) => {
+                return Verdict::Same;
+            }
+            _ => return differs(),
+        };
+        let mut verdict = Verdict::Same;
+        for step in &steps {
+            let place = match step {
+                Step::Key(key) => self.field(key),
+                Step::Index(_) => self,
+            };
+            match place.compare(wanted.child(step), live.child(step), old.and_then(|old| old.child(step))) {
+                Verdict::Same => {}
+                Verdict::Doubtful => verdict = Verdict::Doubtful,
+                Verdict::Differs(below) => {
+                    return Verdict::Differs(Path([vec![step.clone()], below.0].concat()));
+                }
+            }
+        }
+        verdict
+    }
+
+    fn is_quantity(self) -> bool {
+        let by_name =
+            matches!(self.name, "averageValue" | "divisor" | "sizeLimit") && !is_free_form(self.parent);
+        self.built_in && (by_name || QUANTITIES.contains(&self.parent))
+    }
+}
+
+fn differs() -> Verdict {
+    Verdict::Differs(Path::default())
+}
+
+/// A quantity such as `0.5Gi` or `750m`, in billionths.
+fn quantity(value: &Value) -> Option<i128> {
+    let text = scalar_text(value)?;
+    let (number, suffix) =
+        text.split_at(text.find(|each: char| each.is_ascii_alphabetic()).unwrap_or(text.len()));
+    let (whole, fraction) = number.split_once('.').unwrap_or((number, ""));
+    let digits: i128 = format!("{whole}{fraction}").parse().ok()?;
+    let position = |suffixes: &[&str]| suffixes.iter().position(|each| *each == suffix).map(|at| at as u32);
+    let (factor, exponent) = match position(&["n", "u", "m", "", "k", "M", "G", "T", "P", "E"]) {
+        Some(at) => (1, i64::from(at) * 3),
+        None => match position(&["Ki", "Mi", "Gi", "Ti", "Pi", "Ei"]) {
+            Some(at) => (1024_i128.pow(at + 1), 9),
+            None => (1, i64::from(suffix.strip_prefix(['e', 'E'])?.parse::<i16>().ok()?) + 9),
+        },
+    };
+    let (scaled, exponent) = (digits.checked_mul(factor)?, exponent - i64::try_from(fraction.len()).ok()?);
+    let power = 10_i128.checked_pow(u32::try_from(exponent.unsigned_abs()).ok()?)?;
+    if exponent < 0 { Some(scaled / power) } else { scaled.checked_mul(power) }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::tree::{path, yaml};
+
+    fn verdict(wanted: &str, live: &str) -> Verdict {
+        Place { parent: "", name: "", built_in: true }.compare(Some(&yaml(wanted)), Some(&yaml(live)), None)
+    }
+
+    #[test]
+    fn quantities_are_compared_by_amount_only_where_quantities_go() {
+        for (wanted, live) in
+            [("0.75", "750m"), ("0.5Gi", "512Mi"), ("3000m", "'3'"), ("'1e3'", "1k"), ("1E", "'1e18'")]
+        {
+            assert_eq!(
+                verdict(&format!("limits: {{a: {wanted}}}"), &format!("limits: {{a: {live}}}")),
+                Verdict::Same
+            );
+        }
+        assert_eq!(verdict("limits: {a: 1G}", "limits: {a: 1Gi}"), Verdict::Differs(path("limits.a")));
+        assert_eq!(verdict("limits: {a: '1e9999'}", "limits: {a: x}"), Verdict::Differs(path("limits.a")));
+        assert_eq!(verdict("data: {a: 3000m}", "data: {a: '3'}"), Verdict::Differs(path("data.a")));
+    }
+
+    #[test]
+    fn only_some_empty_values_are_the_same_as_none() {
+        assert_eq!(verdict("{args: [], value: ''}", "{}"), Verdict::Same);
+        assert_eq!(verdict("{hostNetwork: false}", "{}"), Verdict::Doubtful);
+        assert_eq!(verdict("{egress: []}", "{egress: [{}]}"), Verdict::Differs(path("egress")));
+        assert_eq!(verdict("{emptyDir: {}}", "{}"), Verdict::Differs(path("emptyDir")));
+        assert_eq!(verdict("{data: {a: ''}}", "{data: {}}"), Verdict::Differs(path("data.a")));
+    }
+}

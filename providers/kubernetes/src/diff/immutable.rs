@@ -1,0 +1,113 @@
+//! The fields of built-in kinds that cannot change in place.
+
+use groundplan_sdk::{Path, Step, Value};
+
+use super::merge::Change;
+use crate::manifest::reference::Kind;
+use crate::tree::{Tree, path};
+
+fn fields_of(kind: &str, live: &Value) -> &'static [&'static str] {
+    match kind {
+        "ConfigMap" if live.is_true("immutable") => &["data", "binaryData", "immutable"],
+        "Secret" if live.is_true("immutable") => &["type", "data", "immutable"],
+        "Secret" => &["type"],
+        "DaemonSet" | "Deployment" | "ReplicaSet" => &["spec.selector"],
+        "StatefulSet" => {
+            &["spec.selector", "spec.serviceName", "spec.podManagementPolicy", "spec.volumeClaimTemplates"]
+        }
+        "Job" => &[
+            "spec.selector",
+            "spec.template",
+            "spec.completions",
+            "spec.completionMode",
+            "spec.podFailurePolicy",
+            "spec.successPolicy",
+            "spec.backoffLimitPerIndex",
+            "spec.managedBy",
+        ],
+        "Pod" | "ResourceClaim" | "ResourceClaimTemplate" => &["spec"],
+        "Service" => &["spec.clusterIP", "spec.loadBalancerClass", "spec.healthCheckNodePort"],
+        "PersistentVolumeClaim" => &[
+            "spec.accessModes",
+            "spec.dataSource",
+            "spec.dataSourceRef",
+            "spec.selector",
+            "spec.storageClassName",
+            "spec.volumeMode",
+            "spec.volumeName",
+        ],
+        "PersistentVolume" => &[
+            "spec.csi",
+            "spec.fc",
+            "spec.hostPath",
+            "spec.iscsi",
+            "spec.local",
+            "spec.nfs",
+            "spec.nodeAffinity",
+            "spec.volumeMode",
+        ],
+        "ClusterRoleBinding" | "RoleBinding" => &["roleRef"],
+        "StorageClass" => &["parameters", "provisioner", "reclaimPolicy", "volumeBindingMode"],
+        "VolumeAttributesClass" => &["driverName", "parameters"],
+        "PriorityClass" => &["preemptionPolicy", "value"],
+        "RuntimeClass" => &["handler"],
+        "IngressClass" => &["spec.controller"],
+        "CSIDriver" => &["spec.attachRequired", "spec.volumeLifecycleModes"],
+        "CustomResourceDefinition" => &["spec.scope", "spec.names.kind"],
+        "EndpointSlice" => &["addressType"],
+        "ResourceQuota" => &["spec.scopes"],
+        _ => &[],
+    }
+}
+
+/// The changed fields that force a replacement.
+pub fn forcing(kind: &Kind, changes: &[Change], live: &Value, sent: &Value) -> Vec<Path> {
+    let kind = kind.built_in();
+    let mut paths = Vec::new();
+    for change in changes.iter().filter(|change| !change.doubtful) {
+        for field in
+            fields_of(kind, live).iter().filter(|field| !may_change(kind, field, &change.path, live, sent))
+        {
+            let fixed = path(field);
+            if change.path.starts_with(&fixed) {
+                paths.push(change.path.clone());
+            } else if fixed.starts_with(&change.path)
+                && sent.at(&change.path).is_some_and(Value::is_wholly_known)
+            {
+                paths.extend((sent.at(&fixed) != live.at(&fixed)).then_some(fixed));
+            }
+        }
+    }
+    paths.dedup();
+    paths
+}
+
+/// The exceptions to the table.
+fn may_change(kind: &str, field: &str, changed: &Path, live: &Value, sent: &Value) -> bool {
+    let has_type = |object: &Value, name| object.text("spec.type") == Some(name);
+    match (kind, field) {
+        ("Service", "spec.clusterIP") => {
+            let keeps_its_address = sent.dig(field).is_none() && live.text(field) != Some("None");
+            keeps_its_address || has_type(live, "ExternalName") || has_type(sent, "ExternalName")
+        }
+        ("Service", "spec.healthCheckNodePort") => sent.dig(field).is_none() || live.dig(field).is_none(),
+        ("Service", _) => !has_type(live, "LoadBalancer") || !has_type(sent, "LoadBalancer"),
+        ("PersistentVolumeClaim", "spec.storageClassName" | "spec.volumeName")
+        | ("PersistentVolume", "spec.nodeAffinity") => live.dig(field).is_none(),
+        ("Job", "spec.completions") => live.text("spec.completionMode") == Some("Indexed"),
+        ("Pod", _) => {
+            let is = |position: usize, names: &[&str]| matches!(changed.0.get(position), Some(Step::Key(key)) if names.contains(&&**key));
+            is(1, &["activeDeadlineSeconds", "schedulingGates", "tolerations"])
+                || (is(1, &["containers", "initContainers"]) && is(3, &["image"]))
+        }
+        _ => false,
+    }
+}
+
+/// Kinds whose deletion destroys what applying the manifest again cannot bring back.
+pub fn holds_data(kind: &Kind) -> bool {
+    matches!(
+        kind.built_in(),
+        "CustomResourceDefinition" | "Namespace" | "PersistentVolume" | "PersistentVolumeClaim"
+    )
+}

@@ -1,0 +1,315 @@
+//! The three-way merge of the last manifest, the new one and the live object.
+//!
+//! Server-side apply removes only what its own manager alone has set. So this works out what else has to
+//! go: fields that left the manifest but have another owner, fields added by hand, and leftovers that
+//! contradict the new manifest. If there are any, the update starts with a patch to the merged object.
+
+use std::collections::BTreeSet;
+
+use groundplan_sdk::{Path, Step, Value};
+
+use super::equivalence::{Place, Verdict, is_free_form};
+use super::fields::Cursor;
+use super::outgoing::outgoing;
+use super::owners::{Owners, Ownership};
+use super::pairing::Index;
+use super::watch::{handed_over, project};
+use crate::manifest::spec::Spec;
+use crate::tree::{Tree, is_empty_collection};
+
+/// Fields of which an object can have only one.
+const ALTERNATIVES: [&[&str]; 5] = [
+    &["value", "valueFrom"],
+    &["exec", "grpc", "httpGet", "sleep", "tcpSocket"],
+    &["configMapKeyRef", "fieldRef", "fileKeyRef", "resourceFieldRef", "secretKeyRef"],
+    &["maxUnavailable", "minAvailable"],
+    &["service", "url"],
+];
+
+#[derive(Debug)]
+pub struct Change {
+    pub path: Path,
+    /// The server may well store what it has already.
+    pub doubtful: bool,
+    /// A controller that owns the field now.
+    pub controller: Option<String>,
+}
+
+#[derive(Default)]
+pub struct Merged {
+    /// What server-side apply is sent.
+    pub sent: Value,
+    /// The live object with the changes made, before the server fills in defaults.
+    pub object: Value,
+    pub changes: Vec<Change>,
+    pub removes: bool,
+    /// Server-side apply alone would not get there.
+    pub needs_patch: bool,
+}
+
+/// What was recorded at the last write.
+pub struct Earlier<'a> {
+    /// Absent for an import.
+    pub manifest: Option<&'a Value>,
+    pub watched: &'a Value,
+}
+
+pub fn merge(live: &Value, spec: &Spec, earlier: &Earlier, ownership: &Ownership) -> Merged {
+    let handed_over = handed_over(spec);
+    let ignored = Cursor::new(spec.ignored.iter().chain(&handed_over));
+    let sent = outgoing(&spec.manifest, live, ownership, &ignored);
+    let built_in = spec.reference.as_ref().is_some_and(|reference| reference.kind.is_built_in());
+    let root = Part {
+        live: Some(live),
+        sent: Some(&sent),
+        old: earlier.manifest,
+        recorded: Some(earlier.watched),
+        owners: ownership.root(),
+        place: Place { parent: "", name: "", built_in },
+        ignored,
+        unwatched: Cursor::new(spec.ignored.iter().chain(&spec.computed)),
+    };
+    let mut merger = Merger { ownership, path: Path::default(), merged: Merged::default() };
+    let object = merger.part(&root).unwrap_or_default();
+    Merged { object, sent: sent.clone(), ..merger.merged }
+}
+
+/// One place in all four versions of the object.
+struct Part<'a> {
+    live: Option<&'a Value>,
+    sent: Option<&'a Value>,
+    old: Option<&'a Value>,
+    recorded: Option<&'a Value>,
+    owners: Owners<'a>,
+    place: Place<'a>,
+    ignored: Cursor<'a>,
+    unwatched: Cursor<'a>,
+}
+
+impl<'a> Part<'a> {
+    fn field(&self, key: &'a str) -> Self {
+        let get = |value: Option<&'a Value>| value?.get(key);
+        Self {
+            live: get(self.live),
+            sent: get(self.sent),
+            old: get(self.old),
+            recorded: get(self.recorded),
+            owners: self.owners.field(key),
+            place: self.place.field(key),
+            ignored: self.ignored.descend(&key.into(), &Value::NULL),
+            unwatched: self.unwatched.descend(&key.into(), &Value::NULL),
+        }
+    }
+
+    /// Neither the manifest nor the live value has changed, so any difference between them is the server's.
+    fn is_settled(&self) -> bool {
+        let as_recorded = || self.live.map(|live| self.unwatched.remove_from(live)).as_ref() == self.recorded;
+        self.old.is_some()
+            && self.old.map(|old| self.ignored.remove_from(old))
+                == self.sent.map(|sent| self.ignored.remove_from(sent))
+            && (self.unwatched.is_here() || as_recorded())
+    }
+
+    /// Whether the live field `key`, which the manifest does not set, contradicts one that it does.
+    fn displaces(&self, key: &str) -> bool {
+        let Some(sent) = self.sent.and_then(Value::as_fields).filter(|_| self.place.built_in) else {
+            return false;
+        };
+        let strategy = sent.get("type").and_then(Value::as_str);
+        let was_set = |name| self.old.is_some_and(|old| old.get(name).is_some());
+        match key {
+            _ if is_free_form(self.place.name) => false,
+            "rollingUpdate" => strategy.is_some_and(|strategy| strategy != "RollingUpdate"),
+            // The server keeps this old spelling equal to serviceAccountName, and restores that from it.
+            "serviceAccount" => was_set("serviceAccountName") && !sent.contains_key("serviceAccountName"),
+            "serviceAccountName" => {
+                was_set("serviceAccount")
+                    && self.old.and_then(|old| old.get("serviceAccount")) != sent.get("serviceAccount")
+            }
+            "maxUnavailable" if self.place.name == "rollingUpdate" => false,
+            _ if self.place.name == "volumes" => sent.len() > 1,
+            _ => ALTERNATIVES
+                .iter()
+                .any(|group| group.contains(&key) && group.iter().any(|other| sent.contains_key(other))),
+        }
+    }
+}
+
+struct Merger<'a> {
+    ownership: &'a Ownership,
+    path: Path,
+    merged: Merged,
+}
+
+impl Merger<'_> {
+    fn below(&mut self, step: Step, work: impl FnOnce(&mut Self) -> Option<Value>) -> Option<Value> {
+        self.path.0.push(step);
+        let value = work(self);
+        self.path.0.pop();
+        value
+    }
+
+    fn note(&mut self, part: &Part, verdict: Verdict) {
+        let (below, doubtful) = match verdict {
+            Verdict::Same => return,
+            Verdict::Doubtful => (Path::default(), true),
+            Verdict::Differs(below) => (below, false),
+        };
+        let controller = self.ownership.controller_in(part.owners.within()).map(str::to_owned);
+        self.merged.changes.push(Change {
+            path: Path([&self.path.0[..], &below.0].concat()),
+            doubtful,
+            controller,
+        });
+    }
+
+    fn remove(&mut self, part: &Part) -> Option<Value> {
+        let is_default = part.live.is_some_and(|live| part.place.is_default(live));
+        self.note(part, if is_default { Verdict::Doubtful } else { Verdict::Differs(Path::default()) });
+        self.merged.removes = true;
+        self.merged.needs_patch |=
+            part.owners.within() == 0 || part.owners.within() & !self.ownership.ours != 0;
+        None
+    }
+
+    fn part(&mut self, part: &Part) -> Option<Value> {
+        if part.ignored.is_here() {
+            return part.live.cloned();
+        }
+        let Some(live) = part.live else { return self.replace(part) };
+        let Some(sent) = part.sent else { return self.unlisted(part, live) };
+        if live.as_fields().is_some() && sent.as_fields().is_some() && !part.owners.is_atomic() {
+            return Some(self.object(part));
+        }
+        match part.owners.keys(live).filter(|_| sent.as_items().is_some()) {
+            Some(keys) => Some(self.list(part, &keys)),
+            None => self.replace(part),
+        }
+    }
+
+    fn replace(&mut self, part: &Part) -> Option<Value> {
+        if part.sent != part.live && !part.is_settled() {
+            self.note(part, part.place.compare(part.sent, part.live, part.old));
+        }
+        part.sent.cloned()
+    }
+
+    /// A live value that the manifest does not set.
+    fn unlisted(&mut self, part: &Part, live: &Value) -> Option<Value> {
+        let watched = project(live, None, part.owners, self.ownership.by_hand, &part.unwatched);
+        let has_left = part.old.is_some() || part.owners.within() & self.ownership.ours != 0;
+        if !has_left && (watched.is_none() || watched.as_ref() == part.recorded) {
+            return Some(live.clone());
+        }
+        let goes = has_left || part.recorded.is_none();
+        let keys = part.owners.keys(live);
+        let is_map = live.as_fields().is_some() && !part.owners.is_atomic();
+        if keys.is_none() && !is_map {
+            return if goes { self.remove(part) } else { self.restore(part) };
+        }
+        let is_item = matches!(self.path.0.last(), Some(Step::Index(_)));
+        let is_shared = self.path.0.len() == 1
+            || is_free_form(part.place.name)
+            || part.place.name == "metadata"
+            || !part.unwatched.is_spent()
+            || part.owners.within() & self.ownership.others() != 0;
+        let is_whole_item = is_item && (has_left || part.owners.here() & self.ownership.by_hand != 0);
+        if goes && is_map && if is_item { is_whole_item } else { !is_shared } {
+            return self.remove(part);
+        }
+        let rest = match keys {
+            Some(keys) => self.list(part, &keys),
+            None => self.object(part),
+        };
+        match is_empty_collection(&rest) {
+            true if is_empty_collection(live) && goes => self.remove(part),
+            true if goes => None,
+            _ => Some(rest),
+        }
+    }
+
+    /// A field that was there before the object was imported, and has been edited by hand since.
+    fn restore(&mut self, part: &Part) -> Option<Value> {
+        let Some(recorded) = part.recorded.filter(|recorded| !recorded.any(&Value::is_withheld)) else {
+            return part.live.cloned();
+        };
+        self.note(part, Verdict::Differs(Path::default()));
+        self.merged.needs_patch = true;
+        Some(recorded.clone())
+    }
+
+    fn object(&mut self, part: &Part) -> Value {
+        let sides = [part.live, part.sent].into_iter().flatten().filter_map(Value::as_fields);
+        let keys: BTreeSet<_> = sides.flat_map(|fields| fields.keys()).collect();
+        let fields = keys.into_iter().filter_map(|key| {
+            let field = part.field(key);
+            let is_displaced = field.sent.is_none() && !field.ignored.is_here() && part.displaces(key);
+            let merge =
+                |merger: &mut Self| if is_displaced { merger.remove(&field) } else { merger.part(&field) };
+            Some((key.clone(), self.below(Step::Key(key.clone()), merge)?))
+        });
+        Value::object(fields.collect::<Vec<_>>())
+    }
+
+    /// The manifest's items come in its order, in the places of the live ones; other items stay where they are.
+    fn list(&mut self, part: &Part, keys: &[String]) -> Value {
+        let (live, sent) = (
+            part.live.map_or(&[][..], |list| list.items("")),
+            part.sent.map_or(&[][..], |list| list.items("")),
+        );
+        let [sent_index, old, recorded] =
+            [part.sent, part.old, part.recorded].map(|list| Index::new(list, keys));
+        let item = |position: usize, named_by, live, sent| Part {
+            live,
+            sent,
+            old: old.find(named_by),
+            recorded: recorded.find(named_by),
+            owners: part.owners.item(named_by, keys),
+            place: part.place,
+            ignored: part.ignored.descend(&position.into(), named_by),
+            unwatched: part.unwatched.descend(&position.into(), named_by),
+        };
+        let (mut counterparts, mut order, mut slots) = (vec![None; sent.len()], Vec::new(), Vec::new());
+        for (position, each) in live.iter().enumerate() {
+            let unlisted = || item(position, each, Some(each), None);
+            match sent_index.position(each) {
+                Some(found) if counterparts[found].is_none() => {
+                    counterparts[found] = Some(each);
+                    order.push(found);
+                    slots.push(None);
+                }
+                found if found.is_some() || is_renumbered_port(part.place, each, sent) => {
+                    self.below(position.into(), |merger| merger.remove(&unlisted()));
+                }
+                _ => slots.extend(self.below(position.into(), |merger| merger.part(&unlisted())).map(Some)),
+            }
+        }
+        if !order.is_sorted() && !keeps_its_order(part, &sent_index, &order) {
+            self.note(part, Verdict::Differs(Path::default()));
+        }
+        let listed = sent.iter().zip(counterparts).enumerate().filter_map(|(position, (each, live))| {
+            self.below(position.into(), |merger| {
+                merger.part(&item(position, live.unwrap_or(each), live, Some(each)))
+            })
+        });
+        let mut listed = listed.collect::<Vec<_>>().into_iter();
+        let placed: Vec<Value> =
+            slots.into_iter().filter_map(|slot| slot.or_else(|| listed.next())).collect();
+        Value::tuple(placed.into_iter().chain(listed))
+    }
+}
+
+/// Whether it was the server that put the items in `order`, at the last write of the same list.
+fn keeps_its_order(part: &Part, sent: &Index, order: &[usize]) -> bool {
+    let recorded = part.recorded.map_or(&[][..], |list| list.items(""));
+    part.old == part.sent && recorded.iter().filter_map(|item| sent.position(item)).eq(order.iter().copied())
+}
+
+/// Ports merge by number, but their names must be unique, and a Service's only port may have none.
+fn is_renumbered_port(place: Place, live: &Value, sent: &[Value]) -> bool {
+    let clashes = |port: &Value| match (port.get("name"), live.get("name")) {
+        (Some(left), Some(right)) => left == right,
+        _ => live.get("port").is_some(),
+    };
+    place.built_in && place.name == "ports" && sent.iter().any(clashes)
+}

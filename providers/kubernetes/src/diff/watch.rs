@@ -1,0 +1,111 @@
+//! The watched values: what a live object holds at every path that its manifest sets or that a person has set.
+
+use groundplan_sdk::{Step, Value};
+
+use super::fields::{Cursor, FieldPath};
+use super::owners::{Managers, Owners, Ownership};
+use super::pairing::Index;
+use crate::manifest::spec::Spec;
+use crate::tree::{Tree, is_empty_collection};
+
+/// Fields that keep their live value when the manifest does not set them, even if it once did.
+pub fn handed_over(spec: &Spec) -> Vec<FieldPath> {
+    let kind = spec.reference.as_ref().map_or("", |reference| reference.kind.built_in());
+    let fields: &[&str] = match kind {
+        "PersistentVolumeClaim" => &["storageClassName", "volumeName"],
+        _ => &["replicas"],
+    };
+    let absent =
+        fields.iter().filter(|field| spec.manifest.get("spec").and_then(|spec| spec.get(field)).is_none());
+    absent.map(|field| FieldPath::keys(&["spec", field])).collect()
+}
+
+/// Who owns what in a live object that was last written from `spec`, and is next written as `manager`.
+pub fn ownership(managed_fields: &[Value], spec: &Spec, manager: &str) -> Ownership {
+    let mut spared = handed_over(spec);
+    spared.extend([
+        FieldPath::keys(&["metadata", "finalizers"]),
+        FieldPath::keys(&["metadata", "ownerReferences"]),
+        FieldPath::keys(&[
+            "spec",
+            "template",
+            "metadata",
+            "annotations",
+            "kubectl.kubernetes.io/restartedAt",
+        ]),
+    ]);
+    // A Secret without data is one whose values are kept out of the repository on purpose.
+    if spec.manifest.text("kind") == Some("Secret") && spec.manifest.get("data").is_none() {
+        spared.push(FieldPath::keys(&["data"]));
+    }
+    Ownership::read(managed_fields, manager, &spared)
+}
+
+/// The watched part of `body`, which has none of the server's own fields.
+pub fn watched(body: &Value, spec: &Spec, ownership: &Ownership) -> Value {
+    let skip = Cursor::new(spec.ignored.iter().chain(&spec.computed));
+    let part = project(body, Some(&spec.manifest), ownership.root(), ownership.by_hand, &skip);
+    let mut part = part.unwrap_or_else(|| Value::object::<&str>([]));
+    part.take("", "apiVersion");
+    part
+}
+
+/// The part of `body` that the manifest sets.
+pub fn listed(body: &Value, spec: &Spec, ownership: &Ownership) -> Value {
+    project(body, Some(&spec.manifest), ownership.root(), 0, &Cursor::default()).unwrap_or_default()
+}
+
+/// The manifest with its ignored and handed-over fields as `other` has them, so that they show no change.
+pub fn with_ignored_from(spec: &Spec, other: &Value) -> Value {
+    let handed_over = handed_over(spec);
+    let ignored = Cursor::new(spec.ignored.iter().chain(&handed_over));
+    super::outgoing::keeping(&spec.manifest, other, &ignored)
+}
+
+/// The part of `live` that `wanted` names or that one of `managers` owns.
+pub fn project(
+    live: &Value,
+    wanted: Option<&Value>,
+    owners: Owners,
+    managers: Managers,
+    skip: &Cursor,
+) -> Option<Value> {
+    if skip.is_here() || (wanted.is_none() && owners.within() & managers == 0) {
+        return None;
+    }
+    if let Some(fields) = live.as_fields().filter(|_| !owners.is_atomic()) {
+        let part = Value::object(fields.iter().filter_map(|(key, field)| {
+            let skip = skip.descend(&Step::Key(key.clone()), field);
+            let wanted = wanted.and_then(|wanted| wanted.get(key));
+            Some((key.clone(), project(field, wanted, owners.field(key), managers, &skip)?))
+        }));
+        // An empty map of labels is the same as none, while an empty `emptyDir` is not.
+        let counts =
+            wanted.is_some_and(is_empty_collection) && !matches!(owners.name, "annotations" | "labels");
+        return (counts || !is_empty_collection(&part)).then_some(part);
+    }
+    let Some(keys) = owners.keys(live) else { return Some(skip.remove_from(live)) };
+    let index = Index::new(wanted, &keys);
+    let part = Value::tuple(live.children().filter_map(|(step, item)| {
+        let skip = skip.descend(&step, item);
+        let mut part = project(item, index.find(item), owners.item(item, &keys), managers, &skip)?;
+        for (key, value) in keys.iter().filter_map(|key| Some((key, item.get(key)?))) {
+            part.put(&[key], value.clone());
+        }
+        Some(part)
+    }));
+    (!is_empty_collection(&part)).then_some(part)
+}
+
+/// A CRD's schemas are most of its size, and state holds them once already in the manifest.
+pub fn with_schemas_as_digests(mut watched: Value) -> Value {
+    for version in watched.dig_mut("spec.versions").and_then(Value::items_mut).into_iter().flatten() {
+        let Some(schema) = version.dig_mut("schema.openAPIV3Schema") else { continue };
+        if schema.as_fields().is_some() && !schema.has_secret() {
+            let mut hasher = blake3::Hasher::new();
+            schema.hash_into(&mut hasher);
+            *schema = format!("(digest {})", groundplan_sdk::Digest::finish(&hasher)).into();
+        }
+    }
+    watched
+}

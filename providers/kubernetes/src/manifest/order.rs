@@ -1,0 +1,206 @@
+//! Which objects come before which. Deletion runs the other way.
+//!
+//! Namespaces and CRDs; accounts, roles and configuration; workloads; custom resources, whose finalizers need
+//! a running operator; and last whatever intercepts requests, which needs a workload to answer them.
+
+use groundplan_sdk::Value;
+use groundplan_sdk::provider::Need;
+
+use super::reference::{Kind, Reference};
+use crate::tree::Tree;
+
+/// Kinds that other objects name.
+const NAMED_KINDS: [&str; 13] = [
+    "ClusterRole",
+    "ConfigMap",
+    "IngressClass",
+    "Namespace",
+    "PersistentVolume",
+    "PersistentVolumeClaim",
+    "PriorityClass",
+    "Role",
+    "RuntimeClass",
+    "Secret",
+    "Service",
+    "ServiceAccount",
+    "StorageClass",
+];
+
+const WORKLOADS: &str = "workloads";
+const ORDINARY: &str = "objects";
+
+/// Makes the tokens of one cluster.
+pub struct Tokens(String);
+
+impl Tokens {
+    pub fn new(cluster: &str) -> Self {
+        // Every record holds several tokens, so they are kept short.
+        Self(format!("k8s:{}:", &blake3::hash(cluster.as_bytes()).to_hex()[..8]))
+    }
+
+    fn token(&self, parts: &[&str]) -> String {
+        format!("{}{}", self.0, parts.join("/"))
+    }
+
+    pub fn object(&self, kind: &str, namespace: Option<&str>, name: &str) -> String {
+        match namespace {
+            Some(namespace) => self.token(&[kind, namespace, name]),
+            None => self.token(&[kind, name]),
+        }
+    }
+
+    pub fn namespace(&self, name: &str) -> String {
+        self.object("Namespace", None, name)
+    }
+
+    /// What makes the server know a kind: its CRD, or the APIService of its group.
+    pub fn kind(&self, kind: &Kind) -> [String; 2] {
+        [self.token(&["kind", &kind.to_string()]), self.token(&["api", &kind.group])]
+    }
+
+    /// The quotas, limits and network policies of a namespace.
+    pub fn policy(&self, namespace: &str) -> String {
+        self.token(&["policy", namespace])
+    }
+
+    pub fn provided_by(&self, reference: &Reference, manifest: &Value) -> Vec<String> {
+        let (kind, namespace) = (reference.kind.built_in(), reference.namespace.as_deref());
+        let mut tokens = Vec::new();
+        if NAMED_KINDS.contains(&kind) {
+            tokens.push(self.object(kind, namespace, &reference.name));
+        }
+        match kind {
+            "CustomResourceDefinition" => {
+                tokens.extend(Kind::defined_by(manifest).map(|defined| self.kind(&defined)[0].clone()));
+            }
+            "APIService" => {
+                tokens.extend(public(manifest, "spec.group").map(|group| self.token(&["api", group])))
+            }
+            "LimitRange" | "NetworkPolicy" | "ResourceQuota" => {
+                tokens.extend(namespace.map(|name| self.policy(name)))
+            }
+            "ClusterRoleBinding" | "RoleBinding" => {
+                let accounts = manifest
+                    .items("subjects")
+                    .iter()
+                    .filter(|each| each.text("kind") == Some("ServiceAccount"));
+                tokens.extend(accounts.filter_map(|account| {
+                    Some(self.token(&[
+                        "rights",
+                        public(account, "namespace").or(namespace)?,
+                        public(account, "name")?,
+                    ]))
+                }));
+            }
+            _ if reference.kind.pod_spec().is_some() => tokens.push(self.token(&[WORKLOADS])),
+            _ => {}
+        }
+        if !intercepts_requests(kind) {
+            tokens.push(self.token(&[ORDINARY]));
+        }
+        tokens
+    }
+
+    pub fn needed_by(&self, reference: &Reference, manifest: &Value) -> Vec<Need> {
+        let mut required: Vec<String> = reference.namespace.iter().map(|name| self.namespace(name)).collect();
+        let mut preferred = self.named_by(reference, manifest);
+        if !reference.kind.is_built_in() {
+            let [definition, api] = self.kind(&reference.kind);
+            required.push(definition);
+            preferred.extend([api, self.token(&[WORKLOADS])]);
+        } else if intercepts_requests(reference.kind.built_in()) {
+            preferred.push(self.token(&[ORDINARY]));
+        } else if reference.kind.name == "APIService" {
+            preferred.push(self.token(&[WORKLOADS]));
+        }
+        preferred.sort();
+        preferred.dedup();
+        required.into_iter().map(Need::Required).chain(preferred.into_iter().map(Need::Preferred)).collect()
+    }
+
+    /// The tokens of the objects that a manifest names, or that admission applies to it.
+    pub fn named_by(&self, reference: &Reference, manifest: &Value) -> Vec<String> {
+        let namespace = reference.namespace.as_deref();
+        if let Some(pod) = reference.kind.pod_spec().and_then(|place| manifest.dig(place)) {
+            return self.named_by_pod(namespace.unwrap_or_default(), pod);
+        }
+        let named =
+            |kind, namespace, field| public(manifest, field).map(|name| self.object(kind, namespace, name));
+        let tokens = match reference.kind.built_in() {
+            "ClusterRoleBinding" | "RoleBinding" => match manifest.text("roleRef.kind") {
+                Some("Role") => vec![named("Role", namespace, "roleRef.name")],
+                _ => vec![named("ClusterRole", None, "roleRef.name")],
+            },
+            "PersistentVolumeClaim" => vec![
+                named("StorageClass", None, "spec.storageClassName"),
+                named("PersistentVolume", None, "spec.volumeName"),
+                namespace.map(|name| self.policy(name)),
+            ],
+            "Secret" => {
+                vec![token_account(manifest).map(|name| self.object("ServiceAccount", namespace, name))]
+            }
+            "Ingress" => vec![named("IngressClass", None, "spec.ingressClassName")],
+            "APIService" => {
+                vec![named("Service", public(manifest, "spec.service.namespace"), "spec.service.name")]
+            }
+            _ => Vec::new(),
+        };
+        tokens.into_iter().flatten().collect()
+    }
+
+    fn named_by_pod(&self, namespace: &str, pod: &Value) -> Vec<String> {
+        let account =
+            public(pod, "serviceAccountName").or(public(pod, "serviceAccount")).unwrap_or("default");
+        let mut tokens = vec![
+            self.object("ServiceAccount", Some(namespace), account),
+            self.token(&["rights", namespace, account]),
+            self.policy(namespace),
+        ];
+        for (kind, field) in [("PriorityClass", "priorityClassName"), ("RuntimeClass", "runtimeClassName")] {
+            tokens.extend(public(pod, field).map(|name| self.object(kind, None, name)));
+        }
+        let mut found = Vec::new();
+        collect_mounted(pod, &mut found);
+        tokens.extend(found.into_iter().map(|(kind, name)| self.object(kind, Some(namespace), name)));
+        tokens
+    }
+}
+
+/// The ServiceAccount that a token Secret belongs to. Without it, a controller deletes the Secret.
+pub fn token_account(secret: &Value) -> Option<&str> {
+    let name = secret.dig("metadata.annotations")?.get("kubernetes.io/service-account.name")?;
+    public(name, "").filter(|_| secret.text("type") == Some("kubernetes.io/service-account-token"))
+}
+
+fn intercepts_requests(kind: &str) -> bool {
+    kind.ends_with("WebhookConfiguration") || kind.ends_with("AdmissionPolicyBinding")
+}
+
+/// Tokens are stored in clear, so a secret name gives no edge.
+fn public<'a>(value: &'a Value, field: &str) -> Option<&'a str> {
+    value.dig(field).filter(|name| !name.is_sensitive())?.as_str()
+}
+
+fn collect_mounted<'a>(part: &'a Value, found: &mut Vec<(&'static str, &'a str)>) {
+    for (key, child) in part.as_fields().into_iter().flat_map(|fields| fields.iter()) {
+        let (kind, name) = match &**key {
+            "configMap" | "configMapKeyRef" | "configMapRef" => ("ConfigMap", public(child, "name")),
+            "secret" | "secretKeyRef" | "secretRef" => {
+                ("Secret", public(child, "name").or(public(child, "secretName")))
+            }
+            "persistentVolumeClaim" => ("PersistentVolumeClaim", public(child, "claimName")),
+            "imagePullSecrets" => {
+                found.extend(
+                    child.items("").iter().filter_map(|each| Some(("Secret", public(each, "name")?))),
+                );
+                continue;
+            }
+            _ => {
+                collect_mounted(child, found);
+                continue;
+            }
+        };
+        found.extend(name.map(|name| (kind, name)));
+    }
+    part.items("").iter().for_each(|item| collect_mounted(item, found));
+}

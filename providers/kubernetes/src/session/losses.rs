@@ -1,0 +1,122 @@
+//! What is lost when an object is deleted.
+
+use futures::future::join_all;
+use groundplan_sdk::provider::{Live, Note, NoteKind, Object};
+
+use super::read::seen;
+use super::record::Notes;
+use crate::api::{Cluster, Raw, Resource};
+use crate::manifest::reference::{Kind, Reference};
+use crate::manifest::spec::Spec;
+use crate::tree::Tree;
+
+const NAMES_SHOWN: usize = 10;
+
+/// Kinds that only record what the cluster is doing.
+const TRANSIENT: [&str; 4] = ["Endpoints", "EndpointSlice", "Event", "Lease"];
+
+#[derive(Default)]
+struct Contents {
+    names: Vec<String>,
+    is_incomplete: bool,
+}
+
+pub async fn of_deleting(
+    cluster: Option<&Cluster>,
+    spec: &Spec<'_>,
+    prior: &Object,
+    live: Option<&Live>,
+) -> Vec<Note> {
+    let Some(reference) = &spec.reference else { return Vec::new() };
+    let snapshot = live.and_then(seen).and_then(|seen| seen.raw.parse().ok());
+    let object = snapshot.as_ref().map_or(&spec.manifest, |live| &live.body);
+    let (cluster, lineage) = (cluster.filter(|_| live.is_some()), Notes::read(&prior.private).lineage);
+    let text = match reference.kind.built_in() {
+        "PersistentVolumeClaim" => {
+            Some("The claim's data is lost, unless its volume's reclaim policy is Retain.".to_owned())
+        }
+        "PersistentVolume" if object.text("spec.persistentVolumeReclaimPolicy") == Some("Delete") => {
+            Some("The volume's data is lost: its reclaim policy is Delete.".to_owned())
+        }
+        "PersistentVolume" => {
+            Some("The cluster loses its way to the volume's data, which stays on its storage.".to_owned())
+        }
+        "StatefulSet"
+            if object.text("spec.persistentVolumeClaimRetentionPolicy.whenDeleted") == Some("Delete") =>
+        {
+            Some("The StatefulSet's claims are deleted with it, and their data is lost.".to_owned())
+        }
+        "Namespace" => in_namespace(cluster, &reference.name, lineage.as_deref()).await.describe("in it"),
+        "CustomResourceDefinition" => {
+            of_definition(cluster, spec, lineage.as_deref()).await.describe("of its kind")
+        }
+        _ => None,
+    };
+    text.map(|text| Note { kind: NoteKind::DataLoss, text }).into_iter().collect()
+}
+
+async fn in_namespace(cluster: Option<&Cluster>, namespace: &str, lineage: Option<&str>) -> Contents {
+    let Some(cluster) = cluster else { return Contents::unknown() };
+    let Ok(mut resources) = cluster.namespaced_resources().await else { return Contents::unknown() };
+    resources.retain(|resource| !TRANSIENT.contains(&resource.kind.built_in()) && resource.can("list"));
+    let samples: Vec<_> =
+        resources.iter().map(|resource| cluster.sample(resource, Some(namespace))).collect();
+    let mut contents = Contents::default();
+    for (resource, sample) in resources.iter().zip(join_all(samples).await) {
+        contents.add(resource, sample.ok(), lineage);
+    }
+    contents
+}
+
+async fn of_definition(cluster: Option<&Cluster>, definition: &Spec<'_>, lineage: Option<&str>) -> Contents {
+    let (Some(cluster), Some(kind)) = (cluster, Kind::defined_by(&definition.manifest)) else {
+        return Contents::unknown();
+    };
+    let version = definition.manifest.items("spec.versions").iter().find_map(|version| version.text("name"));
+    let Ok(Some(resource)) = cluster.resolve_any(&kind, version.unwrap_or("v1")).await else {
+        return Contents::unknown();
+    };
+    let mut contents = Contents::default();
+    contents.add(&resource, cluster.sample(&resource, None).await.ok(), lineage);
+    contents
+}
+
+impl Contents {
+    fn unknown() -> Self {
+        Self { is_incomplete: true, ..Self::default() }
+    }
+
+    /// Objects of this state have their own line in the plan, and owned ones go with their owner.
+    fn add(&mut self, resource: &Resource, sample: Option<(Vec<Raw>, bool)>, lineage: Option<&str>) {
+        let (objects, has_more) = sample.unwrap_or((Vec::new(), true));
+        self.is_incomplete |= has_more;
+        let is_claim = resource.kind.built_in() == "PersistentVolumeClaim";
+        for object in objects.iter().filter_map(|raw| raw.parse().ok()) {
+            let Some(reference) = Reference::of(&object.whole) else { continue };
+            let is_derived =
+                reference.appears_by_itself() || !object.whole.items("metadata.ownerReferences").is_empty();
+            if (is_claim || !is_derived) && (lineage.is_none() || object.lineage.as_deref() != lineage) {
+                // Claims lead the list, as they matter most.
+                self.names.insert(if is_claim { 0 } else { self.names.len() }, reference.to_string());
+            }
+        }
+    }
+
+    fn describe(&self, which: &str) -> Option<String> {
+        let shown = self.names[..self.names.len().min(NAMES_SHOWN)].join(", ");
+        let more = match self.names.len().saturating_sub(NAMES_SHOWN) {
+            _ if self.is_incomplete => " and perhaps more".to_owned(),
+            0 => String::new(),
+            count => format!(" and {count} more"),
+        };
+        match (self.names.is_empty(), self.is_incomplete) {
+            (true, false) => None,
+            (true, true) => {
+                Some(format!("Every object {which} is deleted too, and not all of them could be listed."))
+            }
+            _ => Some(format!(
+                "These objects {which} are not in this state, and are deleted too: {shown}{more}."
+            )),
+        }
+    }
+}

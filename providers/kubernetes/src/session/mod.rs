@@ -1,0 +1,166 @@
+//! One plan, check or apply against one cluster.
+
+mod check;
+mod delete;
+mod expand;
+mod guard;
+mod losses;
+mod plan;
+mod read;
+mod record;
+mod requests;
+mod wait;
+mod write;
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use async_trait::async_trait;
+use groundplan_sdk::provider::{
+    ApplyContext, ApplyFailure, ApplyRequest, DeleteRequest, Desired, ExpandRequest, Expansion, Live, Object,
+    Place, PlanRequest, Planned, PlannedDelete, ReadRequest, Reading, RecoverRequest, Session,
+};
+use groundplan_sdk::{Diagnostic, Location, Result, Value};
+use tokio::sync::OnceCell;
+
+use crate::api::{Cluster, Failure, lock};
+use crate::bundle::{self, DEFAULT_CLUSTER, Library, Origin};
+use crate::manifest::reference::Kind;
+use crate::manifest::spec::{Spec, parse_duration};
+use crate::single;
+use crate::tree::Tree;
+
+/// A little longer than the server's own limit, so that its answer is the one that arrives.
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(70);
+
+pub struct KubernetesSession {
+    settings: Value,
+    library: Arc<Library>,
+    cluster: OnceCell<Result<Cluster>>,
+    learnt: Mutex<Learnt>,
+}
+
+/// What the blocks expanded so far have shown.
+#[derive(Default)]
+struct Learnt {
+    /// What identities call the cluster.
+    cluster_name: Option<Arc<str>>,
+    scopes: HashMap<Kind, bool>,
+    origins: BTreeMap<Location, Origin>,
+    /// The identity of each desired object, by its key.
+    desired: HashMap<String, String>,
+}
+
+impl KubernetesSession {
+    pub fn new(settings: Value, library: Arc<Library>) -> Self {
+        Self { settings, library, cluster: OnceCell::new(), learnt: Mutex::default() }
+    }
+
+    async fn cluster(&self) -> Result<&Cluster> {
+        let connect = || async {
+            let timeout =
+                self.settings.text("request_timeout").and_then(parse_duration).unwrap_or(REQUEST_TIMEOUT);
+            let connection = groundplan_kubeconfig::connect(&self.settings).await;
+            // The arguments at fault are the provider block's, not those of the resource that asked.
+            let connection =
+                connection.map_err(|errors| errors.map(|error| Diagnostic { argument: None, ..error }));
+            Ok(Cluster::new(connection?, timeout))
+        };
+        self.cluster.get_or_init(connect).await.as_ref().map_err(Clone::clone)
+    }
+
+    /// `None` while the provider block has unknown values.
+    async fn known_cluster(&self) -> Result<Option<&Cluster>> {
+        if self.settings.is_wholly_known() { self.cluster().await.map(Some) } else { Ok(None) }
+    }
+
+    /// Points a diagnostic whose `argument` is a field of the manifest at where that field is written.
+    fn locate(&self, desired: &Desired, diagnostic: Diagnostic) -> Diagnostic {
+        let origin =
+            desired.source.as_ref().and_then(|source| lock(&self.learnt).origins.get(source).cloned());
+        match origin {
+            Some(origin) => origin.locate(diagnostic),
+            None => single::locate(diagnostic),
+        }
+    }
+}
+
+fn place(cluster: Option<&Cluster>) -> Option<Place> {
+    let description = cluster.map_or_else(|| "known after apply".to_owned(), Cluster::describe);
+    Some(Place { kind: "cluster".into(), name: DEFAULT_CLUSTER.into(), description })
+}
+
+/// The same for every object that the failure affects, so that it is shown once.
+fn request_failed(cluster: &Cluster, failure: &Failure) -> Diagnostic {
+    let summary = match failure.code {
+        0 => "Cannot reach the Kubernetes cluster",
+        401 | 403 => "Kubernetes denied access",
+        _ => "Kubernetes request failed",
+    };
+    Diagnostic::error(
+        summary,
+        format!("A request to the cluster ({}) failed: {failure}.", cluster.describe()),
+    )
+}
+
+#[async_trait]
+impl Session for KubernetesSession {
+    async fn expand(&self, requests: &[ExpandRequest<'_>]) -> Vec<Result<Expansion>> {
+        self.expand_all(requests).await
+    }
+
+    async fn read(&self, requests: &[ReadRequest<'_>]) -> Vec<Result<Reading>> {
+        match self.known_cluster().await {
+            Ok(Some(cluster)) => read::read_all(cluster, requests).await,
+            Ok(None) => vec![Ok(Reading::Unread); requests.len()],
+            Err(errors) => vec![Err(errors); requests.len()],
+        }
+    }
+
+    async fn plan(&self, request: PlanRequest<'_>) -> Result<Planned> {
+        plan::plan(self, &request).await
+    }
+
+    async fn plan_delete(
+        &self,
+        type_name: &str,
+        prior: &Object,
+        live: Option<&Live>,
+    ) -> Result<PlannedDelete> {
+        let spec = Spec::read(type_name, &prior.spec);
+        self.refuse_to_delete_desired(&spec, prior)?;
+        let cluster = self.known_cluster().await?;
+        let notes = losses::of_deleting(cluster, &spec, prior, live).await;
+        Ok(PlannedDelete { preview: Some(spec.manifest), notes, place: place(cluster), monthly_cents: None })
+    }
+
+    async fn apply(&self, request: ApplyRequest<'_>) -> Result<Object, ApplyFailure> {
+        write::apply(self.cluster().await?, &request).await
+    }
+
+    async fn delete(&self, request: DeleteRequest<'_>) -> Result<(), ApplyFailure> {
+        delete::delete(self.cluster().await?, &request).await
+    }
+
+    fn must_wait(&self, _type_name: &str, object: &Object) -> bool {
+        wait::has_conditions(&object.spec)
+    }
+
+    async fn wait(
+        &self,
+        type_name: &str,
+        object: &Object,
+        context: &dyn ApplyContext,
+    ) -> Result<(), ApplyFailure> {
+        wait::until_ready(self.cluster().await?, &Spec::read(type_name, &object.spec), object, context).await
+    }
+
+    async fn recover(&self, request: RecoverRequest<'_>) -> Result<Option<Object>> {
+        read::recover(self.cluster().await?, &request).await
+    }
+
+    fn summarize(&self, _type_name: &str, config: &Value, objects: &[(&str, &Value)]) -> Value {
+        bundle::summarize(config, objects)
+    }
+}

@@ -1,0 +1,79 @@
+//! Reaching into objects by dotted paths of plain field names.
+
+use groundplan_sdk::{Fields, Path, Value};
+
+pub trait Tree {
+    fn dig(&self, path: &str) -> Option<&Value>;
+
+    fn dig_mut(&mut self, path: &str) -> Option<&mut Value>;
+
+    /// Sets a field, making the objects that lead to it.
+    fn put(&mut self, keys: &[&str], value: Value);
+
+    /// Removes the field `key` of the object at `path`. Copies nothing if it is absent.
+    fn take(&mut self, path: &str, key: &str) -> Option<Value>;
+
+    fn text(&self, path: &str) -> Option<&str> {
+        self.dig(path)?.as_str()
+    }
+
+    fn is_true(&self, path: &str) -> bool {
+        self.dig(path).and_then(Value::as_bool) == Some(true)
+    }
+
+    /// The items of the list at `path`; none if there is no list.
+    fn items(&self, path: &str) -> &[Value] {
+        self.dig(path).and_then(Value::as_items).unwrap_or_default()
+    }
+
+    fn annotation(&self, name: &str) -> Option<&str> {
+        self.dig("metadata.annotations")?.get(name)?.as_str()
+    }
+}
+
+fn keys(path: &str) -> impl Iterator<Item = &str> {
+    path.split('.').filter(|key| !key.is_empty())
+}
+
+pub fn path(dotted: &str) -> Path {
+    Path::keys(keys(dotted))
+}
+
+/// Whether this is a list or an object with nothing in it.
+pub fn is_empty_collection(value: &Value) -> bool {
+    value.as_items().is_some_and(<[Value]>::is_empty) || value.as_fields().is_some_and(Fields::is_empty)
+}
+
+impl Tree for Value {
+    fn dig(&self, path: &str) -> Option<&Value> {
+        keys(path).try_fold(self, Value::get)
+    }
+
+    fn dig_mut(&mut self, path: &str) -> Option<&mut Value> {
+        self.dig(path)?;
+        keys(path).try_fold(self, |value, key| value.fields_mut()?.get_mut(key))
+    }
+
+    fn put(&mut self, keys: &[&str], value: Value) {
+        let Some((first, rest)) = keys.split_first() else { return *self = value };
+        if self.is_null() {
+            *self = Fields::new().into();
+        }
+        if let Some(fields) = self.fields_mut() {
+            let mut child = fields.remove(first).unwrap_or_default();
+            child.put(rest, value);
+            fields.insert(*first, child);
+        }
+    }
+
+    fn take(&mut self, path: &str, key: &str) -> Option<Value> {
+        self.dig(path)?.get(key)?;
+        self.dig_mut(path)?.fields_mut()?.remove(key)
+    }
+}
+
+#[cfg(test)]
+pub fn yaml(text: &str) -> Value {
+    let file = groundplan_sdk::SourceFile::new("test.yaml", text, false);
+    groundplan_yaml::parse(&file).unwrap().documents.remove(0).value
+}
