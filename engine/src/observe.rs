@@ -34,6 +34,12 @@ pub(crate) async fn observe(
             mask(live, question, vault);
         }
     }
+    // An answer may repeat a withheld part of its record, which another answer has just given away.
+    for reading in &mut readings {
+        if let Ok(Reading::Present(live)) = reading {
+            live.attributes = vault.unseal(&live.attributes);
+        }
+    }
     readings
 }
 
