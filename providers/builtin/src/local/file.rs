@@ -13,6 +13,8 @@ use crate::{argument_error, attribute, required_text, same_with_marks, with_attr
 
 const PERMISSION: &str = "file_permission";
 const IDENTITY_PREFIX: &str = "local_file:";
+/// The private data of a replacement whose old file is not ours to delete, and so is still there.
+pub(super) const OVER_FOUND: &str = "over a found file";
 
 pub(super) fn check(config: &Value) -> Diagnostics {
     let mut errors = Diagnostics::new();
@@ -155,7 +157,9 @@ pub(super) fn plan(request: &PlanRequest<'_>) -> Result<Planned> {
     };
     let Some(before) = before.map(|before| masked_if(&without_checksums(before), content::is_secret(spec)))
     else {
-        return Ok(Planned { action: PlannedAction::Create, attributes, ..Planned::default() });
+        let is_found = |prior: &Object| prior.found && prior.identity == request.desired.identity;
+        let private = (request.replace && request.prior.is_some_and(is_found)).then_some(OVER_FOUND).into();
+        return Ok(Planned { action: PlannedAction::Create, attributes, private, ..Planned::default() });
     };
     let after = without_checksums(spec);
     let action = if attribute(spec, "filename").is_unknown() {
@@ -184,20 +188,20 @@ fn without_checksums(attributes: &Value) -> Value {
 pub(super) enum Expected {
     File(Live),
     Nothing,
-    /// It did not look.
+    /// It did not look, or the engine has checked for it.
     Anything,
 }
 
 impl Expected {
     /// The file as it is now, unless that is not what the plan saw. What is gone has nothing to lose.
-    fn confirm(&self, path: &Path, wanted: Option<&[u8]>) -> Result<Option<Snapshot>> {
+    fn confirm(&self, path: &Path) -> Result<Option<Snapshot>> {
         let Some(file) = snapshot(path)? else { return Ok(None) };
         let is_expected = match self {
             Self::File(live) => {
                 let seen = live.detail.as_ref().and_then(|detail| detail.downcast_ref::<Snapshot>());
                 seen.is_none_or(|seen| *seen == file)
             }
-            Self::Nothing => wanted == Some(&file.bytes),
+            Self::Nothing => false,
             Self::Anything => true,
         };
         if is_expected {
@@ -223,7 +227,7 @@ fn object(spec: &Value, bytes: &[u8]) -> Object {
 
 pub(super) fn write(spec: &Value, expected: &Expected, adopt: bool) -> Result<Object> {
     let (path, wanted) = (path(spec)?, content::wanted(spec)?);
-    let current = expected.confirm(&path, wanted.as_deref())?;
+    let current = expected.confirm(&path)?;
     let must_write = !adopt || current.is_none();
     let bytes = wanted.or(current.map(|file| file.bytes)).ok_or_else(|| {
         let detail = format!(
@@ -241,7 +245,7 @@ pub(super) fn write(spec: &Value, expected: &Expected, adopt: bool) -> Result<Ob
 
 pub(super) fn delete(prior: &Object, expected: &Expected) -> Result<()> {
     let path = recorded_path(prior)?;
-    expected.confirm(&path, None)?;
+    expected.confirm(&path)?;
     disk::remove(&path).map_err(|error| failed("delete", &path, &error))
 }
 

@@ -63,16 +63,14 @@ impl Session for FileSystem {
 
     async fn apply(&self, request: ApplyRequest<'_>) -> Result<Object, ApplyFailure> {
         let (spec, write) = (request.spec.clone(), request.write);
+        let is_new = write == Write::Create && *request.planned_private != file::OVER_FOUND;
         let expected = match request.live {
             Some(live) => Expected::File(live.clone()),
-            None if write == Write::Create => Expected::Nothing,
+            None if is_new => Expected::Nothing,
             None => Expected::Anything,
         };
         let object = off_the_runtime(move || file::write(&spec, &expected, write == Write::Adopt)).await?;
-        Ok(Object {
-            found: write != Write::Create && request.prior.is_none_or(|prior| prior.found),
-            ..object
-        })
+        Ok(Object { found: !is_new && request.prior.is_none_or(|prior| prior.found), ..object })
     }
 
     async fn delete(&self, request: DeleteRequest<'_>) -> Result<(), ApplyFailure> {
