@@ -56,6 +56,9 @@ impl Planner<'_> {
             lineage: self.state.created.is_some().then_some(&*self.state.lineage),
         };
         let mut planned = session.plan(request(adjusted.as_ref().unwrap_or(&object.desired), false)).await?;
+        if planned.action != PlannedAction::NoOp && !self.options.skip_refresh {
+            refuse_missing_secrets(&self.vault.unseal(&object.desired.spec))?;
+        }
         let paths = match &planned.action {
             PlannedAction::Replace(paths) => Some(paths.clone()),
             PlannedAction::NoOp | PlannedAction::Create | PlannedAction::Update => None,
@@ -129,6 +132,16 @@ impl Planner<'_> {
             path.is_empty() || after != before.at(path) || after.is_some_and(|value| !value.is_wholly_known())
         })
     }
+}
+
+/// Apply could not write this either, and the plan is the place to say so.
+fn refuse_missing_secrets(spec: &Value) -> Result<(), Diagnostic> {
+    let Some(path) = spec.paths_where(&Value::is_withheld).into_iter().next() else { return Ok(()) };
+    let detail = format!(
+        "{path} needs the content of a secret, which is not kept in state, such as a sensitive output of another \
+         Groundplan state. Use the variable or data source that the secret comes from."
+    );
+    Err(Diagnostic::error("Secret not available", detail).in_argument(path))
 }
 
 fn refuse_protected(object: &Wanted) -> Result<(), Diagnostic> {
