@@ -12,7 +12,7 @@ pub(crate) use check::check_belongs;
 use groundplan_config::{ItemKind, Stage};
 use groundplan_model::{Action, Event, Outcome, OutputValue, PlanMode};
 use groundplan_sdk::provider::FailureClass;
-use groundplan_sdk::{Diagnostics, Result};
+use groundplan_sdk::{Diagnostic, Diagnostics, Result};
 use groundplan_state::{Edit, Entry, Failure, Journal, Output, Phase, RunStart, State};
 use jiff::Timestamp;
 use replay::Replay;
@@ -60,7 +60,12 @@ impl Project {
         // A plan made before there was any state has a key of its own.
         let other_vault = (proposal.vault.key() != state.secret_key).then(|| Vault::new(state.secret_key));
         let state_vault = other_vault.as_ref().unwrap_or(&proposal.vault);
-        let checked = check::check(self, proposal, state, state_vault).await?;
+        let mut stop = options.stop.clone();
+        let checked = tokio::select! {
+            biased;
+            Ok(_) = stop.wait_for(|stop| *stop) => Err(Diagnostic::error("Interrupted", "Nothing was changed."))?,
+            checked = check::check(self, proposal, state, state_vault) => checked?,
+        };
         let mut outputs = outputs_of(state);
         let clears_a_failure = state.last_phase().is_some_and(|phase| phase != Phase::Succeeded);
         if !proposal.plan.has_changes() && checked.opening.is_empty() && !clears_a_failure {
