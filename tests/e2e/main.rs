@@ -1,8 +1,13 @@
 //! End-to-end tests: the real binary against real servers. `tests/run` installs the programs that they need.
 
+mod builtin;
+mod ci;
+mod cli;
 pub mod harness;
 #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
 mod install;
 mod review;
+mod saved_plans;
+mod secrets;
 mod state;
 mod yaml;
