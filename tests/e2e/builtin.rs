@@ -156,6 +156,7 @@ fn replacing_a_file_at_the_same_path_keeps_the_file() {
 fn a_file_that_was_there_before_is_imported_and_never_deleted() {
     let project = Project::with(NOTE);
     project.write("out/note.txt", "one\nmine\nthree\n").apply().says("1 imported").says("- │ mine");
+    project.run(&["apply", "-auto-approve", "-replace=local_file.note"]).success();
     project.assert_in_sync();
     project.destroy().says("1 forgotten");
     assert_eq!(project.read("out/note.txt"), "one\ntwo\nthree\n");
@@ -251,4 +252,24 @@ fn wrong_file_arguments_are_refused_before_any_write() {
             .says("main.tf");
         assert!(!project.path("a").exists());
     }
+}
+
+/// The path turns out to be the old one, which nobody could know in the plan.
+#[test]
+fn a_replacement_never_deletes_the_file_that_it_has_just_made() {
+    let project = Project::with(
+        r#"
+        resource "terraform_data" "name" { input = "same" }
+        resource "local_file" "a" {
+          filename = terraform_data.name.output
+          content  = "kept"
+          lifecycle { create_before_destroy = true }
+        }
+        "#,
+    );
+    project.apply();
+    project.run(&["apply", "-auto-approve", "-replace=terraform_data.name"]).failure().says("Plan again");
+    project.apply();
+    assert_eq!(project.read("same"), "kept");
+    project.assert_in_sync();
 }

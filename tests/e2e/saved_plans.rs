@@ -335,13 +335,14 @@ fn credentials_are_resolved_afresh_and_never_saved() {
     cluster
         .kubectl(&["create", "clusterrolebinding", user, "--clusterrole=cluster-admin", "--user", user])
         .success();
-    let mut project = Project::with(&format!(
+    let configuration = format!(
         r#"
-        variable "token" {{}}
+        variable "token" {{ default = "" }}
+        data "local_sensitive_file" "token" {{ filename = "token" }}
         provider "kubernetes" {{
           host                   = "{}"
           cluster_ca_certificate = file("{}")
-          token                  = var.token
+          token                  = TOKEN
         }}
         resource "kubernetes_manifest" "a" {{
           manifest = {{ apiVersion = "v1", kind = "ConfigMap", metadata = {{ name = "{user}", namespace = "default" }} }}
@@ -349,12 +350,18 @@ fn credentials_are_resolved_afresh_and_never_saved() {
         "#,
         cluster.server(),
         cluster.ca_file().display()
-    ));
-    let (first, second) = (cluster.token_for(user), cluster.token_for(user));
-    save(project.env("TF_VAR_token", &first), "plan", &[]);
-    cluster.revoke(&first);
-    project.env("TF_VAR_token", &second).run(&["apply", "plan"]).success().says("1 added");
-    project.assert_in_sync();
-    project.assert_no_file_holds(&first);
-    project.assert_no_file_holds(&second);
+    );
+    for source in ["var.token", "file(\"token\")", "data.local_sensitive_file.token.content"] {
+        let mut project = Project::with(&configuration.replace("TOKEN", source));
+        let variable = if source == "var.token" { "TF_VAR_token" } else { "UNRELATED" };
+        let (first, second) = (cluster.token_for(user), cluster.token_for(user));
+        save(project.env(variable, &first).write("token", &first), "plan", &[]);
+        cluster.revoke(&first);
+        project.env(variable, &second).write("token", &second);
+        project.run(&["apply", "plan"]).success().says("1 added");
+        project.assert_in_sync();
+        project.assert_no_file_holds(&first);
+        project.assert_only_these_hold(&second, &["token"]);
+        project.destroy();
+    }
 }

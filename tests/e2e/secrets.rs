@@ -398,3 +398,28 @@ fn a_secret_written_as_a_manifest_block_needs_no_mark() {
     watched.project.edit("main.tf", "base64encode(local.password)", &format!("\"{ROTATED}\""));
     watched.run(&["plan"]).failure().says("base64");
 }
+
+#[test]
+fn ignore_changes_keeps_a_secret_that_is_no_longer_at_hand() {
+    let project = Project::with(
+        r#"
+        variable "password" { sensitive = true }
+        variable "mode" { default = "0600" }
+        resource "terraform_data" "a" {
+          input = { password = var.password, mode = var.mode }
+          lifecycle { ignore_changes = [input.password] }
+        }
+        resource "local_sensitive_file" "b" {
+          filename        = "delivered.txt"
+          content         = var.password
+          file_permission = var.mode
+          lifecycle { ignore_changes = [content] }
+        }
+        "#,
+    );
+    let mut watched = Watched::new(project, &[]);
+    watched.project.env("TF_VAR_password", CANARY).apply();
+    watched.project.env("TF_VAR_password", ROTATED).assert_in_sync();
+    watched.review_and_apply(&["-var=mode=0400"]).says("2 to change");
+    assert_eq!(watched.project.read(DESTINATION), CANARY);
+}
