@@ -148,35 +148,34 @@ pub(super) fn read(prior: Option<&Object>, spec: Option<&Value>) -> Result<Readi
 
 pub(super) fn plan(request: &PlanRequest<'_>) -> Result<Planned> {
     let spec = &request.desired.spec;
-    let attributes = attributes(spec, content::wanted(spec)?.as_deref());
     let before = match (request.reading, request.prior) {
-        _ if request.replace => None,
-        (Reading::Present(live), _) => Some(&live.attributes),
-        (Reading::Unread, Some(prior)) => Some(&prior.attributes),
-        (Reading::Unread | Reading::Absent, _) => None,
+        (Reading::Present(live), _) => masked_if(&shown(&live.attributes), content::is_secret(spec)),
+        (Reading::Unread, Some(prior)) => masked_if(&shown(&prior.attributes), content::is_secret(spec)),
+        (Reading::Unread | Reading::Absent, _) => Value::NULL,
     };
-    let Some(before) = before.map(|before| masked_if(&without_checksums(before), content::is_secret(spec)))
-    else {
-        let is_found = |prior: &Object| prior.found && prior.identity == request.desired.identity;
-        let private = (request.replace && request.prior.is_some_and(is_found)).then_some(OVER_FOUND).into();
-        return Ok(Planned { action: PlannedAction::Create, attributes, private, ..Planned::default() });
-    };
-    let after = without_checksums(spec);
-    let action = if attribute(spec, "filename").is_unknown() {
+    let after = shown(spec);
+    let is_recorded = request.prior.is_none_or(|prior| same_with_marks(&prior.spec, spec));
+    let action = if before.is_null() || request.replace {
+        PlannedAction::Create
+    } else if attribute(spec, "filename").is_unknown() {
         PlannedAction::Replace(vec![groundplan_sdk::Path::keys(["filename"])])
-    } else if before == after
-        && request.prior.is_none_or(|prior| same_with_marks(&prior.spec, spec))
-        && !request.interrupted
-    {
+    } else if before == after && is_recorded && !request.interrupted {
         PlannedAction::NoOp
     } else {
         PlannedAction::Update
     };
-    Ok(Planned { action, attributes, preview: Some(Preview { before, after }), ..Planned::default() })
+    let is_found = |prior: &Object| prior.found && prior.identity == request.desired.identity;
+    Ok(Planned {
+        action,
+        attributes: attributes(spec, content::wanted(spec)?.as_deref()),
+        preview: Some(Preview { before, after }),
+        private: (request.replace && request.prior.is_some_and(is_found)).then_some(OVER_FOUND).into(),
+        ..Planned::default()
+    })
 }
 
-/// Seven changed checksums would bury the line that changed.
-fn without_checksums(attributes: &Value) -> Value {
+/// Without the seven checksums, which would bury the line that changed.
+pub(super) fn shown(attributes: &Value) -> Value {
     let mut fields = attributes.as_fields().cloned().unwrap_or_default();
     for (name, _) in CHECKSUMS {
         fields.remove(name);

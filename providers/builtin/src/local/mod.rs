@@ -11,8 +11,9 @@ use async_trait::async_trait;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use groundplan_sdk::provider::{
-    ApplyFailure, ApplyRequest, DeleteRequest, Desired, Effect, ExpandRequest, Expansion, Object,
-    PlanRequest, Planned, Provider, ReadRequest, Reading, RecoverRequest, Session, Surroundings, Write,
+    ApplyFailure, ApplyRequest, DeleteRequest, Desired, Effect, ExpandRequest, Expansion, Live, Object,
+    PlanRequest, Planned, PlannedDelete, Provider, ReadRequest, Reading, RecoverRequest, Session,
+    Surroundings, Write,
 };
 use groundplan_sdk::schema::ProviderSchema;
 use groundplan_sdk::{Diagnostic, Diagnostics, Files, Result, Type, Value};
@@ -59,6 +60,16 @@ impl Session for FileSystem {
 
     async fn plan(&self, request: PlanRequest<'_>) -> Result<Planned> {
         file::plan(&request)
+    }
+
+    async fn plan_delete(
+        &self,
+        _type_name: &str,
+        prior: &Object,
+        live: Option<&Live>,
+    ) -> Result<PlannedDelete> {
+        let attributes = live.map_or(&prior.attributes, |live| &live.attributes);
+        Ok(PlannedDelete { preview: Some(file::shown(attributes)), ..PlannedDelete::default() })
     }
 
     async fn apply(&self, request: ApplyRequest<'_>) -> Result<Object, ApplyFailure> {
