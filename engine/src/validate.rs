@@ -1,7 +1,7 @@
 //! Checks a configuration with no state, no inputs and no connection.
 
 use groundplan_config::{Evaluator, ItemId, ItemKind, Resource, Stage};
-use groundplan_sdk::schema::{Presence, ResourceSchema};
+use groundplan_sdk::schema::{BlockSchema, Presence, ResourceSchema};
 use groundplan_sdk::{Diagnostics, Result, Value};
 
 use crate::project::Project;
@@ -58,14 +58,31 @@ impl Project {
 
 /// An object whose provider has not answered yet: its configuration, with the computed attributes unknown.
 pub(crate) fn unknown_attributes(schema: &ResourceSchema, config: &Value) -> Value {
+    unknown_in_block(&schema.block, config)
+}
+
+fn unknown_in_block(block: &BlockSchema, config: &Value) -> Value {
     let mut value = config.clone();
-    if let Some(fields) = value.fields_mut() {
-        for attribute in schema.block.attributes.iter().filter(|each| each.presence == Presence::Computed) {
+    let Some(fields) = value.fields_mut() else { return value };
+    for attribute in &block.attributes {
+        let is_unset = fields.get(attribute.name).is_none_or(Value::is_null);
+        if attribute.presence == Presence::Computed || (attribute.filled && is_unset) {
             fields.insert(
                 attribute.name,
                 Value::unknown(attribute.ty.clone()).sensitive_if(attribute.sensitive),
             );
         }
+    }
+    for nested in &block.blocks {
+        let Some(given) = fields.get_mut(nested.name) else { continue };
+        let is_absent = given.as_items().is_some_and(<[Value]>::is_empty);
+        *given = if is_absent && nested.block.attributes.iter().any(|attribute| attribute.filled) {
+            Value::UNKNOWN
+        } else if nested.repeated {
+            given.map_children(|_, item| unknown_in_block(&nested.block, item))
+        } else {
+            unknown_in_block(&nested.block, given)
+        };
     }
     value
 }

@@ -1,10 +1,12 @@
 //! Swaps secrets for keyed digests, and back.
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use groundplan_sdk::provider::Object;
-use groundplan_sdk::{Data, Digest, Value, redact};
+use groundplan_sdk::schema::BlockSchema;
+use groundplan_sdk::{Data, Digest, Step, Value, redact};
 
 /// The secrets seen in this run, by digest. Nothing stored holds a secret, so one comes back only when the
 /// configuration or the live system gives the very same value again.
@@ -77,6 +79,29 @@ impl Vault {
 
     pub fn seal_object(&self, object: &Object) -> Object {
         map_values(object, |value| self.seal(value))
+    }
+
+    /// The object with the secrets of its spec put back. Most have none, and are not copied.
+    pub fn with_spec_unsealed<'a>(&self, object: &'a Object) -> Cow<'a, Object> {
+        if !has_withheld(&object.spec) {
+            return Cow::Borrowed(object);
+        }
+        Cow::Owned(Object { spec: self.unseal(&object.spec), ..object.clone() })
+    }
+
+    /// Lets the credentials in `fresh` stand in for those that were issued for the plan, which nothing kept.
+    pub fn renew_credentials(&self, schema: &BlockSchema, planned: &Value, fresh: &Value) {
+        self.learn(fresh);
+        let is_reissued =
+            |name: &Step| schema.attributes.iter().any(|it| it.reissued && *name == it.name.into());
+        for path in planned.paths_where(&Value::is_withheld) {
+            if path.0.first().is_some_and(is_reissued)
+                && let Some(Data::Withheld(digest)) = planned.at(&path).map(Value::data)
+                && let Some(credential) = fresh.at(&path).filter(|it| !it.is_withheld())
+            {
+                self.seen().entry(*digest).or_insert_with(|| credential.clone().sensitive());
+            }
+        }
     }
 
     pub fn unseal_object(&self, object: &Object) -> Object {

@@ -9,7 +9,7 @@ use std::time::Instant;
 
 use groundplan_config::{Evaluator, Instance, ItemId, ItemKind, Resource, Stage};
 use groundplan_model::{Action, Activity, Event, PlanMode};
-use groundplan_sdk::provider::{Desired, ExpandRequest};
+use groundplan_sdk::provider::{Desired, ExpandRequest, Reading};
 use groundplan_sdk::{Address, Diagnostic, Diagnostics, Mode, Result, Value};
 use groundplan_state::State;
 
@@ -176,15 +176,23 @@ impl<'a> Replay<'a> {
         let is_open =
             |it: &&Instance| self.objects_of(item, &it.address).any(|(at, value)| self.is_open(at, value));
         let open: Vec<&Instance> = instances.iter().filter(is_open).collect();
-        let requests = open.iter().map(|instance| {
+        let priors = open.iter().map(|instance| {
             let recorded = state.records.range(&instance.address..);
             let recorded = recorded.take_while(|(address, _)| address.instance() == instance.address);
             let current = recorded.filter(|(address, _)| address.deposed.is_none());
+            current
+                .map(|(address, it)| (address.object.as_deref(), self.vault.with_spec_unsealed(&it.object)))
+                .collect()
+        });
+        let priors: Vec<Vec<_>> = priors.collect();
+        let requests = open.iter().zip(&priors).map(|(instance, prior)| {
+            let keys = self.objects_of(item, &instance.address).filter_map(|(at, _)| at.object.as_deref());
             let request = ExpandRequest {
                 type_name: &resource.address.type_name,
                 config: &instance.config,
                 ignore_changes: &resource.ignore_changes,
-                prior: current.map(|(address, record)| (address.object.as_deref(), &record.object)).collect(),
+                prior: prior.iter().map(|(key, object)| (*key, &**object)).collect(),
+                planned_keys: Some(keys.collect()),
                 files: &files,
                 refresh: self.proposal.plan.refreshed,
             };
@@ -216,7 +224,23 @@ impl<'a> Replay<'a> {
             recorded: Some(&record.object),
             spec: None,
         });
-        observe(&self.sessions, self.vault, &questions.collect::<Vec<_>>()).await;
+        let questions: Vec<_> = questions.collect();
+        for (question, reading) in questions.iter().zip(observe(&self.sessions, self.vault, &questions).await)
+        {
+            if let Ok(Reading::Present(live)) = reading {
+                self.renew_credentials(
+                    question.address,
+                    &self.objects[item][question.address],
+                    &live.attributes,
+                );
+            }
+        }
+    }
+
+    fn renew_credentials(&self, address: &Address, planned: &Value, fresh: &Value) {
+        if let Ok((_, schema)) = self.project.providers.of(address) {
+            self.vault.renew_credentials(&schema.block, planned, fresh);
+        }
     }
 
     async fn read_data(
@@ -243,6 +267,7 @@ impl<'a> Replay<'a> {
                 let value =
                     session.read_data(type_name, config, &self.project.files.for_provider(item)).await;
                 let value = value.map_err(locate)?.marked_like(config);
+                self.renew_credentials(address, planned, &value);
                 self.vault.learn(&self.vault.seal(&value).sensitive());
                 if !has_withheld(&self.restored(planned)) {
                     continue;

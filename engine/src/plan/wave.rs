@@ -118,25 +118,30 @@ impl<'a> Planner<'a> {
 
     async fn expand<'b>(&mut self, blocks: &'b [Block<'b>], failed: &mut HashSet<ItemId>) -> Vec<Wanted<'b>> {
         let files: Vec<_> = blocks.iter().map(|block| self.project.files.for_provider(block.item)).collect();
-        let (mut asked, mut requests) = (Vec::new(), Vec::new());
+        let (mut asked, mut inputs) = (Vec::new(), Vec::new());
         for (block, files) in blocks.iter().zip(&files) {
-            for instance in
-                block.instances.iter().filter(|instance| self.selection.touches(&instance.address))
-            {
-                let prior = self.ledger.of_instance(&instance.address);
-                let request = ExpandRequest {
-                    type_name: block.schema.name,
-                    config: &instance.config,
-                    ignore_changes: &block.resource.ignore_changes,
-                    prior: prior.map(|slot| (slot.address.object.as_deref(), &slot.record.object)).collect(),
-                    files,
-                    refresh: !self.options.skip_refresh,
-                };
+            for instance in block.instances.iter().filter(|it| self.selection.touches(&it.address)) {
+                let prior = self.ledger.of_instance(&instance.address).map(|slot| {
+                    (slot.address.object.as_deref(), self.vault.with_spec_unsealed(&slot.record.object))
+                });
                 asked.push((block, instance));
-                requests.push((block.provider, request));
+                inputs.push((files, prior.collect::<Vec<_>>()));
             }
         }
-        let expansions = self.sessions.expand(requests).await;
+        let requests = asked.iter().zip(&inputs).map(|((block, instance), (files, prior))| {
+            let request = ExpandRequest {
+                type_name: block.schema.name,
+                config: &instance.config,
+                ignore_changes: &block.resource.ignore_changes,
+                prior: prior.iter().map(|(key, object)| (*key, &**object)).collect(),
+                planned_keys: None,
+                files: *files,
+                refresh: !self.options.skip_refresh,
+            };
+            (block.provider, request)
+        });
+        let expansions = self.sessions.expand(requests.collect()).await;
+        drop(inputs);
         let mut wanted = Vec::new();
         for ((block, instance), expansion) in asked.into_iter().zip(expansions) {
             let expansion = expansion.and_then(with_distinct_keys);

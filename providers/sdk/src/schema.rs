@@ -47,7 +47,11 @@ pub struct Attribute {
     pub ty: Type,
     pub presence: Presence,
     pub default: Option<Value>,
+    /// Though it is optional, the provider gives it a value when the configuration does not.
+    pub filled: bool,
     pub sensitive: bool,
+    /// Its secrets are credentials that each read issues anew, so apply takes fresh ones and compares nothing.
+    pub reissued: bool,
     pub description: &'static str,
 }
 
@@ -71,7 +75,16 @@ impl BlockSchema {
 
 impl Attribute {
     pub fn required(name: &'static str, ty: Type, description: &'static str) -> Self {
-        Self { name, ty, presence: Presence::Required, default: None, sensitive: false, description }
+        Self {
+            name,
+            ty,
+            presence: Presence::Required,
+            default: None,
+            filled: false,
+            sensitive: false,
+            reissued: false,
+            description,
+        }
     }
 
     pub fn optional(name: &'static str, ty: Type, description: &'static str) -> Self {
@@ -97,6 +110,7 @@ impl Attribute {
 pub fn provider_address(provider: &str) -> String {
     match provider {
         "terraform" => "terraform.io/builtin/terraform".to_owned(),
+        "digitalocean" => "registry.terraform.io/digitalocean/digitalocean".to_owned(),
         "sops" => "registry.terraform.io/carlpett/sops".to_owned(),
         _ => format!("registry.terraform.io/hashicorp/{provider}"),
     }

@@ -13,6 +13,8 @@ pub struct ExpandRequest<'a> {
     pub ignore_changes: &'a [Path],
     /// The instance's recorded objects, with their keys.
     pub prior: Vec<(Option<&'a str>, &'a Object)>,
+    /// At apply, the keys that the plan gave the instance. A type that chooses its own keys must keep to them.
+    pub planned_keys: Option<Vec<&'a str>>,
     pub files: &'a dyn Files,
     /// False under `-refresh=false`.
     pub refresh: bool,
