@@ -41,7 +41,9 @@ pub async fn resolve(settings: &Settings) -> Result<(Config, Option<String>)> {
         Some(_) if !names_a_part => Choice::default(),
         None if settings.in_a_pod && !names_a_part && !has_credentials => return in_cluster(),
         _ => {
-            return Err(invalid(format!("There is no kubeconfig at ~/.kube/config. {HOW_TO_NAME_A_CLUSTER}")));
+            return Err(invalid(format!(
+                "There is no kubeconfig at ~/.kube/config. {HOW_TO_NAME_A_CLUSTER}"
+            )));
         }
     };
     override_cluster(settings, &mut choice.cluster)?;

@@ -10,6 +10,7 @@
 
 mod applying;
 mod connections;
+mod importing;
 mod object;
 mod planning;
 
@@ -20,6 +21,7 @@ pub use applying::{
 };
 use async_trait::async_trait;
 pub use connections::{Connections, Surroundings};
+pub use importing::{DiscoverRequest, Discovery, FoundBlock, ImportRequest, Imported, Skipped};
 pub use object::{Desired, Live, Need, Object, Place, Private, Reading};
 pub use planning::{
     ExpandRequest, Expansion, Note, NoteKind, PlanRequest, Planned, PlannedAction, PlannedDelete, Preview,
@@ -91,6 +93,21 @@ pub trait Session: Send + Sync {
     /// Finds what an interrupted create left behind, if anything. Writes nothing.
     async fn recover(&self, request: RecoverRequest<'_>) -> Result<Option<Object>>;
 
+    /// Records the objects that an id names. An id that names nothing is an error.
+    async fn import(&self, request: ImportRequest<'_>) -> Result<Vec<Imported>> {
+        Err(not_importable(request.type_name))
+    }
+
+    /// The configuration of a block that would describe what an id names. Null attributes are left out.
+    async fn describe(&self, type_name: &str, _id: &str) -> Result<Value> {
+        Err(not_importable(type_name))
+    }
+
+    /// Finds what exists and is not managed yet.
+    async fn discover(&self, request: DiscoverRequest<'_>) -> Result<Discovery> {
+        Err(not_importable(request.importer))
+    }
+
     /// Rewrites a record that an earlier schema version wrote.
     fn upgrade(&self, type_name: &str, from_version: u32, _object: Object) -> Result<Object> {
         let detail = format!("This release cannot read version {from_version} of a {type_name} record.");
@@ -113,4 +130,10 @@ pub trait Session: Send + Sync {
         Err(Diagnostic::error("Unknown data source", format!("There is no data source {type_name:?}."))
             .into())
     }
+}
+
+fn not_importable(what: &str) -> Diagnostics {
+    let detail =
+        format!("{what} has no import. Write its block, and plan: the plan shows what exists already.");
+    Diagnostic::error("Cannot import", detail).into()
 }
