@@ -1,0 +1,27 @@
+//! Runs commands on hosts, over SSH or on this machine.
+//!
+//! A [`Pool`] holds one connection per host for the life of the process. A [`Client`] uses it with one set of
+//! [`Settings`] and pinned host keys. Nothing here knows about resources or state.
+
+mod client;
+mod connection;
+mod failure;
+mod frames;
+mod host;
+mod known_hosts;
+mod login;
+mod process;
+mod route;
+mod settings;
+mod shell;
+#[cfg(test)]
+mod tests;
+mod trust;
+mod upload;
+
+pub use client::{Client, Pins, Pool, Tunnel};
+pub use failure::{Cause, Failure};
+pub use host::{Host, Listed, list_hosts};
+pub use settings::{Settings, duration};
+pub use shell::{Command, Listener, Output, SYSTEM_ENVIRONMENT, Stream, quote};
+pub use upload::{Upload, sha256};

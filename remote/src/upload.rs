@@ -1,0 +1,86 @@
+//! Putting files on a host, each in one step.
+
+use std::borrow::Cow;
+use std::fmt::Write;
+
+use crate::{Client, Command, Failure, Host, Output, SYSTEM_ENVIRONMENT, quote};
+
+/// Takes the content from standard input. The checksum catches an upload that was cut short.
+const PUT: &str = r#"
+fail() { printf '%s\n' "$1" >&2; exit 1; }
+put() (
+  path=$1 sum=$2 mode=$3 owner=$4 group=$5 validate=$6 new_mode=$7
+  [ -L "$path" ] || [ ! -e "$path" ] || [ -f "$path" ] || fail "$path is not a regular file"
+  mkdir -p "${path%/*}/"
+  new=$(mktemp "${path%/*}/.groundplan.XXXXXX")
+  trap 'rm -f "$new"' EXIT
+  trap 'exit 1' HUP PIPE TERM
+  cat >"$new"
+  [ "$(sha256sum <"$new")" = "$sum  -" ] || fail "$path did not arrive whole"
+  if [ -f "$path" ] && [ ! -L "$path" ]; then
+    set -- $(stat -c '%a %u %g' "$path")
+    mode=${mode:-$1} owner=${owner:-$2} group=${group:-$3}
+  fi
+  [ -z "$owner$group" ] || chown -- "$owner${group:+:$group}" "$new"
+  chmod "${mode:-$new_mode}" "$new"
+  if [ -n "$validate" ]; then
+    (set -- "$new"; eval "$validate") </dev/null || fail "validate refused the new content, so $path is as it was"
+  fi
+  sync "$new" 2>/dev/null || :
+  mv -fT "$new" "$path"
+)
+set -e
+"#;
+
+#[derive(Clone, Copy, Default)]
+pub struct Upload<'a> {
+    /// Absolute. Missing directories are made, and a symbolic link is replaced.
+    pub path: &'a str,
+    pub content: &'a [u8],
+    /// In octal. Where this, the owner or the group is absent, an existing file's is kept.
+    pub mode: Option<&'a str>,
+    pub owner: Option<&'a str>,
+    pub group: Option<&'a str>,
+    /// A new file without a mode gets 0600, not 0644.
+    pub is_secret: bool,
+    /// A script that must succeed for the new file, which is `$1`, before that takes the old one's place.
+    pub validate: Option<&'a str>,
+}
+
+/// In hexadecimal, as `sha256sum` prints it.
+pub fn sha256(content: &[u8]) -> String {
+    hex::encode(ring::digest::digest(&ring::digest::SHA256, content))
+}
+
+impl Upload<'_> {
+    fn call(&self) -> String {
+        let optional =
+            [self.mode, self.owner, self.group, self.validate].map(|it| quote(it.unwrap_or_default()));
+        let new_mode = if self.is_secret { "600" } else { "644" };
+        format!("put {} {} {} {new_mode}\n", quote(self.path), sha256(self.content), optional.join(" "))
+    }
+}
+
+impl Client {
+    /// Writes the files in order with one command, and stops at the first that fails.
+    pub async fn upload(&self, host: &Host, files: &[Upload<'_>]) -> Result<Output, Failure> {
+        let mut script = format!("{SYSTEM_ENVIRONMENT}{PUT}");
+        let input = if let [file] = files {
+            script += &file.call();
+            Cow::Borrowed(file.content)
+        } else {
+            // No portable tool reads an exact count of bytes from a pipe.
+            script +=
+                "all=$(mktemp); trap 'rm -f \"$all\"' EXIT; trap 'exit 1' HUP PIPE TERM; cat >\"$all\"\n";
+            let mut all = Vec::new();
+            for file in files {
+                let (from, length) = (all.len() + 1, file.content.len());
+                write!(script, "tail -c +{from} \"$all\" 2>/dev/null | head -c {length} | {}", file.call())
+                    .ok();
+                all.extend_from_slice(file.content);
+            }
+            Cow::Owned(all)
+        };
+        self.run(host, Command { input: &input, ..Command::new(&script) }).await
+    }
+}
