@@ -10,6 +10,7 @@ use percent_encoding::percent_decode_str;
 use serde_json::{Value as Json, json};
 
 use crate::api;
+use crate::forwarding::{self, Forwarded};
 use crate::hooks::{ClusterAccess, Machine, Machines};
 
 pub struct Behaviour {
@@ -41,6 +42,7 @@ type Job = Box<dyn FnOnce(&Shared) + Send>;
 pub(crate) struct Cloud {
     pub behaviour: Behaviour,
     pub machines: Option<Arc<dyn Machines>>,
+    pub forwarded: Arc<Mutex<Forwarded>>,
     pub cluster_access: Option<Box<dyn Fn() -> ClusterAccess + Send>>,
     /// What the API never tells about each droplet.
     pub droplets: HashMap<String, Inside>,
@@ -80,11 +82,16 @@ impl Shared {
     pub fn answer(&self, call: &Call) -> Response {
         let mut cloud = self.lock();
         let answer = api::route(&mut cloud, call);
+        if call.method != "GET" && cloud.machines.is_some() {
+            // Balancers are brought up to date after every job.
+            cloud.spawn(|_| {});
+        }
         for job in std::mem::take(&mut cloud.jobs) {
             cloud.jobs_running += 1;
             let shared = self.clone();
             thread::spawn(move || {
                 job(&shared);
+                forwarding::synchronize(&shared, "");
                 shared.lock().jobs_running -= 1;
             });
         }
@@ -105,6 +112,7 @@ impl Cloud {
                 rate_limit: None,
             },
             machines: None,
+            forwarded: Arc::default(),
             cluster_access: None,
             droplets: HashMap::new(),
             projects: BTreeMap::new(),

@@ -17,12 +17,29 @@ pub struct Addresses {
     pub private: String,
 }
 
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Balancer {
+    pub id: String,
+    /// Each entry port, with its target port.
+    pub rules: Vec<(u16, u16)>,
+    pub health_port: Option<u16>,
+    /// Its members, also those that it has by tag.
+    pub droplets: Vec<u64>,
+}
+
 /// Each call has a thread of its own and may take long: the droplet stays busy until it returns.
 pub trait Machines: Send + Sync {
     /// Called at creation, and again at each power-on. The droplet keeps the first addresses.
     fn boot(&self, machine: &Machine) -> Addresses;
     fn power_off(&self, machine: &Machine);
     fn delete(&self, machine: &Machine);
+
+    /// Called at creation, when it gives the address, and whenever the rules or the members have changed.
+    fn balance(&self, _balancer: &Balancer) -> Option<String> {
+        None
+    }
+
+    fn delete_balancer(&self, _id: &str) {}
 }
 
 pub struct ClusterAccess {

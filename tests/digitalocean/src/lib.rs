@@ -7,6 +7,7 @@ mod api;
 mod cloud;
 mod contract;
 mod faults;
+mod forwarding;
 mod hooks;
 
 use std::sync::{Arc, Mutex};
@@ -18,7 +19,7 @@ pub use contract::Contract;
 pub use faults::Fault;
 use faults::Front;
 use groundplan_lab::{HttpServer, Request, Response, eventually};
-pub use hooks::{Addresses, ClusterAccess, Machine, Machines};
+pub use hooks::{Addresses, Balancer, ClusterAccess, Machine, Machines};
 use serde_json::Value as Json;
 
 /// The only token that the simulator accepts.

@@ -192,7 +192,15 @@ pub(super) fn balancers(cloud: &mut Cloud, call: &Call, rest: &[&str]) -> Answer
                 &json!({"id": uuid(), "status": "new", "region": region, "vpc_uuid": vpc, "created_at": now()}),
             );
             let (id, address) = (cloud.insert(BALANCERS, balancer), cloud.address());
-            cloud.change_later(BALANCERS, &id, json!({"status": "active", "ip": address}));
+            let starting = id.clone();
+            cloud.spawn(move |shared| {
+                let address = crate::forwarding::synchronize(shared, &starting).unwrap_or(address);
+                shared.after_a_step().change(
+                    BALANCERS,
+                    &starting,
+                    json!({"status": "active", "ip": address}),
+                );
+            });
             show(cloud, 202, BALANCERS, &id)
         }
         ("PUT", [id]) => {
