@@ -9,7 +9,7 @@ use std::process::Command;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD_NO_PAD;
 pub use groundplan_lab::Run;
-use groundplan_lab::{Cluster, program};
+use groundplan_lab::{Cluster, Lab, program};
 
 pub const GROUNDPLAN: &str = env!("CARGO_BIN_EXE_groundplan");
 
@@ -17,6 +17,7 @@ pub struct Project {
     /// Holds the working directory, and beside it the home and temporary directories.
     root: tempfile::TempDir,
     environment: BTreeMap<OsString, OsString>,
+    lab: Option<Lab>,
 }
 
 impl Default for Project {
@@ -33,7 +34,7 @@ impl Project {
             root.path().join(name)
         });
         fs::write(home.join("kubeconfig"), "").unwrap();
-        let mut project = Self { root, environment: BTreeMap::new() };
+        let mut project = Self { root, environment: BTreeMap::new(), lab: None };
         project.env("PATH", std::env::var_os("PATH").unwrap_or_default()).env("USER", "tester");
         project.env("KUBECONFIG", home.join("kubeconfig")).env("HOME", home).env("TMPDIR", temporary);
         project.env("AWS_EC2_METADATA_DISABLED", "true").env("GIT_CONFIG_NOSYSTEM", "1");
@@ -106,9 +107,18 @@ impl Project {
         self
     }
 
+    /// Runs every later command as the client of `lab`, cut off from all other networks.
+    #[must_use]
+    pub fn in_lab(self, lab: &Lab) -> Self {
+        Self { lab: Some(lab.clone()), ..self }
+    }
+
     /// Any program, by name or path, in this project's directory and environment.
     pub fn tool(&self, name: &str, arguments: &[&str]) -> Command {
-        let mut command = Command::new(program(name));
+        let mut command = match &self.lab {
+            Some(lab) => lab.command(program(name)),
+            None => Command::new(program(name)),
+        };
         command.args(arguments).current_dir(self.path("")).env_clear().envs(&self.environment);
         command
     }

@@ -9,6 +9,7 @@ mod contract;
 mod faults;
 mod forwarding;
 mod hooks;
+mod lab;
 
 use std::sync::{Arc, Mutex};
 use std::thread;
@@ -20,6 +21,7 @@ pub use faults::Fault;
 use faults::Front;
 use groundplan_lab::{HttpServer, Request, Response, eventually};
 pub use hooks::{Addresses, Balancer, ClusterAccess, Machine, Machines};
+pub use lab::LabMachines;
 use serde_json::Value as Json;
 
 /// The only token that the simulator accepts.

@@ -1,12 +1,14 @@
 //! Starts the real servers that tests run against.
 //!
-//! Everything listens on loopback only, needs no root, and dies with the test process however that ends.
+//! Servers listen on loopback only and need no root; lab hosts have a network of their own and do need it.
+//! Everything dies with the test process, however that ends.
 //! Calls block, also inside an async test, and panic with the server's log when something fails.
 
 mod audit;
 mod client;
 mod cluster;
 mod gitea;
+mod hosts;
 mod http;
 mod minio;
 mod ports;
@@ -19,6 +21,7 @@ pub use audit::ApiRequest;
 pub use client::fetch;
 pub use cluster::Cluster;
 pub use gitea::Gitea;
+pub use hosts::{Balancer, Host, HostSpec, Lab};
 pub use http::{HttpServer, Request, Response};
 pub use minio::{Credentials, Minio};
 pub use ports::free_port;

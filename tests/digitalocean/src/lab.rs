@@ -1,0 +1,80 @@
+//! Lab hosts behind droplets.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
+
+use groundplan_lab::{Host, HostSpec, Lab};
+
+use crate::Simulator;
+use crate::hooks::{Addresses, Machine, Machines};
+
+pub struct LabMachines {
+    lab: Lab,
+    hosts: Mutex<HashMap<u64, Arc<Host>>>,
+    equip: Box<dyn Fn(&Machine, HostSpec) -> HostSpec + Send + Sync>,
+}
+
+impl Simulator {
+    /// Boots a host of `lab` for each new droplet, with its keys and `user_data` through cloud-init.
+    /// The lab's client can then reach this simulator.
+    pub fn back_with(&self, lab: &Lab) -> Arc<LabMachines> {
+        self.back_with_equipped(lab, |_, spec| spec)
+    }
+
+    /// Like [`Simulator::back_with`], where `equip` decides what each droplet's image holds.
+    pub fn back_with_equipped(
+        &self,
+        lab: &Lab,
+        equip: impl Fn(&Machine, HostSpec) -> HostSpec + Send + Sync + 'static,
+    ) -> Arc<LabMachines> {
+        let machines =
+            Arc::new(LabMachines { lab: lab.clone(), hosts: Mutex::default(), equip: Box::new(equip) });
+        lab.share_loopback(&self.url());
+        self.set_machines(machines.clone());
+        machines
+    }
+}
+
+impl LabMachines {
+    /// The host behind the droplet of this name. Its address is not used again while the test holds it.
+    #[track_caller]
+    pub fn host(&self, name: &str) -> Arc<Host> {
+        let host = self.hosts.lock().unwrap().values().find(|host| host.name() == name).cloned();
+        host.unwrap_or_else(|| panic!("no droplet is called {name}"))
+    }
+
+    /// Of all hosts, sorted.
+    pub fn names(&self) -> Vec<String> {
+        let mut names: Vec<_> = self.hosts.lock().unwrap().values().map(|it| it.name().to_owned()).collect();
+        names.sort();
+        names
+    }
+
+    fn behind(&self, droplet: u64) -> Option<Arc<Host>> {
+        self.hosts.lock().unwrap().get(&droplet).cloned()
+    }
+}
+
+impl Machines for LabMachines {
+    /// As on DigitalOcean, a droplet is active before it answers SSH.
+    fn boot(&self, machine: &Machine) -> Addresses {
+        let host = self.behind(machine.id).unwrap_or_else(|| {
+            let spec = HostSpec::named(&machine.name)
+                .with_cloud_init(&machine.public_keys, machine.user_data.as_deref());
+            Arc::new(self.lab.begin_boot((self.equip)(machine, spec)))
+        });
+        host.begin_power_on();
+        self.hosts.lock().unwrap().insert(machine.id, host.clone());
+        Addresses { public: host.address(), private: host.private_address() }
+    }
+
+    fn power_off(&self, machine: &Machine) {
+        self.behind(machine.id).inspect(|host| host.power_off());
+    }
+
+    fn delete(&self, machine: &Machine) {
+        self.power_off(machine);
+        let host = self.hosts.lock().unwrap().remove(&machine.id);
+        drop(host);
+    }
+}

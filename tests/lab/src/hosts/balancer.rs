@@ -1,0 +1,104 @@
+//! A load balancer that forwards TCP to the backends that pass its health check.
+
+use std::collections::BTreeMap;
+use std::net::{Ipv4Addr, SocketAddr, TcpStream};
+use std::sync::{Arc, Mutex, Weak};
+use std::thread;
+use std::time::Duration;
+
+use super::network::{Network, Relay};
+use super::{BALANCER_NUMBERS, Lab, Number};
+use crate::Run;
+
+const CHECK_INTERVAL: Duration = Duration::from_millis(300);
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(1);
+
+pub struct Balancer {
+    /// By entry and target port.
+    relays: Mutex<BTreeMap<(u16, u16), Relay>>,
+    pool: Arc<Mutex<Pool>>,
+    number: Number,
+}
+
+#[derive(Default)]
+struct Pool {
+    backends: Vec<Ipv4Addr>,
+    health_port: Option<u16>,
+    healthy: Vec<Ipv4Addr>,
+    turn: usize,
+}
+
+impl Balancer {
+    pub(super) fn new(lab: &Lab) -> Self {
+        let number = lab.take_number(BALANCER_NUMBERS);
+        let address = format!("{}/32", number.public());
+        Run::of(lab.command("ip").args(["address", "replace", &address, "dev", "public"])).success();
+        let pool = Arc::new(Mutex::new(Pool::default()));
+        let (network, watched) = (lab.0.network.clone(), Arc::downgrade(&pool));
+        thread::spawn(move || network.enter(|| check_health(&watched)));
+        Self { relays: Mutex::default(), pool, number }
+    }
+
+    pub fn address(&self) -> String {
+        self.number.public().to_string()
+    }
+
+    /// `rules` pairs entry ports with target ports. A backend is healthy while it accepts connections on
+    /// `health_port`, which defaults to the first target port. Open connections are left alone.
+    pub fn configure(&self, rules: &[(u16, u16)], health_port: Option<u16>, backends: &[String]) {
+        let backends: Vec<Ipv4Addr> = backends.iter().map(|address| address.parse().unwrap()).collect();
+        let mut relays = self.relays.lock().unwrap();
+        relays.retain(|rule, _| rules.contains(rule));
+        for &(entry, target) in rules {
+            relays.entry((entry, target)).or_insert_with(|| self.relay(entry, target));
+        }
+        let mut pool = self.pool.lock().unwrap();
+        pool.healthy.retain(|address| backends.contains(address));
+        pool.health_port = health_port.or(rules.first().map(|(_, target)| *target));
+        pool.backends = backends;
+    }
+
+    /// The addresses that get new connections.
+    pub fn healthy(&self) -> Vec<String> {
+        self.pool.lock().unwrap().healthy.iter().map(Ipv4Addr::to_string).collect()
+    }
+
+    fn relay(&self, entry: u16, target: u16) -> Relay {
+        let network = &self.number.lab.0.network;
+        let (inside, pool): (Network, _) = (network.clone(), self.pool.clone());
+        Relay::start(network, SocketAddr::from((self.number.public(), entry)), move || {
+            let candidates = pool.lock().unwrap().in_turn();
+            inside.enter(|| candidates.into_iter().find_map(|backend| connect(backend, target)))
+        })
+    }
+}
+
+impl Pool {
+    /// The healthy backends, starting with another each time.
+    fn in_turn(&mut self) -> Vec<Ipv4Addr> {
+        self.turn += 1;
+        let count = self.healthy.len();
+        (0..count).map(|step| self.healthy[(self.turn + step) % count]).collect()
+    }
+}
+
+fn check_health(pool: &Weak<Mutex<Pool>>) {
+    while let Some(pool) = pool.upgrade() {
+        let (mut backends, port) = {
+            let pool = pool.lock().unwrap();
+            (pool.backends.clone(), pool.health_port)
+        };
+        backends.retain(|backend| port.is_some_and(|port| connect(*backend, port).is_some()));
+        {
+            let mut pool = pool.lock().unwrap();
+            backends.retain(|backend| pool.backends.contains(backend));
+            pool.healthy = backends;
+        }
+        drop(pool);
+        thread::sleep(CHECK_INTERVAL);
+    }
+}
+
+fn connect(backend: Ipv4Addr, port: u16) -> Option<TcpStream> {
+    TcpStream::connect_timeout(&SocketAddr::from((backend, port)), CONNECT_TIMEOUT).ok()
+}

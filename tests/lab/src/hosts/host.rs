@@ -1,0 +1,129 @@
+//! One host: its power switch, and a way in that does not depend on SSH.
+
+use std::fs;
+use std::process::Command;
+use std::sync::Mutex;
+
+use tempfile::TempDir;
+
+use super::script::{self, Held};
+use super::{HOST_NUMBERS, HostSpec, Lab, Number, base};
+use crate::{Run, eventually, program};
+
+const PATH: &str = "PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin";
+/// Port 22 in state LISTEN, as /proc/net/tcp spells it.
+const SSHD_LISTENING: &str = ":0016 00000000:0000 0A";
+
+/// Dropping it deletes the host.
+pub struct Host {
+    // Dropped in this order.
+    power: Mutex<Option<Power>>,
+    directory: TempDir,
+    number: Number,
+    name: String,
+    is_public: bool,
+    host_key: String,
+}
+
+struct Power {
+    _switch: Held,
+    /// The id of the host's process 1, as seen from here.
+    init: String,
+}
+
+impl Host {
+    pub(super) fn create(lab: &Lab, spec: &HostSpec) -> Self {
+        let number = lab.take_number(HOST_NUMBERS);
+        let directory = tempfile::Builder::new().prefix("host-").tempdir_in(lab.0.directory.path()).unwrap();
+        let host_key = spec.install(&directory.path().join("disk"), &number);
+        let (name, is_public) = (spec.name.clone(), spec.is_public);
+        Self { power: Mutex::default(), directory, number, name, is_public, host_key }
+    }
+
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// The public address, or the private one of a host behind a bastion.
+    pub fn address(&self) -> String {
+        if self.is_public { self.number.public() } else { self.number.private() }.to_string()
+    }
+
+    pub fn private_address(&self) -> String {
+        self.number.private().to_string()
+    }
+
+    /// Such as `ssh-ed25519 AAAA…`.
+    pub fn host_key(&self) -> &str {
+        &self.host_key
+    }
+
+    /// Runs a shell script as root on the host, without SSH.
+    #[track_caller]
+    pub fn run(&self, script: &str) -> Run {
+        Run::of(&mut self.command(&["sh", "-c", script]))
+    }
+
+    /// A program of the host's, as root.
+    #[track_caller]
+    pub fn command(&self, arguments: &[&str]) -> Command {
+        let mut command = Command::new(program("nsenter"));
+        command.args(["--all", "--target", &self.init(), "/usr/bin/env", "-i", PATH, "HOME=/root"]);
+        command.args(["setpriv", "--bounding-set", "-sys_time,-sys_module,-sys_rawio"]).args(arguments);
+        command
+    }
+
+    /// Writes a file on the host, and the directories above it.
+    #[track_caller]
+    pub fn write(&self, path: &str, content: &str) {
+        let script = r#"mkdir -p "$(dirname "$1")" && cat >"$1""#;
+        Run::with_input(&mut self.command(&["sh", "-c", script, "sh", path]), content).success();
+    }
+
+    #[track_caller]
+    pub fn read(&self, path: &str) -> String {
+        Run::of(&mut self.command(&["cat", path])).success().stdout
+    }
+
+    /// As by pulling the plug. The disk stays.
+    pub fn power_off(&self) {
+        self.power.lock().unwrap().take();
+    }
+
+    /// Returns when sshd listens.
+    pub fn power_on(&self) {
+        self.begin_power_on();
+        self.wait_for_ssh();
+    }
+
+    /// Returns when the host is on the network. Does nothing to a host that is on.
+    pub fn begin_power_on(&self) {
+        self.power.lock().unwrap().get_or_insert_with(|| {
+            let log = self.directory.path().join("boot.log");
+            let (switch, init) = Held::start(&mut self.power_command(), &log);
+            Power { _switch: switch, init }
+        });
+    }
+
+    pub fn wait_for_ssh(&self) {
+        let sockets = format!("/proc/{}/net/tcp", self.init());
+        eventually(&format!("sshd on {}", self.name), || {
+            fs::read_to_string(&sockets).expect("the host is still up").contains(SSHD_LISTENING)
+        });
+    }
+
+    #[track_caller]
+    fn init(&self) -> String {
+        let init = self.power.lock().unwrap().as_ref().map(|power| power.init.clone());
+        init.unwrap_or_else(|| panic!("{} is powered off", self.name))
+    }
+
+    fn power_command(&self) -> Command {
+        let (lab, directory) = (&self.number.lab, self.directory.path());
+        let cgroup = directory.strip_prefix(lab.0.directory.path().parent().unwrap()).unwrap();
+        let mut command = lab.command(script::path("power"));
+        command.args([directory, cgroup, base()]).args([&self.name, &self.number.value.to_string()]);
+        command.arg("private").args(self.is_public.then_some("public"));
+        command
+    }
+}

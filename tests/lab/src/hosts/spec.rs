@@ -1,0 +1,80 @@
+//! What a new host is like, and the files that make it so.
+
+use std::fs;
+use std::path::Path;
+
+use serde_json::json;
+
+use super::{Number, generate_key};
+
+/// A name alone converts into one.
+#[derive(Clone, Debug)]
+pub struct HostSpec {
+    pub(super) name: String,
+    pub(super) is_public: bool,
+    cloud_init: Option<Seed>,
+}
+
+#[derive(Clone, Debug)]
+struct Seed {
+    public_keys: Vec<String>,
+    user_data: String,
+}
+
+impl HostSpec {
+    pub fn named(name: &str) -> Self {
+        Self { name: name.to_owned(), is_public: true, cloud_init: None }
+    }
+
+    /// Leaves the host off the public network, so that it is reached only through another.
+    #[must_use]
+    pub fn behind_bastion(self) -> Self {
+        Self { is_public: false, ..self }
+    }
+
+    /// Has cloud-init give root these keys, in place of the lab's, and run `user_data`. Costs 3 s of CPU.
+    #[must_use]
+    pub fn with_cloud_init(self, public_keys: &[String], user_data: Option<&str>) -> Self {
+        let seed =
+            Seed { public_keys: public_keys.to_vec(), user_data: user_data.unwrap_or_default().to_owned() };
+        Self { cloud_init: Some(seed), ..self }
+    }
+
+    /// Fills the host's disk, and returns its public host key.
+    pub(super) fn install(&self, disk: &Path, number: &Number) -> String {
+        let name = &self.name;
+        write(disk, "etc/hostname", &format!("{name}\n"));
+        write(disk, "etc/hosts", &format!("127.0.0.1 localhost\n{} {name}\n", number.private()));
+        match &self.cloud_init {
+            None => write(disk, "root/.ssh/authorized_keys", &format!("{}\n", number.lab.public_key())),
+            Some(seed) => seed.install(disk, name),
+        }
+        fs::create_dir_all(disk.join("etc/ssh")).unwrap();
+        generate_key(&disk.join("etc/ssh/ssh_host_ed25519_key"))
+    }
+}
+
+impl<T: AsRef<str>> From<T> for HostSpec {
+    fn from(name: T) -> Self {
+        Self::named(name.as_ref())
+    }
+}
+
+impl Seed {
+    fn install(&self, disk: &Path, name: &str) {
+        let meta_data = json!({"instance-id": name, "local-hostname": name, "public-keys": self.public_keys});
+        write(disk, "var/lib/cloud/seed/nocloud/meta-data", &meta_data.to_string());
+        write(disk, "var/lib/cloud/seed/nocloud/user-data", &self.user_data);
+        // As on a droplet, root is the only account.
+        write(disk, "etc/cloud/cloud.cfg.d/99-root.cfg", "users: []\n");
+        // The overlay's way to delete a file of the base.
+        let whiteout = disk.join("etc/cloud/cloud-init.disabled");
+        crate::Run::of(std::process::Command::new("mknod").arg(whiteout).args(["c", "0", "0"])).success();
+    }
+}
+
+pub(super) fn write(disk: &Path, name: &str, content: &str) {
+    let path = disk.join(name);
+    fs::create_dir_all(path.parent().unwrap()).unwrap();
+    fs::write(path, content).unwrap();
+}
