@@ -1,4 +1,4 @@
-//! Lab hosts behind droplets.
+//! Lab hosts behind droplets, and real forwarding behind load balancers.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
@@ -6,11 +6,12 @@ use std::sync::{Arc, Mutex};
 use groundplan_lab::{Host, HostSpec, Lab};
 
 use crate::Simulator;
-use crate::hooks::{Addresses, Machine, Machines};
+use crate::hooks::{Addresses, Balancer, Machine, Machines};
 
 pub struct LabMachines {
     lab: Lab,
     hosts: Mutex<HashMap<u64, Arc<Host>>>,
+    balancers: Mutex<HashMap<String, groundplan_lab::Balancer>>,
     equip: Box<dyn Fn(&Machine, HostSpec) -> HostSpec + Send + Sync>,
 }
 
@@ -27,8 +28,12 @@ impl Simulator {
         lab: &Lab,
         equip: impl Fn(&Machine, HostSpec) -> HostSpec + Send + Sync + 'static,
     ) -> Arc<LabMachines> {
-        let machines =
-            Arc::new(LabMachines { lab: lab.clone(), hosts: Mutex::default(), equip: Box::new(equip) });
+        let machines = Arc::new(LabMachines {
+            lab: lab.clone(),
+            hosts: Mutex::default(),
+            balancers: Mutex::default(),
+            equip: Box::new(equip),
+        });
         lab.share_loopback(&self.url());
         self.set_machines(machines.clone());
         machines
@@ -76,5 +81,18 @@ impl Machines for LabMachines {
         self.power_off(machine);
         let host = self.hosts.lock().unwrap().remove(&machine.id);
         drop(host);
+    }
+
+    fn balance(&self, balancer: &Balancer) -> Option<String> {
+        let hosts = balancer.droplets.iter().filter_map(|droplet| self.behind(*droplet));
+        let backends: Vec<String> = hosts.map(|host| host.address()).collect();
+        let mut balancers = self.balancers.lock().unwrap();
+        let real = balancers.entry(balancer.id.clone()).or_insert_with(|| self.lab.balancer());
+        real.configure(&balancer.rules, balancer.health_port, &backends);
+        Some(real.address())
+    }
+
+    fn delete_balancer(&self, id: &str) {
+        self.balancers.lock().unwrap().remove(id);
     }
 }
