@@ -33,6 +33,11 @@ pub enum Event {
         address: Address,
         message: String,
     },
+    /// A line that a command printed.
+    Output {
+        address: Address,
+        line: String,
+    },
     Finished {
         address: Address,
         activity: Activity,

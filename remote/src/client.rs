@@ -1,8 +1,7 @@
-//! The pool of connections, and what can be done on a host through it.
+//! What can be done on a host.
 
-use std::collections::{BTreeMap, HashMap};
-use std::hash::Hash;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use tokio::io::{AsyncRead, AsyncWrite};
@@ -11,65 +10,43 @@ use tokio::time::Instant;
 
 use crate::connection::{Connection, Dial};
 use crate::frames::Transcript;
-use crate::login::{Credentials, Keyring};
-use crate::route::{Hop, Login, route};
+use crate::login::Credentials;
+use crate::pool::{Pins, Pool, entry};
+use crate::route::{Hop, route};
 use crate::shell::{Invocation, new_marker};
 use crate::trust::{Trust, pin_mismatch};
 use crate::{Cause, Command, Failure, Host, Output, SYSTEM_ENVIRONMENT, Settings, process, quote};
 
-/// Host keys, each as one line, by the identity of a machine that this configuration made.
-pub type Pins = BTreeMap<String, String>;
+/// Asking cloud-init starts Python, so its result file is looked for first.
+const AWAIT_CLOUD_INIT: &str = r#"
+[ -d /run/cloud-init ] && [ ! -e /run/cloud-init/result.json ] && [ ! -e /run/cloud-init/disabled ] || exit 0
+echo 'waiting for cloud-init'
+cloud-init status --wait >/dev/null 2>&1
+[ $? != 1 ] || echo 'cloud-init reports an error: see /var/log/cloud-init-output.log on the host'
+"#;
 
 pub trait Tunnel: AsyncRead + AsyncWrite + Unpin + Send {}
 
 impl<T: AsyncRead + AsyncWrite + Unpin + Send> Tunnel for T {}
 
-/// The last attempt to connect, with when it ended.
-type Slot = tokio::sync::Mutex<Option<(Result<Arc<Connection>, Failure>, Instant)>>;
 type Route = OnceCell<Result<Arc<[Hop]>, Failure>>;
-
-#[derive(Default)]
-pub struct Pool {
-    slots: Mutex<HashMap<Vec<Login>, Arc<Slot>>>,
-    keyring: Keyring,
-}
 
 pub struct Client {
     pool: Arc<Pool>,
     settings: Settings,
     routes: Mutex<HashMap<Host, Arc<Route>>>,
-    pins: Mutex<Pins>,
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-fn entry<K: Hash + Eq, V: Default>(map: &Mutex<HashMap<K, Arc<V>>>, key: K) -> Arc<V> {
-    lock(map).entry(key).or_default().clone()
 }
 
 impl Client {
     pub fn new(pool: Arc<Pool>, settings: Settings) -> Self {
-        Self { pool, settings, routes: Mutex::default(), pins: Mutex::default() }
+        Self { pool, settings, routes: Mutex::default() }
     }
 
-    /// Demands these keys from now on. Of two for one machine, the first stays.
-    pub fn pin(&self, pins: Pins) {
-        let mut held = lock(&self.pins);
-        for (machine, key) in pins {
-            held.entry(machine).or_insert(key);
-        }
-    }
-
-    /// The keys to store for a host and its bastions: those given to [`Client::pin`], and those first seen since.
+    /// The keys to store for a host and its bastions, under `pins` in an object's private data.
     pub fn pins_of(&self, host: &Host) -> Pins {
         let chain = |first| std::iter::successors(first, |hop: &&Host| hop.bastion.as_deref());
         let hops = chain(Some(host)).chain(chain(self.settings.bastion.as_ref()));
-        let held = lock(&self.pins);
-        hops.filter_map(|hop| hop.container.clone())
-            .filter_map(|it| Some((it.clone(), held.get(&it)?.clone())))
-            .collect()
+        hops.filter_map(Host::machine).filter_map(|it| Some((it.clone(), self.pool.pin_of(&it)?))).collect()
     }
 
     /// Connects, unless that has been done, and answers with the host's key. Equal keys mean the same machine.
@@ -101,7 +78,7 @@ impl Client {
                     format!("{} opens no session: {error}.", host.name),
                 ));
             }
-            self.discard(&connection);
+            self.pool.discard(&connection);
         }
     }
 
@@ -144,27 +121,16 @@ impl Client {
         tunnel.map_err(|error| Failure::new(Cause::Unreachable, detail(error)))
     }
 
-    /// Waits until a machine that may be starting takes logins and, if it is new, cloud-init has finished.
+    /// Waits until a machine that may be starting takes logins and, if this configuration made it, cloud-init
+    /// has finished.
     pub async fn await_boot(&self, host: &Host, progress: &(dyn Fn(&str) + Sync)) -> Result<(), Failure> {
         let limit = self.settings.boot_timeout.unwrap_or(Duration::from_secs(600));
-        let is_new = host.container.as_ref().is_some_and(|machine| !lock(&self.pins).contains_key(machine));
-        let script = format!("{SYSTEM_ENVIRONMENT}! command -v cloud-init || cloud-init status --wait");
+        let is_new = host.machine().is_some_and(|machine| !self.pool.is_recorded(&machine));
         let (deadline, mut pause) = (Instant::now() + limit, Duration::from_millis(200));
         loop {
-            let attempt = async {
-                self.connect(host).await?;
-                if is_new {
-                    progress("waiting for cloud-init");
-                    let limit = Some(deadline.saturating_duration_since(Instant::now()));
-                    if self.run(host, Command { limit, ..Command::new(&script) }).await?.status == 1 {
-                        progress(
-                            "cloud-init reports an error: see /var/log/cloud-init-output.log on the host",
-                        );
-                    }
-                }
-                Ok(())
+            let Err(Failure { cause, detail }) = self.try_boot(host, deadline, progress).await else {
+                return Ok(());
             };
-            let Err(Failure { cause, detail }) = attempt.await else { return Ok(()) };
             // Until cloud-init has run, the user, its keys and its sudo rule may all be missing.
             let may_pass = matches!(cause, Cause::Denied | Cause::NotStarted | Cause::Lost) && is_new;
             if cause != Cause::Unreachable && !may_pass {
@@ -188,6 +154,25 @@ impl Client {
         }
     }
 
+    async fn try_boot(
+        &self,
+        host: &Host,
+        deadline: Instant,
+        progress: &(dyn Fn(&str) + Sync),
+    ) -> Result<(), Failure> {
+        self.connect(host).await?;
+        let Some(machine) = host.machine() else { return Ok(()) };
+        let wait = || async {
+            let script = format!("{SYSTEM_ENVIRONMENT}{AWAIT_CLOUD_INIT}");
+            let limit = Some(deadline.saturating_duration_since(Instant::now()));
+            let listener = |_, line: &str| progress(line);
+            self.run(host, Command { limit, listener: Some(&listener), ..Command::new(&script) })
+                .await
+                .map(drop)
+        };
+        entry(&self.pool.booted, machine).get_or_try_init(wait).await.copied()
+    }
+
     async fn connection(&self, host: &Host) -> Result<Arc<Connection>, Failure> {
         let cell = entry(&self.routes, host.clone());
         let hops =
@@ -209,32 +194,20 @@ impl Client {
             Some((Err(failure), ended)) if *ended >= asked => return Err(failure.clone()),
             _ => slot.insert((self.dial(hop, through).await.map(Arc::new), Instant::now())).0.clone()?,
         };
-        if let Some(machine) = &hop.login.container {
-            let mut pins = lock(&self.pins);
-            if hop.login.host_key.is_some() {
-                pins.remove(machine);
-            }
-            // The connection may have been made before the pin was known.
-            if *pins.entry(machine.clone()).or_insert_with(|| connection.key.clone()) != connection.key {
-                let detail = format!("The key of {hop} is {}. {}", connection.key, pin_mismatch());
-                return Err(Failure::new(Cause::HostKey, detail));
-            }
+        // The connection may have been made before the pin was known.
+        if let Some(machine) = &hop.login.machine
+            && !self.pool.pin(machine, &connection.key, hop.login.host_key.is_some())
+        {
+            let detail = format!("The key of {hop} is {}. {}", connection.key, pin_mismatch());
+            return Err(Failure::new(Cause::HostKey, detail));
         }
         Ok(connection)
     }
 
     async fn dial(&self, hop: &Hop, through: Option<&Connection>) -> Result<Connection, Failure> {
         let credentials = Credentials::find(hop, &self.settings, &self.pool.keyring).await?;
-        let pin = hop.login.container.as_ref().and_then(|machine| lock(&self.pins).get(machine).cloned());
+        let pin = hop.login.machine.as_ref().and_then(|machine| self.pool.pin_of(machine));
         let trust = Arc::new(Trust::of(hop, pin.as_deref())?);
         Dial { hop, through, trust, credentials, patience: self.settings.patience() }.connect().await
-    }
-
-    /// A broken connection does not always say at once that it is closed.
-    fn discard(&self, broken: &Arc<Connection>) {
-        let slots: Vec<Arc<Slot>> = lock(&self.pool.slots).values().cloned().collect();
-        for mut slot in slots.iter().filter_map(|slot| slot.try_lock().ok()) {
-            slot.take_if(|(connection, _)| connection.as_ref().is_ok_and(|it| Arc::ptr_eq(it, broken)));
-        }
     }
 }

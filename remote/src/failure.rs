@@ -44,7 +44,10 @@ impl From<Failure> for Diagnostic {
             Cause::NotStarted => "Cannot run commands on a host",
             Cause::Lost => "Command gave no exit status",
         };
-        Diagnostic::error(summary, failure.detail)
+        Diagnostic {
+            unreachable: failure.cause == Cause::Unreachable,
+            ..Diagnostic::error(summary, failure.detail)
+        }
     }
 }
 

@@ -8,7 +8,7 @@ use crate::trust::parse_key;
 
 const LOCAL: &str = "local";
 const MOST_BASTIONS: usize = 8;
-const FIELDS: [&str; 10] = [
+const FIELDS: [&str; 11] = [
     "name",
     "address",
     "private_address",
@@ -19,6 +19,7 @@ const FIELDS: [&str; 10] = [
     "bastion",
     "sudo",
     "container",
+    "instance",
 ];
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -36,6 +37,8 @@ pub struct Host {
     pub sudo: Option<bool>,
     /// The identity of the machine, if this configuration made it. Its key is trusted on first use.
     pub container: Option<String>,
+    /// Tells the machine from the earlier and later ones of the same identity.
+    pub instance: Option<String>,
 }
 
 /// One entry of a list of hosts. Only its name is sure to be known.
@@ -43,6 +46,8 @@ pub struct Host {
 pub struct Listed {
     pub name: String,
     pub value: Value,
+    /// Each inner list is a group, as is each run of hosts between them. Groups are worked on in order.
+    pub group: usize,
 }
 
 fn invalid(detail: impl Into<String>) -> Diagnostic {
@@ -56,17 +61,23 @@ pub fn list_hosts(value: &Value) -> Result<Vec<Listed>, Diagnostic> {
             "State holds hosts in clear. If this one is no secret, wrap it in nonsensitive().",
         ));
     }
-    let (mut listed, mut names, mut pending) = (Vec::new(), HashSet::new(), vec![value]);
+    let (mut listed, mut names) = (Vec::<Listed>::new(), HashSet::new());
+    // `None` stands for the end of a list.
+    let (mut pending, mut starts_group) = (vec![Some(value)], false);
     while let Some(next) = pending.pop() {
-        if let Some(items) = next.as_items() {
-            pending.extend(items.iter().rev());
+        let Some(host) = next.filter(|it| it.as_items().is_none()) else {
+            let items = next.and_then(Value::as_items).into_iter();
+            pending.extend(items.flat_map(|items| [None].into_iter().chain(items.iter().rev().map(Some))));
+            starts_group = true;
             continue;
-        }
-        let name = name_of(next)?;
+        };
+        let name = name_of(host)?;
         if !names.insert(name.clone()) {
             return Err(invalid(format!("The host {name} is listed twice. Give each host its own name.")));
         }
-        listed.push(Listed { name, value: next.clone() });
+        let group = listed.last().map_or(0, |last| last.group + usize::from(starts_group));
+        listed.push(Listed { name, value: host.clone(), group });
+        starts_group = false;
     }
     Ok(listed)
 }
@@ -105,6 +116,11 @@ impl Host {
 
     pub fn is_local(&self) -> bool {
         self.address == LOCAL
+    }
+
+    /// What its key is pinned under, if this configuration made it.
+    pub fn machine(&self) -> Option<String> {
+        Some(format!("{}#{}", self.container.as_ref()?, self.instance.as_ref().unwrap_or(&self.address)))
     }
 
     /// The address, with the port unless that is the usual one.
@@ -154,6 +170,7 @@ impl Host {
         host.private_key_file = text("private_key_file")?.as_deref().map(checked_key_file).transpose()?;
         host.host_key = text("host_key")?.as_deref().map(checked_host_key).transpose()?;
         host.container = text("container")?;
+        host.instance = text("instance")?;
         host.bastion = present("bastion").map(Self::parse).transpose()?.map(Box::new);
         // A map of strings has made text of it.
         let flag = |sudo: &Value| sudo.as_bool().or_else(|| sudo.as_str()?.parse().ok());
@@ -255,7 +272,8 @@ mod tests {
     fn lists_need_distinct_known_names() {
         let new = Value::object([("name", "new".into()), ("address", Value::unknown(Type::String))]);
         let listed = list_hosts(&Value::tuple(["a".into(), Value::tuple([new, "b".into()])])).unwrap();
-        assert_eq!(listed.iter().map(|host| &*host.name).collect::<Vec<_>>(), ["a", "new", "b"]);
+        let groups: Vec<_> = listed.iter().map(|host| (&*host.name, host.group)).collect();
+        assert_eq!(groups, [("a", 0), ("new", 1), ("b", 1)]);
         assert!(
             list_hosts(&Value::tuple(["a".into(), "ops@a".into()])).unwrap_err().detail.contains("twice")
         );

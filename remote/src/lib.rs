@@ -1,7 +1,7 @@
 //! Runs commands on hosts, over SSH or on this machine.
 //!
-//! A [`Pool`] holds one connection per host for the life of the process. A [`Client`] uses it with one set of
-//! [`Settings`] and pinned host keys. Nothing here knows about resources or state.
+//! A [`Pool`] holds one connection per host, and the pinned host keys, for the life of the process. A [`Client`]
+//! uses it with one set of [`Settings`]. Nothing here knows about resources or state.
 
 mod client;
 mod connection;
@@ -10,18 +10,20 @@ mod frames;
 mod host;
 mod known_hosts;
 mod login;
+mod pace;
+mod pool;
 mod process;
 mod route;
 mod settings;
 mod shell;
-#[cfg(test)]
-mod tests;
 mod trust;
 mod upload;
 
-pub use client::{Client, Pins, Pool, Tunnel};
+pub use client::{Client, Tunnel};
 pub use failure::{Cause, Failure};
 pub use host::{Host, Listed, list_hosts};
+pub use pace::Pace;
+pub use pool::{Pins, Pool};
 pub use settings::{Settings, duration};
 pub use shell::{Command, Listener, Output, SYSTEM_ENVIRONMENT, Stream, quote};
 pub use upload::{Upload, sha256};

@@ -28,7 +28,7 @@ pub(crate) struct Login {
     pub host_key: Option<String>,
     pub host_key_alias: Option<String>,
     pub known_hosts: Vec<PathBuf>,
-    pub container: Option<String>,
+    pub machine: Option<String>,
 }
 
 #[derive(Clone, Debug)]
@@ -61,6 +61,8 @@ pub(crate) async fn route(target: &Host, settings: &Settings) -> Result<Vec<Hop>
     while hops.len() < MOST_HOPS {
         if is_declared {
             host.user = host.user.or_else(|| settings.user.clone());
+            // A new machine has no account for whoever runs this.
+            host.user = host.user.or_else(|| host.container.as_ref().map(|_| "root".to_owned()));
             host.port = host.port.or(settings.port);
         }
         if let Some(private) = host.private_address.take().filter(|_| host.bastion.is_some()) {
@@ -166,7 +168,7 @@ impl Options {
             host_key: host.host_key.clone(),
             host_key_alias: self.one("hostkeyalias").map(str::to_owned),
             known_hosts: self.known_hosts(settings).into_iter().map(|file| settings.path(file)).collect(),
-            container: host.container.clone(),
+            machine: host.machine(),
             user: user.to_owned(),
             address: address.clone(),
             port,

@@ -50,7 +50,7 @@ impl Trust {
         let (basis, key) = match (login.host_key.as_deref(), pin) {
             (Some(key), _) => (Basis::HostKey, Some(key)),
             (None, Some(key)) => (Basis::Pin, Some(key)),
-            (None, None) if login.container.is_some() => (Basis::FirstUse, None),
+            (None, None) if login.machine.is_some() => (Basis::FirstUse, None),
             (None, None) => return Ok(Self { hop: hop.clone(), basis: Basis::KnownHosts, known }),
         };
         // What the files know about this address may be about a machine that had it before.

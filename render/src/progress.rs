@@ -128,6 +128,7 @@ impl Board {
                     self.say(&address, &message);
                 }
             }
+            Event::Output { address, line } => self.say(&address, &plain(&line.replace('\t', "    "))),
             Event::Finished { address, activity, elapsed, id } => {
                 let had_news = self.end(&address, activity);
                 if activity != Activity::Wait || had_news || elapsed >= NOTABLE_WAIT {

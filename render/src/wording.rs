@@ -80,7 +80,7 @@ pub fn nothing_to_do(mode: PlanMode) -> &'static str {
 
 /// What the plan did not look at.
 pub fn blind_spots(plan: &Plan) -> impl Iterator<Item = &'static str> {
-    let partial = "This plan covers only part of the configuration (-target or -exclude).";
+    let partial = "This plan covers only part of the configuration (-target, -exclude or -skip-unreachable).";
     let unread = "Live objects were not read (-refresh=false), so drift is not shown.";
     [(plan.partial, partial), (!plan.refreshed, unread)]
         .into_iter()

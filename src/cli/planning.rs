@@ -27,6 +27,9 @@ pub struct PlanningArgs {
     /// Leave out this module, resource or object, and what depends on it; may be repeated
     #[arg(long, value_name = "ADDRESS")]
     exclude: Vec<Target>,
+    /// Leave out what is on hosts that do not answer, and name it
+    #[arg(long)]
+    skip_unreachable: bool,
     /// Replace this instance or object even if it has not changed; may be repeated
     #[arg(long, value_name = "ADDRESS")]
     replace: Vec<Address>,
@@ -77,7 +80,11 @@ impl PlanningArgs {
     /// Whether any flag is set that decides what a plan contains.
     pub fn shapes_the_plan(&self) -> bool {
         let has_addresses = !(self.target.is_empty() && self.exclude.is_empty() && self.replace.is_empty());
-        self.destroy || self.refresh_only || self.refresh == Some(false) || has_addresses
+        self.destroy
+            || self.refresh_only
+            || self.refresh == Some(false)
+            || self.skip_unreachable
+            || has_addresses
     }
 
     pub async fn load(&self, terminal: &Terminal) -> Result<Project> {
@@ -106,6 +113,7 @@ impl PlanningArgs {
         let options = PlanOptions {
             mode,
             skip_refresh: self.refresh == Some(false),
+            skip_unreachable: self.skip_unreachable,
             targets: self.target.clone(),
             excludes: self.exclude.clone(),
             replace: self.replace.clone(),

@@ -57,6 +57,7 @@ pub(super) async fn check(
     for provider in providers.keys() {
         let session = &*replay.sessions.get(provider)?;
         let recovery = Recovery { providers: &project.providers, provider, session, vault: state_vault };
+        recovery.brief(&before, |address| touched.contains(address), false);
         opening.extend(recovery.settle(&mut before, is_ours).await?.iter().map(|settled| settled.entry()));
     }
     let readings = read_again(project, proposal, &before, &replay.sessions).await?;

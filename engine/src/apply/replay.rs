@@ -189,6 +189,7 @@ impl<'a> Replay<'a> {
             let keys = self.objects_of(item, &instance.address).filter_map(|(at, _)| at.object.as_deref());
             let request = ExpandRequest {
                 type_name: &resource.address.type_name,
+                address: &instance.address,
                 config: &instance.config,
                 ignore_changes: &resource.ignore_changes,
                 prior: prior.iter().map(|(key, object)| (*key, &**object)).collect(),

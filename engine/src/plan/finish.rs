@@ -17,6 +17,7 @@ impl Planner<'_> {
             self.check_unmet();
             self.check_deletions();
             self.warn_about_options();
+            self.warn_about_skipped();
         }
         self.diagnostics.extend(std::mem::take(&mut self.ledger.warnings));
         if self.diagnostics.has_errors() {
@@ -35,7 +36,7 @@ impl Planner<'_> {
             digest,
             created: self.started,
             mode: self.mode,
-            partial: self.is_partial(),
+            partial: self.is_partial() || !self.selection.skipped.is_empty(),
             refreshed: !self.options.skip_refresh,
             base: Base {
                 location: self.options.location.clone(),

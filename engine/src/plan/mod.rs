@@ -12,6 +12,7 @@ mod ledger;
 mod orphans;
 mod record;
 mod selection;
+mod unreachable;
 mod wave;
 
 use std::collections::{BTreeMap, HashMap, HashSet};
@@ -38,6 +39,8 @@ use crate::work::{Proposal, Work};
 pub struct PlanOptions {
     pub mode: PlanMode,
     pub skip_refresh: bool,
+    /// Leave out the objects whose machines do not answer.
+    pub skip_unreachable: bool,
     pub targets: Vec<Target>,
     pub excludes: Vec<Target>,
     pub replace: Vec<Address>,
@@ -135,6 +138,8 @@ struct Planner<'a> {
     required: HashMap<String, Address>,
     provided: HashSet<String>,
     unmet: Vec<Unmet>,
+    /// The objects that were left out as unreachable, by the reason.
+    unreached: BTreeMap<String, Vec<Address>>,
     watched_before: HashMap<Address, Value>,
     secret_arguments: Vec<(ItemId, Path)>,
     changes: BTreeMap<Address, Change>,
@@ -169,6 +174,7 @@ impl<'a> Planner<'a> {
             required: HashMap::new(),
             provided: HashSet::new(),
             unmet: Vec::new(),
+            unreached: BTreeMap::new(),
             watched_before: HashMap::new(),
             secret_arguments: Vec::new(),
             changes: BTreeMap::new(),
@@ -258,6 +264,7 @@ impl<'a> Planner<'a> {
         let provider = &self.project.config.items[item].name;
         let session = &*self.sessions.get(provider)?;
         let recovery = Recovery { providers: &self.project.providers, provider, session, vault: &self.vault };
+        recovery.brief(&self.state, |address| self.selection.has(address), self.options.skip_unreachable);
         let settled = recovery.settle(&mut self.state, |address| self.selection.has(address)).await?;
         let interrupted = settled.iter().filter(|each| each.operation.is_some()).count();
         if interrupted > 0 {

@@ -28,7 +28,7 @@ impl Planner<'_> {
         let orphans: Vec<SlotId> = (0..self.ledger.slots.len()).filter(is_orphan).collect();
         if self.mode == PlanMode::RefreshOnly {
             self.read_records(orphans.clone()).await;
-            return orphans.into_iter().for_each(|slot| self.accept_as_it_is(slot));
+            return self.reached(orphans).into_iter().for_each(|slot| self.accept_as_it_is(slot));
         }
 
         let mut doomed = self.renewed.clone();
@@ -45,7 +45,7 @@ impl Planner<'_> {
         }
         self.read_records(to_delete.clone()).await;
         if !self.diagnostics.has_errors() {
-            self.delete_all(to_delete).await;
+            self.delete_all(self.reached(to_delete)).await;
         }
     }
 
@@ -60,6 +60,9 @@ impl Planner<'_> {
         });
         let readings = observe(&self.sessions, &self.vault, &questions.collect::<Vec<_>>()).await;
         for (slot, reading) in slots.into_iter().zip(readings) {
+            if self.skips(&self.ledger.slots[slot].address.clone(), Some(slot), &reading) {
+                continue;
+            }
             let reading =
                 reading.map_err(|it| self.project.locate(it, None, &self.ledger.slots[slot].address, None));
             self.readings.extend(self.diagnostics.absorb(reading).map(|reading| (slot, reading)));

@@ -17,12 +17,15 @@ pub(super) struct Selection<'a> {
     items: Vec<bool>,
     /// Blocks of which every instance is in (with `-target`) or out (with `-exclude`), beside those named.
     implied: HashSet<Address>,
+    /// Objects that turned out to be unreachable. What depends on them stays in.
+    pub skipped: HashSet<Address>,
 }
 
 impl<'a> Selection<'a> {
     pub fn new(project: &Project, state: &State, options: &'a PlanOptions) -> Self {
         let count = project.config.items.len();
-        let mut selection = Self { options, items: vec![true; count], implied: HashSet::new() };
+        let mut selection =
+            Self { options, items: vec![true; count], implied: HashSet::new(), skipped: HashSet::new() };
         if options.mode == PlanMode::Destroy {
             selection.implied = implied_by_destroy(state, options);
         }
@@ -39,6 +42,9 @@ impl<'a> Selection<'a> {
     }
 
     pub fn has(&self, address: &Address) -> bool {
+        if self.skipped.contains(address) {
+            return false;
+        }
         let names = |list: &[Target]| list.iter().any(|target| target.contains(address));
         let is_implied = || self.implied.contains(&address.block()) || self.implied.contains(address);
         if !self.options.targets.is_empty() {

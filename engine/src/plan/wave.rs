@@ -131,6 +131,7 @@ impl<'a> Planner<'a> {
         let requests = asked.iter().zip(&inputs).map(|((block, instance), (files, prior))| {
             let request = ExpandRequest {
                 type_name: block.schema.name,
+                address: &instance.address,
                 config: &instance.config,
                 ignore_changes: &block.resource.ignore_changes,
                 prior: prior.iter().map(|(key, object)| (*key, &**object)).collect(),
@@ -239,6 +240,10 @@ impl<'a> Planner<'a> {
             .collect();
         let readings = observe(&self.sessions, &self.vault, &questions).await;
         for (object, reading) in to_read.into_iter().zip(readings) {
+            if self.skips(&object.address, object.slot, &reading) {
+                self.provided.extend(object.desired.provides);
+                continue;
+            }
             ready.extend(
                 self.absorb_for(&object, reading, failed).map(|reading| Wanted { reading, ..object }),
             );

@@ -104,6 +104,9 @@ pub struct Diagnostic {
     /// The argument at fault. Providers set this, and the engine turns it into a location.
     #[serde(skip)]
     pub argument: Option<Path>,
+    /// The object's machine does not answer, so `-skip-unreachable` may leave the object out.
+    #[serde(skip)]
+    pub unreachable: bool,
 }
 
 impl Diagnostic {
@@ -116,6 +119,7 @@ impl Diagnostic {
             excerpt: None,
             address: None,
             argument: None,
+            unreachable: false,
         }
     }
 

@@ -49,7 +49,7 @@ pub fn event(event: &Event) -> Option<Json> {
         Event::Started { address, activity } => {
             hook("start", address, *activity, &format!("{}...", wording::phases(*activity).starting), None)
         }
-        Event::Progress { address, message: text } => {
+        Event::Progress { address, message: text } | Event::Output { address, line: text } => {
             let text = redact::scrub(text);
             let hook = json!({ "resource": resource(address), "message": text });
             message("progress", format!("{address}: {text}"), json!({ "hook": hook }))

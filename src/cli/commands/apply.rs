@@ -31,6 +31,9 @@ pub struct ApplyArgs {
     /// Refuse unless the plan is the one posted on the merged pull request, and post the result there
     #[arg(long)]
     reviewed: bool,
+    /// Show what commands on hosts print, as they print it
+    #[arg(long)]
+    verbose: bool,
     #[command(flatten)]
     planning: PlanningArgs,
     #[command(flatten)]
@@ -203,6 +206,7 @@ async fn execute(
 ) -> Result<Outcome> {
     let progress = (!args.planning.json).then(|| Progress::new(terminal.is_live()));
     let events = |event: Event| match &progress {
+        _ if matches!(event, Event::Output { .. }) && !args.verbose => {}
         Some(progress) => progress.event(&event),
         None => terminal.json(stream::event(&event)),
     };

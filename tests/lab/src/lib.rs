@@ -14,6 +14,7 @@ mod minio;
 mod ports;
 mod process;
 mod run;
+mod sshd;
 #[cfg(test)]
 mod tests;
 
@@ -27,3 +28,4 @@ pub use minio::{Credentials, Minio};
 pub use ports::free_port;
 pub use process::{eventually, program};
 pub use run::Run;
+pub use sshd::{Agent, Keys, Sshd};

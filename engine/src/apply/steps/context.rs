@@ -61,6 +61,10 @@ impl ApplyContext for Operation<'_, '_> {
         });
     }
 
+    fn output(&self, line: &str) {
+        (self.run.options.events)(Event::Output { address: self.address.clone(), line: line.to_owned() });
+    }
+
     async fn checkpoint(&self, data: Private) -> Result<()> {
         self.run.journal.append(vec![Entry::Checkpoint { operation: self.id.clone(), data }]).await
     }

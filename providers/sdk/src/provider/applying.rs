@@ -18,6 +18,9 @@ pub trait ApplyContext: Send + Sync {
     /// Says what the change is waiting for.
     fn progress(&self, message: &str);
 
+    /// Passes on a line that a command printed, which `-verbose` shows.
+    fn output(&self, _line: &str) {}
+
     /// Makes `data` durable; `recover` gets the last one.
     async fn checkpoint(&self, data: Private) -> Result<()>;
 

@@ -24,8 +24,8 @@ pub use connections::{Connections, Surroundings};
 pub use importing::{DiscoverRequest, Discovery, FoundBlock, ImportRequest, Imported, Skipped};
 pub use object::{Desired, Live, Need, Object, Place, Private, Reading};
 pub use planning::{
-    ExpandRequest, Expansion, Note, NoteKind, PlanRequest, Planned, PlannedAction, PlannedDelete, Preview,
-    ReadRequest, Unmet,
+    Briefing, ExpandRequest, Expansion, Note, NoteKind, PlanRequest, Planned, PlannedAction, PlannedDelete,
+    Preview, ReadRequest, Recorded, Unmet,
 };
 
 use crate::schema::ProviderSchema;
@@ -47,6 +47,9 @@ pub trait Provider: Send + Sync {
 
 #[async_trait]
 pub trait Session: Send + Sync {
+    /// Takes note of what state knows beyond the objects that are asked about, such as pinned host keys.
+    fn brief(&self, _briefing: &Briefing<'_>) {}
+
     /// Turns instances into objects, one answer per request. By default the configuration is the one object.
     async fn expand(&self, requests: &[ExpandRequest<'_>]) -> Vec<Result<Expansion>> {
         requests.iter().map(|request| Ok(Expansion::of(Desired::new(request.config.clone())))).collect()

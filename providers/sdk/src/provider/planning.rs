@@ -3,10 +3,27 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Desired, Object, Place, Private, Reading};
-use crate::{Diagnostic, Files, Path, Value};
+use crate::{Address, Diagnostic, Files, Path, Value};
+
+/// What a session is told before it is asked anything, for a plan and for the check before an apply.
+pub struct Briefing<'a> {
+    /// Every record in state, of any provider.
+    pub records: Vec<Recorded<'a>>,
+    pub skips_unreachable: bool,
+}
+
+pub struct Recorded<'a> {
+    pub type_name: &'a str,
+    /// Its secrets are withheld.
+    pub object: &'a Object,
+    /// It is this session's, and not left out of the run, so it may be read ahead.
+    pub is_selected: bool,
+}
 
 pub struct ExpandRequest<'a> {
     pub type_name: &'a str,
+    /// The instance's.
+    pub address: &'a Address,
     pub config: &'a Value,
     /// The paths of `ignore_changes`; the empty path is `all`. For a type that does not expand, the engine
     /// also gives the spec its earlier values at these paths.
