@@ -22,7 +22,7 @@ pub use audit::ApiRequest;
 pub use client::fetch;
 pub use cluster::Cluster;
 pub use gitea::Gitea;
-pub use hosts::{Balancer, Host, HostSpec, Lab};
+pub use hosts::{Balancer, Host, HostSpec, Lab, NodeArtifacts};
 pub use http::{HttpServer, Request, Response};
 pub use minio::{Credentials, Minio};
 pub use ports::free_port;

@@ -7,7 +7,7 @@ use std::sync::Mutex;
 use tempfile::TempDir;
 
 use super::script::{self, Held};
-use super::{HOST_NUMBERS, HostSpec, Lab, Number, base};
+use super::{HOST_NUMBERS, HostSpec, Lab, Number};
 use crate::{Run, eventually, program};
 
 const PATH: &str = "PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin";
@@ -20,8 +20,7 @@ pub struct Host {
     power: Mutex<Option<Power>>,
     directory: TempDir,
     number: Number,
-    name: String,
-    is_public: bool,
+    spec: HostSpec,
     host_key: String,
 }
 
@@ -32,21 +31,20 @@ struct Power {
 }
 
 impl Host {
-    pub(super) fn create(lab: &Lab, spec: &HostSpec) -> Self {
+    pub(super) fn create(lab: &Lab, spec: HostSpec) -> Self {
         let number = lab.take_number(HOST_NUMBERS);
         let directory = tempfile::Builder::new().prefix("host-").tempdir_in(lab.0.directory.path()).unwrap();
-        let host_key = spec.install(&directory.path().join("disk"), &number);
-        let (name, is_public) = (spec.name.clone(), spec.is_public);
-        Self { power: Mutex::default(), directory, number, name, is_public, host_key }
+        let host_key = spec.install(directory.path(), &number);
+        Self { power: Mutex::default(), directory, number, spec, host_key }
     }
 
     pub fn name(&self) -> &str {
-        &self.name
+        &self.spec.name
     }
 
     /// The public address, or the private one of a host behind a bastion.
     pub fn address(&self) -> String {
-        if self.is_public { self.number.public() } else { self.number.private() }.to_string()
+        if self.spec.is_public { self.number.public() } else { self.number.private() }.to_string()
     }
 
     pub fn private_address(&self) -> String {
@@ -107,7 +105,7 @@ impl Host {
 
     pub fn wait_for_ssh(&self) {
         let sockets = format!("/proc/{}/net/tcp", self.init());
-        eventually(&format!("sshd on {}", self.name), || {
+        eventually(&format!("sshd on {}", self.spec.name), || {
             fs::read_to_string(&sockets).expect("the host is still up").contains(SSHD_LISTENING)
         });
     }
@@ -115,15 +113,18 @@ impl Host {
     #[track_caller]
     fn init(&self) -> String {
         let init = self.power.lock().unwrap().as_ref().map(|power| power.init.clone());
-        init.unwrap_or_else(|| panic!("{} is powered off", self.name))
+        init.unwrap_or_else(|| panic!("{} is powered off", self.spec.name))
     }
 
     fn power_command(&self) -> Command {
         let (lab, directory) = (&self.number.lab, self.directory.path());
         let cgroup = directory.strip_prefix(lab.0.directory.path().parent().unwrap()).unwrap();
         let mut command = lab.command(script::path("power"));
-        command.args([directory, cgroup, base()]).args([&self.name, &self.number.value.to_string()]);
-        command.arg("private").args(self.is_public.then_some("public"));
+        command
+            .args([directory, cgroup])
+            .arg(self.spec.layers())
+            .args([&self.spec.name, &self.number.value.to_string()]);
+        command.arg("private").args(self.spec.is_public.then_some("public"));
         command
     }
 }

@@ -6,6 +6,7 @@
 mod balancer;
 mod host;
 mod network;
+mod nodes;
 mod script;
 mod spec;
 #[cfg(test)]
@@ -23,6 +24,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 pub use balancer::Balancer;
 pub use host::Host;
 use network::{Network, Relay};
+pub use nodes::NodeArtifacts;
 use script::Held;
 pub use spec::HostSpec;
 
@@ -86,14 +88,14 @@ impl Lab {
 
     /// Boots them all at once.
     pub fn boot_all(&self, specs: impl IntoIterator<Item = impl Into<HostSpec>>) -> Vec<Host> {
-        let hosts: Vec<Host> = specs.into_iter().map(|spec| Host::create(self, &spec.into())).collect();
+        let hosts: Vec<Host> = specs.into_iter().map(|spec| Host::create(self, spec.into())).collect();
         std::thread::scope(|scope| hosts.iter().for_each(|host| drop(scope.spawn(|| host.power_on()))));
         hosts
     }
 
     /// Returns when the host is on the network, where it refuses connections for a while, as a new server does.
     pub fn begin_boot(&self, spec: impl Into<HostSpec>) -> Host {
-        let host = Host::create(self, &spec.into());
+        let host = Host::create(self, spec.into());
         host.begin_power_on();
         host
     }

@@ -1,11 +1,15 @@
 //! What a new host is like, and the files that make it so.
 
+use std::ffi::OsString;
 use std::fs;
 use std::path::Path;
+use std::process::Command;
 
 use serde_json::json;
 
-use super::{Number, generate_key};
+use super::nodes::install_pod_network;
+use super::{NodeArtifacts, Number, base, generate_key};
+use crate::Run;
 
 /// A name alone converts into one.
 #[derive(Clone, Debug)]
@@ -13,6 +17,8 @@ pub struct HostSpec {
     pub(super) name: String,
     pub(super) is_public: bool,
     cloud_init: Option<Seed>,
+    cached: Vec<NodeArtifacts>,
+    has_pod_network: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -23,7 +29,13 @@ struct Seed {
 
 impl HostSpec {
     pub fn named(name: &str) -> Self {
-        Self { name: name.to_owned(), is_public: true, cloud_init: None }
+        Self {
+            name: name.to_owned(),
+            is_public: true,
+            cloud_init: None,
+            cached: Vec::new(),
+            has_pod_network: false,
+        }
     }
 
     /// Leaves the host off the public network, so that it is reached only through another.
@@ -40,9 +52,35 @@ impl HostSpec {
         Self { cloud_init: Some(seed), ..self }
     }
 
-    /// Fills the host's disk, and returns its public host key.
-    pub(super) fn install(&self, disk: &Path, number: &Number) -> String {
-        let name = &self.name;
+    /// Spares a node nearly all the work of installing these: the files are already where uploads go, and the
+    /// layers of the first version given are unpacked. Nothing is installed, and no image has its name yet.
+    #[must_use]
+    pub fn with_cached(mut self, artifacts: &NodeArtifacts) -> Self {
+        self.cached.push(artifacts.clone());
+        self
+    }
+
+    /// Sets up CNI and routes for the subnets of [`NodeArtifacts::cluster_arguments`].
+    #[must_use]
+    pub fn with_pod_network(self) -> Self {
+        Self { has_pod_network: true, ..self }
+    }
+
+    /// What lies under the host's disk, as an overlay's `lowerdir`.
+    pub(super) fn layers(&self) -> OsString {
+        std::env::join_paths(self.cached.iter().map(NodeArtifacts::uploads).chain([base().to_owned()]))
+            .unwrap()
+    }
+
+    /// Fills the host's directory, and returns its public host key.
+    pub(super) fn install(&self, directory: &Path, number: &Number) -> String {
+        let (name, disk) = (&self.name, &directory.join("disk"));
+        if let Some(artifacts) = self.cached.first() {
+            artifacts.copy_store(&directory.join("containerd"));
+        }
+        if self.has_pod_network {
+            install_pod_network(disk, number.value);
+        }
         write(disk, "etc/hostname", &format!("{name}\n"));
         write(disk, "etc/hosts", &format!("127.0.0.1 localhost\n{} {name}\n", number.private()));
         match &self.cloud_init {
@@ -69,7 +107,7 @@ impl Seed {
         write(disk, "etc/cloud/cloud.cfg.d/99-root.cfg", "users: []\n");
         // The overlay's way to delete a file of the base.
         let whiteout = disk.join("etc/cloud/cloud-init.disabled");
-        crate::Run::of(std::process::Command::new("mknod").arg(whiteout).args(["c", "0", "0"])).success();
+        Run::of(Command::new("mknod").arg(whiteout).args(["c", "0", "0"])).success();
     }
 }
 
