@@ -77,6 +77,7 @@ impl ForgeArgs {
             title: Some(self.label()).filter(|label| !label.is_empty()),
             directory: directory_in_repository(),
             source_url: forge.and_then(Forge::source_url),
+            commit: forge.and_then(Forge::commit).map(str::to_owned),
         }
     }
 }

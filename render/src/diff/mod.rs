@@ -98,6 +98,34 @@ impl Node {
         }
     }
 
+    /// Drops the counts of unchanged attributes, which tell apart edits that are the same.
+    pub fn drop_unchanged_counts(&mut self) {
+        if let Body::Block(brackets, children) = &mut self.body {
+            if *brackets != Brackets::TEXT && self.mark == Mark::Change {
+                let in_list = brackets.0.ends_with('[');
+                children.retain(|child| in_list || !matches!(child.body, Body::Comment(_)));
+            }
+            children.iter_mut().for_each(Self::drop_unchanged_counts);
+        }
+    }
+
+    /// The last key on the way to each value that changes, such as `image`.
+    pub fn changed_keys(&self) -> Vec<&str> {
+        let own = self.path.iter().rev().find_map(|segment| match segment {
+            Segment::Key(key) => Some(&**key),
+            Segment::Item(_) => None,
+        });
+        match (&self.body, self.mark) {
+            (_, Mark::Same) => Vec::new(),
+            (Body::Block(_, children), Mark::Change) => {
+                let changed =
+                    children.iter().filter(|child| child.mark != Mark::Same).map(Self::changed_keys);
+                changed.flat_map(|keys| if keys.is_empty() { Vec::from_iter(own) } else { keys }).collect()
+            }
+            _ => Vec::from_iter(own),
+        }
+    }
+
     /// Such as `spec.containers[name="web"].image`.
     pub fn label(&self) -> String {
         let mut label = String::new();

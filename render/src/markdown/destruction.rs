@@ -4,12 +4,12 @@ use groundplan_model::{Action, Change};
 use groundplan_sdk::provider::NoteKind;
 
 use super::inert::{code, fenced, folded, prose};
-use super::names::{Names, same_object, short_name};
+use super::names::{Names, count_by_kind, same_object, short_name};
 use super::{Page, partly_folded, within};
 use crate::escape::{clipped, visible};
 use crate::groups::grouped_by;
 use crate::plan_text::loses_data;
-use crate::wording::{self, counted, enumeration, grouped};
+use crate::wording::{self, counted, grouped};
 
 const VISIBLE_ENTRIES: usize = 15;
 /// For the folds, and the sentence that counts the objects whose names do not fit.
@@ -78,18 +78,6 @@ fn remainder(unnamed: &[&Change]) -> String {
     if unnamed.is_empty() {
         return String::new();
     }
-    let mut kinds = grouped_by(unnamed.iter().copied(), |change| kind(change));
-    kinds.sort_by_key(|kind| std::cmp::Reverse(kind.len()));
-    let counts = kinds
-        .iter()
-        .map(|each| format!("{} {}", grouped(each.len() as u64), code(&clipped(&kind(each[0]), 50))));
-    let counts = enumeration(&counts.collect::<Vec<_>>(), 8);
+    let counts = count_by_kind(unnamed, 8, code);
     format!("**And {} whose names do not fit:** {counts}.\n\n", counted(unnamed.len(), "more object"))
-}
-
-/// The first part of a key such as `Deployment.apps/shop/web`, or else the resource type.
-fn kind(change: &Change) -> String {
-    let name = short_name(change);
-    let kind = name.split_once('/').filter(|_| change.address.object.is_some()).map(|(kind, _)| kind);
-    kind.unwrap_or(&change.address.type_name).to_owned()
 }

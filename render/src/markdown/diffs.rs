@@ -3,13 +3,16 @@
 use std::hash::{BuildHasher, RandomState};
 
 use groundplan_model::{Action, Change, Plan};
+use groundplan_sdk::provider::NoteKind;
+use groundplan_sdk::redact;
 
-use super::Page;
 use super::inert::{code, fenced, folded, html_code, prose};
-use super::names::{Names, place_list, places, same_object, short_name};
+use super::names::{Names, count_by_kind, kind, place_list, places, same_object, short_name};
+use super::{Page, risks, table};
 use crate::diff::{self, Layout, Node, Printer};
+use crate::escape::clipped;
 use crate::groups::grouped_by;
-use crate::wording::{self, counted, grouped};
+use crate::wording::{self, counted, enumeration, grouped};
 
 /// How many lines a diff may take, in each round of handing out the room.
 const ROUNDS: [usize; 3] = [8, 40, 400];
@@ -18,14 +21,18 @@ const VISIBLE_ENTRIES: usize = 12;
 /// So few diffs, of so few lines together, are shown unfolded.
 const OPEN_DIFFS: usize = 4;
 const OPEN_LINES: usize = 60;
-/// For the heading and the folds by action.
+/// For the folds by action.
 const FRAME_BYTES: usize = 700;
+/// How many of the changed keys a fold names.
+const KEYS_IN_A_SUMMARY: usize = 3;
 /// After so many diffs that did not fit, a round takes the room to be used up.
 const MOST_MISSES: usize = 50;
 
 /// Changes that read the same, and the text that they have been given so far.
 struct Entry<'a> {
     changes: Vec<&'a Change>,
+    /// What holds for them besides the diff.
+    facts: String,
     text: String,
     detail: Detail,
 }
@@ -41,10 +48,11 @@ enum Detail {
 pub fn write(page: &mut Page, plan: &Plan, changes: &[&Change], names: &Names) {
     let outputs = outputs(plan, changes.is_empty());
     let kept_for_outputs = if outputs.len() <= page.room / 4 { outputs.len() } else { 0 };
+    let heading = format!("#### Changes{}\n\n", table::only_place(changes).unwrap_or_default());
     let mut entries = entries(changes);
-    hand_out(page.room.saturating_sub(FRAME_BYTES + kept_for_outputs), &mut entries, names);
+    hand_out(page.room.saturating_sub(heading.len() + FRAME_BYTES + kept_for_outputs), &mut entries, names);
     if entries.iter().any(|entry| entry.detail != Detail::Absent) {
-        page.add(&format!("#### Changes\n\n{}", assemble(&entries)));
+        page.add(&(heading + &assemble(&entries)));
     }
     let count =
         |detail| entries.iter().filter(|entry| entry.detail == detail).map(|entry| entry.changes.len()).sum();
@@ -62,10 +70,18 @@ pub fn write(page: &mut Page, plan: &Plan, changes: &[&Change], names: &Names) {
 fn entries<'a>(changes: &[&'a Change]) -> Vec<Entry<'a>> {
     // The hash is keyed afresh, so nobody can craft one change to hide behind another.
     let hasher = RandomState::new();
+    let is_any_checked = risks::why_none_is_checked(changes).is_none();
+    let facts = |change: &Change| facts(change, is_any_checked);
     let look = |change: &&Change| (change.action, hasher.hash_one((tree(change), facts(change))));
     let mut groups = grouped_by(changes.iter().copied(), look);
     groups.sort_by_key(|group| rank(group[0].action));
-    groups.into_iter().map(|changes| Entry { changes, text: String::new(), detail: Detail::Absent }).collect()
+    let entry = |changes: Vec<&'a Change>| Entry {
+        facts: facts(changes[0]),
+        changes,
+        text: String::new(),
+        detail: Detail::Absent,
+    };
+    groups.into_iter().map(entry).collect()
 }
 
 fn rank(action: Action) -> (usize, &'static str, &'static str) {
@@ -80,9 +96,22 @@ fn rank(action: Action) -> (usize, &'static str, &'static str) {
     }
 }
 
+fn is_edit(action: Action) -> bool {
+    action == Action::Update || action.is_replace()
+}
+
+/// What a closed fold says of its diff.
+fn changed_keys(nodes: &[Node]) -> String {
+    let keys = grouped_by(nodes.iter().flat_map(Node::changed_keys), |key| *key);
+    let keys: Vec<String> =
+        keys.iter().map(|same| html_code(&clipped(&redact::scrub(same[0]), 40))).collect();
+    if keys.is_empty() { String::new() } else { format!(": {}", enumeration(&keys, KEYS_IN_A_SUMMARY)) }
+}
+
 fn tree(change: &Change) -> Vec<Node> {
     let mut nodes = diff::of_change(change);
     nodes.retain(|node| node.mark != diff::Mark::Same);
+    nodes.iter_mut().for_each(Node::drop_unchanged_counts);
     nodes
 }
 
@@ -99,7 +128,6 @@ fn hand_out(mut room: usize, entries: &mut [Entry], names: &Names) {
     }
     room += kept_for_diffs;
     // An edit says more than the body of what is added or removed whole.
-    let is_edit = |action: Action| action == Action::Update || action.is_replace();
     for (edits, lines) in [true, false].into_iter().flat_map(|edits| ROUNDS.map(|lines| (edits, lines))) {
         let mut misses = 0;
         for entry in entries.iter_mut().filter(|entry| is_edit(entry.action()) == edits) {
@@ -145,9 +173,10 @@ impl Entry<'_> {
     fn diff(&self, lines: usize, names: &Names) -> (String, Detail) {
         let first = self.changes[0];
         let mut nodes = tree(first);
+        let keys = if is_edit(first.action) { changed_keys(&nodes) } else { String::new() };
         diff::shorten(&mut nodes);
         let mut is_cut = diff::fit(&mut nodes, lines);
-        let mut body = code_block(&nodes) + &facts(first);
+        let mut body = code_block(&nodes) + &self.facts;
         let members = self.members(names);
         if members.len() == 1 {
             body += &self.origin(names);
@@ -158,7 +187,7 @@ impl Entry<'_> {
             body.extend((listed < members.len()).then(|| format!("- and {} more\n", members.len() - listed)));
             is_cut |= listed < members.len();
         }
-        let text = folded(&self.summary(members.len(), names), &body, false);
+        let text = folded(&(self.summary(members.len(), names) + &keys), &body, false);
         (text, if is_cut { Detail::Cut } else { Detail::Whole })
     }
 
@@ -175,34 +204,41 @@ impl Entry<'_> {
 
     fn summary(&self, objects: usize, names: &Names) -> String {
         let first = self.changes[0];
-        let ((_, icon, verb), name) = (rank(first.action), html_code(&short_name(first)));
+        let (_, icon, verb) = rank(first.action);
         let verb = match first.action {
             Action::NoOp if first.moved_from.is_some() => "Move",
             Action::NoOp => "Import",
             _ => verb,
         };
-        let others = if objects > 1 {
-            format!(" and {} more alike", grouped(objects as u64 - 1))
-        } else {
-            String::new()
+        let name = html_code(&short_name(first));
+        let subject = match objects {
+            1 => name,
+            _ if self.changes.iter().all(|change| kind(change) == kind(first)) => {
+                format!("{name} and {} more alike", grouped(objects as u64 - 1))
+            }
+            _ => count_by_kind(&self.changes, 3, html_code),
         };
         let place = match places(&self.changes).len() {
             0 | 1 => names.place(first).map(|place| format!(" on {}", html_code(place))).unwrap_or_default(),
             count => format!(" in {}", counted(count, "place")),
         };
-        format!("{icon} {verb} {name}{others}{place}")
+        format!("{icon} {verb} {subject}{place}")
     }
 }
 
 /// What the diff does not show, as list items.
-fn facts(change: &Change) -> String {
+fn facts(change: &Change, is_any_checked: bool) -> String {
     let facts = [
         wording::reason(change).map(|reason| format!("Because {}", prose(&reason))),
         change.moved_from.as_ref().map(|from| format!("Moved from {}", code(&from.to_string()))),
         change.importing.as_ref().map(|_| "It exists already, and is imported".to_owned()),
-        change.unchecked.as_ref().map(|_| "Not checked by the server".to_owned()),
+        change.unchecked.as_ref().filter(|_| is_any_checked).map(|_| "Not checked by the server".to_owned()),
     ];
-    let notes = change.notes.iter().map(|note| format!("Note: {}", prose(&note.text)));
+    let notes = change.notes.iter().map(|note| match note.kind {
+        NoteKind::DataLoss => format!("Loses data: {}", prose(&note.text)),
+        NoteKind::Restart => format!("Restarts: {}", prose(&note.text)),
+        NoteKind::Information => format!("Note: {}", prose(&note.text)),
+    });
     facts.into_iter().flatten().chain(notes).map(|fact| format!("- {fact}.\n")).collect()
 }
 

@@ -31,27 +31,29 @@ pub struct MarkdownOptions {
     pub directory: String,
     /// The address under which the forge shows the repository's files at the planned commit.
     pub source_url: Option<String>,
+    /// The commit that was planned, by which a reader can tell that a later one was not.
+    pub commit: Option<String>,
 }
 
 impl Default for MarkdownOptions {
     fn default() -> Self {
-        Self { max_bytes: 65_536, title: None, directory: String::new(), source_url: None }
+        Self { max_bytes: 65_536, title: None, directory: String::new(), source_url: None, commit: None }
     }
 }
 
 pub fn markdown(plan: &Plan, options: &MarkdownOptions) -> String {
     let changes: Vec<&Change> = plan.changes.iter().filter(|change| change.is_visible()).collect();
     let names = Names::new(&changes, options);
-    let (opening, closing) =
-        (verdict::opening(plan, &changes, options), format!("Plan digest: `{}`\n", plan.digest));
+    let opening = verdict::opening(plan, &changes, options);
+    let closing = format!("{}Plan digest: `{}`\n", commit_label(options), plan.digest);
     let Some(room) = options.max_bytes.checked_sub(opening.len() + closing.len() + OMISSIONS_BYTES) else {
         let least = format!("Plan: {}\n\n{closing}", wording::planned_totals(&plan.totals()));
-        return least[..least.len().min(options.max_bytes)].to_owned();
+        return least[..least.floor_char_boundary(options.max_bytes)].to_owned();
     };
     let mut page = Page { text: opening, room, omissions: Vec::new() };
     destruction::write(&mut page, &changes, &names);
     risks::write(&mut page, plan, &changes, &names);
-    table::write(&mut page, plan, &changes);
+    table::write(&mut page, &changes);
     diffs::write(&mut page, plan, &changes, &names);
     let Page { mut text, omissions, .. } = page;
     if !omissions.is_empty() {
@@ -61,6 +63,11 @@ pub fn markdown(plan: &Plan, options: &MarkdownOptions) -> String {
         );
     }
     text + &closing
+}
+
+fn commit_label(options: &MarkdownOptions) -> String {
+    let short = |commit: &String| format!("Commit {} · ", inert::code(crate::escape::head(commit, 10)));
+    options.commit.as_ref().map(short).unwrap_or_default()
 }
 
 struct Page {

@@ -7,7 +7,9 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 use super::MarkdownOptions;
 use super::inert::{code, prose};
-use crate::wording::{counted, enumeration};
+use crate::escape::clipped;
+use crate::groups::grouped_by;
+use crate::wording::{counted, enumeration, grouped};
 
 /// A link takes as many bytes as three lines of a diff, which a large plan has better use for.
 const MOST_LINKED_CHANGES: usize = 100;
@@ -78,6 +80,26 @@ pub fn short_name(change: &Change) -> String {
         Some(rest) => rest.strip_prefix('/').unwrap_or(key).to_owned(),
         None => key.to_owned(),
     }
+}
+
+/// The first part of a key such as `Deployment.apps/shop/web`, or else the resource type.
+pub fn kind(change: &Change) -> String {
+    let name = short_name(change);
+    let kind = name.split_once('/').filter(|_| change.address.object.is_some()).map(|(kind, _)| kind);
+    kind.unwrap_or(&change.address.type_name).to_owned()
+}
+
+/// Such as `12 Service and 3 ConfigMap`, with `set_off` around each kind.
+pub fn count_by_kind(changes: &[&Change], most: usize, set_off: fn(&str) -> String) -> String {
+    let mut kinds = grouped_by(changes.iter().copied(), |change| kind(change));
+    kinds.sort_by_key(|kind| std::cmp::Reverse(kind.len()));
+    let count = |each: &[&Change]| {
+        format!("{} {}", grouped(each.len() as u64), set_off(&clipped(&kind(each[0]), 50)))
+    };
+    let (named, others) = kinds.split_at(kinds.len().min(most));
+    let others: usize = others.iter().map(Vec::len).sum();
+    let others = (others > 0).then(|| format!("{} of other kinds", grouped(others as u64)));
+    enumeration(&named.iter().map(|each| count(each)).chain(others).collect::<Vec<_>>(), most + 1)
 }
 
 /// What changes share when they are to one object on several places.

@@ -7,14 +7,14 @@ use groundplan_sdk::provider::NoteKind;
 use groundplan_sdk::{Address, Diagnostic};
 
 use super::inert::{code, prose};
-use super::names::{Names, same_object};
+use super::names::{Names, count_by_kind, same_object};
 use super::{Page, partly_folded, within};
 use crate::diff::{self, Mark};
 use crate::groups::grouped_by;
 use crate::wording::{enumeration, grouped};
 
 const VISIBLE_ENTRIES: usize = 6;
-/// The diffs name the rest, each with what holds for it.
+/// More are counted by kind. The diffs name them, each with what holds for it.
 const NAMES_IN_AN_ENTRY: usize = 5;
 /// For a section's heading and fold.
 const FRAME_BYTES: usize = 150;
@@ -27,7 +27,6 @@ pub fn write(page: &mut Page, plan: &Plan, changes: &[&Change], names: &Names) {
         let notes = notes.filter(|(change, note)| note.kind == kind && !is_said(change));
         entries(notes.map(|(change, note)| (change, prose(&note.text))), names)
     };
-    let unchecked = changes.iter().filter_map(|change| Some((*change, prose(change.unchecked.as_ref()?))));
     section(page, "Loses data", "data losses", noted(NoteKind::DataLoss));
     section(page, "Restarts", "restarts", noted(NoteKind::Restart));
     section(
@@ -36,28 +35,51 @@ pub fn write(page: &mut Page, plan: &Plan, changes: &[&Change], names: &Names) {
         "drifted objects",
         overwritten(plan, changes, names),
     );
-    section(page, "Not checked by the server", "unchecked changes", entries(unchecked, names));
+    let unchecked = changes.iter().filter_map(|change| Some((*change, prose(change.unchecked.as_ref()?))));
+    let unchecked = match why_none_is_checked(changes) {
+        Some(reason) => vec![format!("- Every change: {}.\n", prose(reason))],
+        None => entries(unchecked, names),
+    };
+    // A new namespace or CRD gives many reasons, and none is worth the first screen.
+    section_showing(1, page, "Not checked by the server", "unchecked changes", unchecked);
     section(page, "Changed outside Groundplan, and left so", "objects left changed", left_drifted(plan));
     section(page, "Warnings", "warnings", warnings(&plan.warnings));
 }
 
+/// The reason, if there are several changes and it holds for all of them.
+pub fn why_none_is_checked<'a>(changes: &[&'a Change]) -> Option<&'a str> {
+    let [first, _, ..] = changes else { return None };
+    first.unchecked.as_deref().filter(|_| changes.iter().all(|change| change.unchecked == first.unchecked))
+}
+
 fn section(page: &mut Page, heading: &str, plural: &str, entries: Vec<String>) {
+    section_showing(VISIBLE_ENTRIES, page, heading, plural, entries);
+}
+
+fn section_showing(visible: usize, page: &mut Page, heading: &str, plural: &str, entries: Vec<String>) {
     let total = entries.len();
     let kept = within((page.room / 3).saturating_sub(FRAME_BYTES), entries);
     let is_added =
-        !kept.is_empty() && page.add(&format!("#### {heading}\n\n{}", partly_folded(&kept, VISIBLE_ENTRIES)));
+        !kept.is_empty() && page.add(&format!("#### {heading}\n\n{}", partly_folded(&kept, visible)));
     let left_out = if is_added { total - kept.len() } else { total };
     page.omissions.extend((left_out > 0).then(|| format!("{} of the {plural}", grouped(left_out as u64))));
 }
 
-/// One entry for each thing that is said, with the objects that it is said of.
+/// One entry for each thing that is said, with the objects that it is said of; the widest first.
 fn entries<'a>(statements: impl Iterator<Item = (&'a Change, String)>, names: &Names) -> Vec<String> {
     let entry = |group: Vec<(&Change, String)>| {
-        let objects = grouped_by(group.iter().map(|(change, _)| *change), |change| same_object(change));
+        let changes: Vec<&Change> = group.iter().map(|(change, _)| *change).collect();
+        let objects = grouped_by(changes.iter().copied(), |change| same_object(change));
+        if objects.len() > NAMES_IN_AN_ENTRY {
+            let (kinds, example) = (count_by_kind(&changes, 3, code), names.one(changes[0]));
+            return format!("- {kinds}, such as {example}: {}.\n", group[0].1);
+        }
         let objects: Vec<String> = objects.iter().map(|changes| names.on_each_place(changes)).collect();
         format!("- {}: {}.\n", enumeration(&objects, NAMES_IN_AN_ENTRY), group[0].1)
     };
-    grouped_by(statements, |(_, text)| text.clone()).into_iter().map(entry).collect()
+    let mut groups = grouped_by(statements, |(_, text)| text.clone());
+    groups.sort_by_key(|group| std::cmp::Reverse(group.len()));
+    groups.into_iter().map(entry).collect()
 }
 
 fn overwritten(plan: &Plan, changes: &[&Change], names: &Names) -> Vec<String> {

@@ -1,10 +1,11 @@
-//! The changes counted by cluster, host or module.
+//! The changes counted by cluster, host or module; or by kind, if they are many and all in one of those.
 
 use std::collections::BTreeMap;
 
-use groundplan_model::{Action, Change, Plan};
+use groundplan_model::{Action, Change};
 
 use super::inert::{cell, folded};
+use super::names::kind;
 use super::{Page, within};
 use crate::wording::{counted, grouped, monthly_cost};
 
@@ -24,32 +25,28 @@ const RARE_COLUMNS: [Column; 3] = [
     ("Forget", |change| change.action == Action::Forget),
 ];
 
-pub fn write(page: &mut Page, plan: &Plan, changes: &[&Change]) {
-    let mut rows: BTreeMap<String, Vec<&Change>> = BTreeMap::new();
-    changes.iter().for_each(|change| rows.entry(row_name(change)).or_default().push(change));
-    if plan.changes.iter().all(|change| change.place.is_none() && change.address.module.is_root())
-        || rows.is_empty()
-    {
-        return;
-    }
+pub fn write(page: &mut Page, changes: &[&Change]) {
+    let (title, noun, rows) = match rows_by(changes, place_name) {
+        places if places.len() > 1 => ("Where", "place", places),
+        _ if changes.len() > VISIBLE_ROWS => ("Kind", "kind", rows_by(changes, |change| cell(&kind(change)))),
+        _ => return,
+    };
     let rare = RARE_COLUMNS.into_iter().filter(|(_, applies)| changes.iter().any(|change| applies(change)));
     let columns: Vec<Column> = USUAL_COLUMNS.into_iter().chain(rare).collect();
     let is_priced = monthly_cost(changes.iter().copied()).is_some();
     let titles: Vec<&str> =
         columns.iter().map(|(title, _)| *title).chain(is_priced.then_some("Monthly")).collect();
 
-    let mut rows: Vec<(String, Vec<&Change>)> = rows.into_iter().collect();
-    rows.sort_by_key(|(_, changes)| !changes.iter().any(|change| change.action.deletes()));
     let lines =
         within(page.room / 4, rows.iter().map(|(name, changes)| row(name, changes, &columns, is_priced)));
     let table = format!(
-        "| Where | {} |\n|:--|{}\n{}",
+        "| {title} | {} |\n|:--|{}\n{}",
         titles.join(" | "),
         "--:|".repeat(titles.len()),
         lines.concat()
     );
     let block = match lines.len() > VISIBLE_ROWS {
-        true => folded(&format!("Changes in {}", counted(rows.len(), "place")), &table, false),
+        true => folded(&format!("Changes in {}", counted(rows.len(), noun)), &table, false),
         false => table + "\n",
     };
     let shown = if !lines.is_empty() && page.add(&block) { lines.len() } else { 0 };
@@ -57,7 +54,23 @@ pub fn write(page: &mut Page, plan: &Plan, changes: &[&Change]) {
         .extend((shown < rows.len()).then(|| format!("{} of the table", counted(rows.len() - shown, "row"))));
 }
 
-fn row_name(change: &Change) -> String {
+/// Rows that destroy something come first.
+fn rows_by<'a>(changes: &[&'a Change], name: fn(&Change) -> String) -> Vec<(String, Vec<&'a Change>)> {
+    let mut rows: BTreeMap<String, Vec<&Change>> = BTreeMap::new();
+    changes.iter().for_each(|change| rows.entry(name(change)).or_default().push(change));
+    let mut rows = Vec::from_iter(rows);
+    rows.sort_by_key(|(_, changes)| !changes.iter().any(|change| change.action.deletes()));
+    rows
+}
+
+/// Such as `` on cluster `prod` ``, for a plan whose changes are all there.
+pub fn only_place(changes: &[&Change]) -> Option<String> {
+    let place = changes.first()?.place.as_ref()?;
+    let is_there = |change: &&Change| change.place.as_ref().is_some_and(|other| other.name == place.name);
+    changes.iter().all(is_there).then(|| format!(" on {}", place_name(changes[0])))
+}
+
+fn place_name(change: &Change) -> String {
     match &change.place {
         Some(place) if place.kind.chars().all(char::is_alphabetic) => {
             format!("{} {}", place.kind, cell(&place.name))

@@ -91,7 +91,7 @@ fn what_can_hurt_comes_first() {
     assert_snapshot!(markdown(&plan, &options), @r#"
     ### 🔴 `envs/prod`: destroys 1 object and replaces 1; data is lost
 
-    **Plan: 1 to add, 1 to change, 2 to destroy.** · 1 losing data · 1 restarting · 1 not checked by the server · monthly cost `+$12.00`
+    **Plan: 1 to add, 1 to change, 2 to destroy** · 1 losing data · 1 restarting · 1 not checked by the server · monthly cost `+$12.00`
 
     #### Destroyed or replaced (2)
 
@@ -107,13 +107,9 @@ fn what_can_hurt_comes_first() {
 
     - `Deployment.apps/shop/web`: The credentials are read-only.
 
-    | Where | Add | Change | Replace | Destroy | Monthly |
-    |:--|--:|--:|--:|--:|--:|
-    | cluster `prod` |  | 1 | **1** | **1** | `+$12.00` |
+    #### Changes on cluster `prod`
 
-    #### Changes
-
-    <details open><summary>🔴 Replace <code>Deployment.apps/shop/migrate</code></summary>
+    <details open><summary>🔴 Replace <code>Deployment.apps/shop/migrate</code>: <code>image</code></summary>
 
     ```diff
     - spec.image = "db:1"
@@ -130,20 +126,20 @@ fn what_can_hurt_comes_first() {
     - size = "1Gi"
     ```
     - Because it is no longer part of `kubernetes_bundle.shop`.
-    - Note: The volume `pv-7` is deleted.
+    - Loses data: The volume `pv-7` is deleted.
     - From `kubernetes_bundle.shop`
 
     </details>
 
 
-    <details open><summary>🟡 Change <code>Deployment.apps/shop/web</code></summary>
+    <details open><summary>🟡 Change <code>Deployment.apps/shop/web</code>: <code>image</code></summary>
 
     ```diff
     - spec.image = "web:1"
     + spec.image = "web:2"
     ```
     - Not checked by the server.
-    - Note: Its pods restart.
+    - Restarts: Its pods restart.
     - From `envs/app/web.yaml:12` in `kubernetes_bundle.shop`
 
     </details>
@@ -158,11 +154,53 @@ fn the_same_change_on_many_clusters_is_shown_once_with_the_list() {
     let comment =
         markdown(&plan_of(changes.chain([update("lab", "web", "web:1", "web:3")])), &Default::default());
     assert_eq!((comment.matches("web:2").count(), comment.matches("web:3").count()), (1, 1), "{comment}");
+    assert!(comment.contains("| cluster `edge-7` |  | 1 |  |  |"), "{comment}");
     let list = comment.lines().find(|line| line.starts_with("- On ")).unwrap();
     assert!(
         (0..40).all(|number| list.contains(&format!("`edge-{number}`"))) && !list.contains("lab"),
         "{list}"
     );
+}
+
+#[test]
+fn a_large_change_is_summed_up_by_kind_and_by_key() {
+    let labelled = |kind: &str, number: usize| {
+        // The objects differ in how much stays the same, which must not keep their edits apart.
+        let side = |team: &str| {
+            let mut labels = json!({"team": team, "owner": team});
+            labels[format!("own-{}", number % 2)] = "x".into();
+            labels["own-0"] = "x".into();
+            json!({"metadata": {"labels": labels}})
+        };
+        object("prod", &format!("{kind}/shop/n{number}"), Action::Update, side("a"), side("b"))
+    };
+    let restarted = (0..20).map(|number| {
+        noted(
+            update("prod", &format!("web-{number}"), "web:1", "web:2"),
+            NoteKind::Restart,
+            "Its pods restart.",
+        )
+    });
+    let others = (0..30).map(|number| labelled(if number < 18 { "Service" } else { "Role" }, number));
+    let comment = markdown(&plan_of(restarted.chain(others)), &Default::default());
+    for expected in [
+        "- 20 `Deployment.apps`, such as `Deployment.apps/shop/web-0`: Its pods restart.",
+        "| `Role` |  | 12 |  |  |",
+        "<code>Deployment.apps/shop/web-0</code> and 19 more alike: <code>image</code></summary>",
+        "18 <code>Service</code> and 12 <code>Role</code>: <code>owner</code> and <code>team</code></summary>",
+    ] {
+        assert!(comment.contains(expected), "{expected} is not in\n{comment}");
+    }
+}
+
+#[test]
+fn read_only_credentials_are_mentioned_once_and_leave_a_harmless_plan_green() {
+    let unchecked =
+        |name| Change { unchecked: Some("it is read-only".into()), ..update("prod", name, "1", name) };
+    let comment = markdown(&plan_of(["a", "b"].map(unchecked)), &Default::default());
+    assert!(comment.starts_with("### 🟢") && comment.contains("2 not checked by the server"), "{comment}");
+    assert!(comment.contains("- Every change: it is read-only."), "{comment}");
+    assert_eq!(comment.matches("Not checked").count(), 1, "{comment}");
 }
 
 #[test]
@@ -173,7 +211,7 @@ fn a_deletion_that_sorts_last_of_hundreds_stays_on_top() {
     });
     let comment = markdown(&plan_of(updates.chain([deletion("zz")])), &Default::default());
     assert!((55_000..=65_536).contains(&comment.len()), "{}", comment.len());
-    let top = &comment[..comment.find("| Where").unwrap()];
+    let top = &comment[..comment.find("| Kind").unwrap()];
     assert!(
         top.contains("0 to add, 400 to change, 1 to destroy")
             && top.contains("`PersistentVolumeClaim/shop/zz`"),
@@ -216,6 +254,7 @@ fn any_plan_fits_any_limit_and_stays_inert() {
             title: Some(awkward_text(&mut random)),
             directory: awkward_text(&mut random),
             source_url: Some("https://forge.example/a (b)/blob/1".into()),
+            commit: Some(awkward_text(&mut random)),
         };
         let comment = markdown(&plan, &options);
         assert!(comment.len() <= options.max_bytes, "seed {seed}");
@@ -228,7 +267,7 @@ fn any_plan_fits_any_limit_and_stays_inert() {
             !plan.has_changes() || comment.contains(&format!("{} to destroy", plan.totals().destroy)),
             "seed {seed}"
         );
-        let top = comment.split("| Where").next().unwrap();
+        let top = comment.split("#### Changes").next().unwrap();
         for (number, _) in plan.changes.iter().enumerate().filter(|(_, change)| change.action.deletes()) {
             assert!(
                 top.contains(&format!("/n{number}.")) || options.max_bytes < 65_536,

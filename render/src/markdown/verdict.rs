@@ -16,14 +16,19 @@ pub fn heading(icon: &str, title: Option<&str>, workspace: &str, verdict: &str) 
 pub fn opening(plan: &Plan, changes: &[&Change], options: &MarkdownOptions) -> String {
     let concerns = concerns(plan, changes);
     let (icon, verdict) = verdict(plan, changes, !concerns.is_empty());
+    // No concern: read-only credentials leave every change unchecked, and then no plan would be green.
+    let unchecked = changes.iter().filter(|change| change.unchecked.is_some()).count();
+    let unchecked =
+        (unchecked > 0).then(|| format!("{} not checked by the server", grouped(unchecked as u64)));
     let mut text = heading(icon, options.title.as_deref(), &plan.base.workspace, &verdict);
     let totals = match plan.has_changes() {
-        true => format!("**Plan: {}**", wording::planned_totals(&plan.totals())),
+        true => format!("**Plan: {}**", wording::planned_totals(&plan.totals()).trim_end_matches('.')),
         false => format!("**No changes.** {}", wording::nothing_to_do(plan.mode)),
     };
     let cost =
         wording::monthly_cost(changes.iter().copied()).map(|cost| format!("monthly cost {}", code(&cost)));
-    text += &[totals].into_iter().chain(concerns).chain(cost).collect::<Vec<_>>().join(" · ");
+    text +=
+        &[totals].into_iter().chain(concerns).chain(unchecked).chain(cost).collect::<Vec<_>>().join(" · ");
     text += "\n\n";
     text.extend(wording::blind_spots(plan).map(|sentence| format!("> {sentence}\n\n")));
     text
@@ -57,7 +62,6 @@ fn concerns(plan: &Plan, changes: &[&Change]) -> Vec<String> {
         (noted(changes, NoteKind::DataLoss), "losing data"),
         (noted(changes, NoteKind::Restart), "restarting"),
         (plan.drift.iter().filter(|drift| drift.overwritten).count(), "overwriting drift"),
-        (changes.iter().filter(|change| change.unchecked.is_some()).count(), "not checked by the server"),
     ];
     let counts = counts.into_iter().filter(|(count, _)| *count > 0);
     let warnings = (!plan.warnings.is_empty()).then(|| counted(plan.warnings.len(), "warning"));
