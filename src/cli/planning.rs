@@ -119,7 +119,7 @@ impl PlanningArgs {
             replace: self.replace.clone(),
             workspace: backend.workspace().to_owned(),
             location: backend.location(),
-            state_home: backend.home().await?,
+            state_home: backend.home(state).await?,
         };
         project.plan(state, &options).await
     }

@@ -45,7 +45,7 @@ trait Site: Send + Sync {
     /// Where Terraform keeps its state for this configuration, and that state, if there is one.
     async fn terraform_state(&self, workspace: &str) -> Result<Option<(String, Vec<u8>)>>;
 
-    async fn home(&self) -> Result<Vec<String>> {
+    async fn home(&self, _: &State) -> Result<Vec<String>> {
         Ok(Vec::new())
     }
 }
@@ -191,8 +191,8 @@ impl Backend {
     }
 
     /// The identities of the objects that hold this state, which no plan may delete.
-    pub async fn home(&self) -> Result<Vec<String>> {
-        self.site.home().await
+    pub async fn home(&self, state: &State) -> Result<Vec<String>> {
+        self.site.home(state).await
     }
 
     /// Sorted, and always with the default one.

@@ -152,7 +152,7 @@ async fn the_documented_role_is_enough_for_the_kubernetes_backend() {
     ]));
     let backend = place.open().await;
     store(&backend, 1).await.unwrap();
-    backend.home().await.unwrap();
+    backend.home(&backend.read().await.unwrap().state).await.unwrap();
     backend.delete(LockRequest::new("delete"), true).await.unwrap();
 }
 

@@ -6,9 +6,20 @@ use k8s_openapi::api::coordination::v1::{Lease as LeaseObject, LeaseSpec};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
 
 use super::{Workspace, annotation};
-use crate::lock::{Lease, Register, Version};
+use crate::lock::{Lease, LockInfo, Register, Version};
 
 const HOLDER_ANNOTATION: &str = "groundplan/holder";
+
+/// A Lease is held even if the description of its holder is lost or cannot be read.
+fn nameless_holder(spec: &LeaseSpec) -> Option<LockInfo> {
+    Some(LockInfo {
+        id: spec.holder_identity.clone().filter(|id| !id.is_empty())?,
+        operation: "an unknown operation".to_owned(),
+        who: "someone".to_owned(),
+        process: 0,
+        since: spec.acquire_time.as_ref().map(|time| time.0).unwrap_or_default(),
+    })
+}
 
 #[async_trait]
 impl Register for Workspace {
@@ -17,9 +28,11 @@ impl Register for Workspace {
             return Ok(None);
         };
         let spec = object.spec.unwrap_or_default();
+        let described = annotation(&object.metadata, HOLDER_ANNOTATION);
         let lease = Lease {
-            holder: annotation(&object.metadata, HOLDER_ANNOTATION)
-                .and_then(|json| serde_json::from_str(json).ok()),
+            holder: described
+                .and_then(|json| serde_json::from_str(json).ok())
+                .or_else(|| nameless_holder(&spec)),
             seconds: spec
                 .lease_duration_seconds
                 .and_then(|seconds| seconds.try_into().ok())

@@ -1,6 +1,7 @@
 //! State in the Secrets of one namespace, locked by a Lease.
 
 mod api;
+mod home;
 mod lease;
 mod secrets;
 
@@ -18,7 +19,7 @@ use super::Site;
 use super::arguments::{Arguments, invalid, lease_attribute};
 use crate::lock::{LeaseLock, Lock};
 use crate::log::SNAPSHOTS;
-use crate::{Environment, Store};
+use crate::{Environment, State, Store};
 
 const SUFFIX_LABEL: &str = "groundplan/state";
 /// A digest, since a workspace's name need not be a valid label. The annotation of this name has it in full.
@@ -152,9 +153,9 @@ impl Site for KubernetesSite {
         Ok((!packed.is_empty()).then(|| (location, secrets::decompress(&packed).unwrap_or(packed))))
     }
 
-    async fn home(&self) -> Result<Vec<String>> {
+    async fn home(&self, state: &State) -> Result<Vec<String>> {
         let Namespace { name, connection } = &self.namespace;
         let cluster = connection.cluster_id().await?.unwrap_or_else(|| connection.server.clone());
-        Ok(vec![groundplan_kubeconfig::object_identity(&cluster, "", "Namespace", None, name)])
+        Ok(home::Home { cluster_id: &cluster, server: &connection.server, namespace: name }.identities(state))
     }
 }
