@@ -28,5 +28,6 @@ mod backends;
 mod commands;
 mod configuration;
 mod crashes;
+mod formats;
 mod place;
 mod running;
