@@ -108,10 +108,19 @@ fn identities(environment: &Environment) -> Result<Vec<Box<dyn Identity + Send +
     }
     let mut identities = Vec::new();
     for (variable, text) in texts {
-        let lines: Vec<&str> = text.trim_start_matches('\u{feff}').lines().map(str::trim).collect();
+        let lines: Vec<&str> = text
+            .trim_start_matches('\u{feff}')
+            .lines()
+            .flat_map(|line| line.split('\r'))
+            .map(str::trim)
+            .collect();
         let file = IdentityFile::from_buffer(lines.join("\n").as_bytes())
             .map_err(|error| unreadable(variable, error.to_string()))?;
-        identities.extend(file.into_identities().map_err(|error| unreadable(variable, error.to_string()))?);
+        let found = file.into_identities().map_err(|error| unreadable(variable, error.to_string()))?;
+        if found.is_empty() {
+            return Err(unreadable(variable, "no line of it is a key (AGE-SECRET-KEY-…)".to_owned()).into());
+        }
+        identities.extend(found);
     }
     Ok(identities)
 }

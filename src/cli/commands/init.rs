@@ -93,7 +93,7 @@ async fn set_up_backend(args: &InitArgs, settings: &Settings, terminal: &Termina
                           terraform { backend \"s3\" {} }.";
             return Err(Diagnostic::error("Missing backend configuration", detail).into());
         }
-        _ => read_overrides(&args.backend_config)?,
+        _ => read_overrides(&args.backend_config, terminal)?,
     };
     let backend = backend::open_with(settings, &overrides).await?;
     if migrates {
@@ -146,7 +146,7 @@ async fn migrate(
     Ok(())
 }
 
-fn read_overrides(given: &[String]) -> Result<Value> {
+fn read_overrides(given: &[String], terminal: &Terminal) -> Result<Value> {
     let mut arguments = Vec::new();
     for item in given.iter().filter(|item| !item.is_empty()) {
         match item.split_once('=') {
@@ -162,7 +162,14 @@ fn read_overrides(given: &[String]) -> Result<Value> {
                         format!("{item}: {error}. Give a file, or NAME=VALUE."),
                     )
                 })?;
-                arguments.extend(constants(&parse_file(&source_file(item, &bytes, true)?)?)?);
+                let found = constants(&parse_file(&source_file(item, &bytes, true)?)?)?;
+                if found.is_empty() {
+                    let detail = format!(
+                        "{item} sets no argument, so the backend block alone says where the state is."
+                    );
+                    terminal.report(&[Diagnostic::warning("Empty -backend-config", detail)]);
+                }
+                arguments.extend(found);
             }
         }
     }

@@ -82,6 +82,9 @@ fn backend_config_is_remembered_and_its_credentials_are_not_in_clear() {
         .run(&[&["init", "-input=false", "-upgrade", "-lockfile=readonly"], &flags[..]].concat())
         .success();
     project.run(&["init"]).success();
+    project.write("empty.tfbackend", "# nothing\n");
+    let with_empty = [&["init", "-backend-config=empty.tfbackend"], &flags[..]].concat();
+    project.run(&with_empty).success().says("empty.tfbackend sets no argument");
     project.apply();
     project.assert_in_sync();
     assert!(minio.keys(&bucket).iter().all(|key| key.starts_with("k.groundplan/")));
@@ -216,8 +219,9 @@ fn encryption_covers_existing_state_and_plans_and_keys_rotate() {
     project.assert_only_these_hold("plain-4417", &["main.tf"]);
     project.run(&["show", "p"]).success().says("plain-4417");
 
-    project.write("keys.tf", for_new).write("new.key", new);
-    project.env("GROUNDPLAN_AGE_KEY_FILE", "new.key").apply();
+    project.write("keys.tf", for_new).write("new.key", "");
+    project.env("GROUNDPLAN_AGE_KEY_FILE", "new.key").run(&["plan"]).failure().says("no line of it is a key");
+    project.write("new.key", format!("\u{feff}{}", new.replace('\n', "\r"))).apply();
     project.assert_in_sync();
     project.run(&["apply", "p"]).success().says("1 destroyed");
     project
