@@ -1,6 +1,7 @@
 //! A saved plan does what was reviewed, or stops.
 
 use groundplan_lab::Cluster;
+use serde_json::json;
 
 use crate::harness::{Project, Run};
 
@@ -71,6 +72,28 @@ fn a_hotfix_after_the_review_is_refused_by_name_before_any_write() {
     refused(&project, &["plan"]).says("local_file.a has been deleted").says("local_file.b has been changed");
 
     project.write("a.txt", "a1").write("b.txt", "b1").run(&["apply", "plan"]).success().says("2 changed");
+}
+
+#[test]
+fn a_kubernetes_object_goes_stale_by_a_hotfix_and_not_by_its_status() {
+    let (cluster, path) = (Cluster::shared(), "/api/v1/namespaces/default/resourcequotas/saved-plan");
+    let quota = "apiVersion: v1\nkind: ResourceQuota\nmetadata: {name: saved-plan, namespace: default}\n\
+                 spec: {hard: {count/widgets.saved.test: '1'}}";
+    let project =
+        Project::with(r#"resource "kubernetes_bundle" "b" { paths = ["quota.yaml"] }"#).with_cluster(cluster);
+    project.write("quota.yaml", quota).apply();
+    save(project.edit("quota.yaml", "'1'", "'2'"), "plan", &[]);
+    project.remove("quota.yaml");
+    let limit = |count: &str| json!({ "hard": { "count/widgets.saved.test": count } });
+
+    cluster.api("PATCH", path, &json!({ "spec": limit("9") })).success();
+    refused(&project, &["plan"]).says(r#"ResourceQuota/default/saved-plan"] has been changed"#);
+    cluster.api("PATCH", path, &json!({ "spec": limit("1") })).success();
+    cluster.api("PATCH", &format!("{path}/status"), &json!({ "status": limit("1") })).success();
+    project.run(&["apply", "plan"]).success().says("1 changed");
+    assert_eq!(cluster.get(path).json()["spec"], limit("2"));
+    project.write("quota.yaml", quota.replace("'1'", "'2'")).assert_in_sync();
+    project.destroy();
 }
 
 #[test]

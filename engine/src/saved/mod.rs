@@ -38,6 +38,8 @@ struct Envelope<'a> {
 #[derive(Serialize, Deserialize)]
 pub struct SavedPlan {
     pub plan: Plan,
+    /// The Git commit of the configuration, which the checkout that applies it may have left.
+    pub commit: Option<String>,
     work: Work,
     sources: SavedSources,
     /// The names of the configuration's items, which the work refers to by position.
@@ -50,11 +52,12 @@ pub struct SavedPlan {
 
 impl Project {
     /// The plan file's content.
-    pub fn save(&self, proposal: &Proposal) -> Result<Vec<u8>> {
+    pub fn save(&self, proposal: &Proposal, commit: Option<String>) -> Result<Vec<u8>> {
         let Proposal { plan, work, vault, .. } = proposal;
         let secrets = self.config.find_secrets(&proposal.secret_arguments);
         let saved = SavedPlan {
             plan: plan.clone(),
+            commit,
             work: work.clone(),
             sources: self.config.save(&secrets, &|text| vault.digest_bytes(text)),
             items: self.config.items.iter().map(|item| item.name.clone()).collect(),

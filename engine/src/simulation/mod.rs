@@ -87,7 +87,7 @@ impl Goal {
     }
 
     fn through_a_file(&self, proposal: &Proposal, state: &State) -> (Project, Proposal) {
-        let saved = self.project.save(proposal).unwrap();
+        let saved = self.project.save(proposal, None).unwrap();
         assert!(!String::from_utf8_lossy(&saved).contains(CANARY), "the plan holds a secret");
         let saved = SavedPlan::parse("plan", &saved).unwrap();
         saved.restore(self.project.providers.clone(), state, self.directory.clone(), &[], &[]).unwrap()

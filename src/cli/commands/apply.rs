@@ -132,6 +132,10 @@ async fn apply_locked(
     terminal: &Terminal,
 ) -> Result<(Plan, Outcome)> {
     let state = locked.state();
+    let commit = match &source {
+        Source::Saved(saved) => saved.commit.clone(),
+        Source::Configuration(_) => project::git_commit(),
+    };
     let (project, proposal) = match source {
         Source::Saved(saved) => {
             let assignments = &args.planning.variables.0;
@@ -150,14 +154,18 @@ async fn apply_locked(
         }
     };
     if backend.is_local() && state.created.is_none() && project::is_ci() && proposal.plan.has_changes() {
-        let detail = "This runs in CI and there is no state yet, so the new one is written to this machine's disk. When \
-                      the machine is discarded the state goes with it, and the next run creates everything again. \
-                      Configure a backend: s3 or kubernetes.";
-        terminal.report(&[Diagnostic::warning("STATE WILL BE LOST: new local state in CI", detail)]);
+        terminal.report(&[state_will_be_lost()]);
     }
     interrupt.or(approve(args, review, &proposal.plan, terminal)).await?;
-    let outcome = execute(args, &project, &proposal, locked, interrupt, terminal).await?;
+    let outcome = execute(args, &project, &proposal, commit, locked, interrupt, terminal).await?;
     Ok((proposal.plan, outcome))
+}
+
+fn state_will_be_lost() -> Diagnostic {
+    let detail = "This runs in CI and there is no state yet, so the new one is written to this machine's disk. When \
+                  the machine is discarded the state goes with it, and the next run creates everything again. \
+                  Configure a backend: s3 or kubernetes.";
+    Diagnostic::warning("STATE WILL BE LOST: new local state in CI", detail)
 }
 
 async fn approve(args: &ApplyArgs, review: Option<&Review>, plan: &Plan, terminal: &Terminal) -> Result<()> {
@@ -200,6 +208,7 @@ async fn execute(
     args: &ApplyArgs,
     project: &Project,
     proposal: &Proposal,
+    commit: Option<String>,
     locked: &Locked,
     interrupt: &Interrupt,
     terminal: &Terminal,
@@ -213,7 +222,7 @@ async fn execute(
     let options = ApplyOptions {
         parallelism: args.planning.parallelism.into(),
         who: groundplan_state::who(),
-        commit: project::git_commit(),
+        commit,
         events: &events,
         stop: interrupt.0.clone(),
     };

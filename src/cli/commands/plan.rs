@@ -4,6 +4,7 @@ use groundplan_render::plain;
 use groundplan_sdk::{Diagnostic, Result};
 
 use crate::cli::planning::PlanningArgs;
+use crate::cli::project::git_commit;
 use crate::cli::terminal::Terminal;
 use crate::cli::{backend, plan_file};
 
@@ -38,7 +39,7 @@ pub async fn run(args: PlanArgs, terminal: &Terminal) -> Result<ExitCode> {
     }
     args.planning.show(&proposal.plan, terminal);
     if let Some(path) = &args.out {
-        plan_file::write(path, project.save(&proposal)?, backend.encryption())?;
+        plan_file::write(path, project.save(&proposal, git_commit())?, backend.encryption())?;
         if !args.planning.json {
             let quoted = shlex::try_quote(path).unwrap_or_default();
             terminal.print(&format!(

@@ -66,10 +66,10 @@ impl<'a> LockRequest<'a> {
     }
 }
 
-/// `user@host`.
+/// `user@host`. In CI, where every job has the same account, the user is whoever started the job.
 pub fn who() -> String {
-    let user =
-        ["USER", "LOGNAME"].iter().find_map(|name| std::env::var(name).ok().filter(|user| !user.is_empty()));
+    let names = ["GITHUB_ACTOR", "GITLAB_USER_LOGIN", "USER", "LOGNAME"];
+    let user = names.iter().find_map(|name| std::env::var(name).ok().filter(|user| !user.is_empty()));
     format!("{}@{}", user.as_deref().unwrap_or("unknown"), gethostname::gethostname().to_string_lossy())
 }
 

@@ -2,7 +2,7 @@
 
 use std::os::unix::fs::PermissionsExt;
 
-use crate::harness::Project;
+use crate::harness::{Project, Run};
 
 const TWO: &str = r#"
     resource "terraform_data" "a" { input = "one" }
@@ -88,6 +88,31 @@ fn history_tells_who_changed_what_and_restore_changes_only_the_state() {
     project.run(&["apply", "p"]).failure();
     project.run(&["state", "restore", &second]).success();
     project.assert_in_sync();
+}
+
+#[test]
+fn history_names_the_commit_that_was_planned_and_whoever_started_the_job() {
+    let mut project = Project::with(r#"resource "terraform_data" "a" {}"#);
+    project.env("GITHUB_ACTOR", "octocat");
+    let git =
+        |line: &str| Run::of(&mut project.tool("git", &Vec::from_iter(line.split(' ')))).success().stdout;
+    let commit = || {
+        git("-c user.name=t -c user.email=t@example.test commit --allow-empty --message=change");
+        git("rev-parse HEAD").trim().to_owned()
+    };
+    git("init");
+    let planned = commit();
+    project.run(&["plan", "-out=p"]).success();
+    let later = commit();
+    project.run(&["apply", "p"]).success();
+    project.run(&["state", "history"]).success().says("by octocat@").says(&planned).never_says(&later);
+}
+
+#[test]
+fn a_new_local_state_in_ci_draws_a_warning() {
+    let mut project = Project::with(r#"resource "terraform_data" "a" {}"#);
+    project.env("CI", "true").apply().says("STATE WILL BE LOST");
+    project.edit("main.tf", r#""a""#, r#""b""#).apply().never_says("STATE WILL BE LOST");
 }
 
 #[test]

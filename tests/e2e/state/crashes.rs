@@ -178,7 +178,7 @@ fn no_change_starts_once_the_backend_is_lost() {
 
 #[test]
 fn a_first_signal_saves_and_unlocks() {
-    for signal in ["INT", "TERM"] {
+    for signal in ["INT", "TERM", "HUP"] {
         let project = Place::s3().with_lease(600).project(&two_files("1h"));
         let apply = waiting(&project);
         apply.signal(signal);
