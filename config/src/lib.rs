@@ -25,9 +25,9 @@ mod version;
 pub use config::{
     Config, Item, ItemId, ItemKind, Move, ProviderBlock, Removal, Repetition, Resource, ValueKind,
 };
-pub use evaluate::{Context, Evaluated, Evaluator, Instance, Stage};
+pub use evaluate::{Context, Evaluated, Evaluator, Instance, Stage, remember_working_directory};
 pub use inputs::{Assignment, Inputs, Prompt, read_inputs};
 pub use load::{Load, load, load_settings};
 pub use secrets::{SavedSources, Secrets};
 pub use settings::Settings;
-pub use source::MODULE_CACHE;
+pub use source::forget_fetched_modules;

@@ -154,7 +154,9 @@ impl Writer<'_> {
 
 /// The reference, and each shorter one down to the thing that it starts with.
 fn prefixes(reference: &Reference) -> Vec<String> {
-    let shortest = Referent::of(reference).map_or(0, |(_, taken)| taken);
+    let names_module_instance =
+        &*reference.root == "module" && matches!(reference.steps[..], [_, Step::Index(_), _, ..]);
+    let shortest = Referent::of(reference).map_or(0, |(_, taken)| taken) + usize::from(names_module_instance);
     let prefix = |length: usize| {
         let steps =
             [Step::Key(reference.root.clone())].into_iter().chain(reference.steps[..length].iter().cloned());

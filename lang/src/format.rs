@@ -27,7 +27,8 @@ pub fn format(file: &Arc<SourceFile>) -> Result<String> {
     let text = Text::whole(file);
     let mut rewrites = HashMap::new();
     find_rewrites(&parse_body(&text)?, None, &mut rewrites)?;
-    let mut words = modernized(&file.text, &tokenize(&text)?, &rewrites);
+    let tokens = tokenize(&text)?;
+    let mut words = modernized(&file.text, &tokens, &rewrites);
     let mut lines: Vec<Line> = words.split_inclusive_mut(ends_line).map(Line::new).collect();
     indent(&mut lines);
     align(&mut lines, |line| line.assignment);
@@ -37,7 +38,9 @@ pub fn format(file: &Arc<SourceFile>) -> Result<String> {
         formatted.extend(std::iter::repeat_n(' ', word.spaces));
         formatted.push_str(&word.text);
     }
-    Ok(formatted)
+    // Spaces at the very end stand before no token, and stay.
+    let last_end = tokens.iter().rev().nth(1).map_or(0, |last| last.end);
+    Ok(formatted + &" ".repeat(file.text.len() - last_end))
 }
 
 enum Rewrite {
@@ -148,18 +151,9 @@ fn is_one_interpolation(words: &[Word]) -> bool {
 /// How many brackets are open after each word.
 fn depths(words: &[Word]) -> impl Iterator<Item = isize> {
     words.iter().scan(0, |depth, each| {
-        *depth += opens(each.symbol);
+        *depth += each.symbol.opens();
         Some(*depth)
     })
-}
-
-fn opens(symbol: Symbol) -> isize {
-    use Symbol::*;
-    match symbol {
-        OpenBrace | OpenBracket | OpenParen | OpenInterpolation | OpenDirective => 1,
-        CloseBrace | CloseBracket | CloseParen | CloseSequence => -1,
-        _ => 0,
-    }
 }
 
 fn ends_line(word: &Word) -> bool {
@@ -204,7 +198,7 @@ fn has_space_between(before: Option<Symbol>, left: &Word, right: Symbol) -> bool
         (Literal | OpenQuote | OpenHeredoc, _) | (_, Literal | CloseQuote | CloseHeredoc) => false,
         (Identifier, _) if left.text == "in" && before == Some(Identifier) => true,
         (Identifier | Number, OpenBracket) | (Bang, _) => false,
-        (closing, OpenBracket) if opens(closing) < 0 => false,
+        (closing, OpenBracket) if closing.opens() < 0 => false,
         // A minus that follows no operand is a sign.
         (Binary(Operator::Subtract), _) => !matches!(
             before,
@@ -216,7 +210,7 @@ fn has_space_between(before: Option<Symbol>, left: &Word, right: Symbol) -> bool
         (OpenBrace, _) | (_, CloseBrace) => true,
         (OpenInterpolation | OpenDirective, OpenBrace) | (CloseBrace, CloseSequence) => true,
         (CloseSequence, OpenInterpolation | OpenDirective) => false,
-        (left, right) => opens(left) <= 0 && opens(right) >= 0,
+        (left, right) => left.opens() <= 0 && right.opens() >= 0,
     }
 }
 
@@ -226,7 +220,7 @@ fn indent(lines: &mut [Line]) {
     for line in lines.iter_mut().filter(|line| line.words[0].symbol != Symbol::Newline) {
         let (lead, value) = line.words.split_at(line.assignment.unwrap_or(line.words.len()));
         let counted = lead.iter().take_while(|each| each.symbol != Symbol::OpenHeredoc).chain(value);
-        let mut opened: isize = counted.map(|each| opens(each.symbol)).sum();
+        let mut opened: isize = counted.map(|each| each.symbol.opens()).sum();
         while opened < 0
             && let Some(step) = steps.pop()
         {

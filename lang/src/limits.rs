@@ -26,7 +26,12 @@ pub fn check_new_value(value: &Value) -> Result<(), String> {
         Data::Object(fields) | Data::Map(_, fields) => Arc::strong_count(fields) == 1,
         _ => false,
     };
-    if is_new { measure(value, 0, &mut 0) } else { Ok(()) }
+    if is_new { check_value_size(value) } else { Ok(()) }
+}
+
+/// Refuses a value that is too deep or too large for later walks. The error is a sentence.
+pub fn check_value_size(value: &Value) -> Result<(), String> {
+    measure(value, 0, &mut 0)
 }
 
 fn measure(value: &Value, depth: usize, parts: &mut usize) -> Result<(), String> {

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use groundplan_sdk::{Diagnostic, Result, SourceFile};
 
 use crate::limits::MAX_FILE_BYTES;
+use crate::syntax::lexer::{UNFINISHED, tokenize};
 use crate::syntax::{self, Text};
 use crate::{Body, Expr};
 
@@ -39,4 +40,12 @@ pub fn parse_file(file: &Arc<SourceFile>) -> Result<Body> {
 /// Parses a file that holds one expression and nothing else.
 pub fn parse_expression(file: &Arc<SourceFile>) -> Result<Expr> {
     Ok(Expr::new(file, syntax::parse_expression(&Text::whole(file))?))
+}
+
+/// Whether `text` ends inside brackets, a heredoc or a comment, so that more lines could complete it.
+pub fn is_unfinished(text: &str) -> bool {
+    match tokenize(&Text::whole(&SourceFile::new("", text, true))) {
+        Ok(tokens) => tokens.iter().map(|token| token.symbol.opens()).sum::<isize>() > 0,
+        Err(errors) => errors.0.iter().any(|error| UNFINISHED.contains(&error.summary.as_str())),
+    }
 }

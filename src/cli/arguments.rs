@@ -82,6 +82,10 @@ fn is_toggle(argument: &Arg) -> bool {
 
 /// Prints help, the version or a usage error. Terraform's exit code 2 means "changes", so misuse gives 1.
 pub fn explain(error: &clap::Error, terminal: &Terminal) -> ExitCode {
+    if let Some(advice) = super::absent::advice(error) {
+        terminal.report(&[advice]);
+        return ExitCode::FAILURE;
+    }
     let text = error.render().ansi().to_string();
     match error.kind() {
         ErrorKind::DisplayHelp | ErrorKind::DisplayVersion => {

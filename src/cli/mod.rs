@@ -1,5 +1,6 @@
 //! The command line: one file per command, and what they share.
 
+mod absent;
 mod arguments;
 mod backend;
 mod commands;
@@ -40,7 +41,9 @@ enum Command {
     /// Delete everything that this configuration manages
     #[command(after_help = "Example:\n  groundplan destroy -target=kubernetes_bundle.shop")]
     Destroy(commands::apply::ApplyArgs),
+    Validate(commands::validate::ValidateArgs),
     Show(commands::show::ShowArgs),
+    Graph(commands::graph::GraphArgs),
     Comment(commands::comment::CommentArgs),
     Output(commands::output::OutputArgs),
     Status(commands::status::StatusArgs),
@@ -50,6 +53,8 @@ enum Command {
     Workspace(commands::workspace::WorkspaceCommand),
     Init(commands::init::InitArgs),
     ForceUnlock(commands::force_unlock::ForceUnlockArgs),
+    Fmt(commands::fmt::FmtArgs),
+    Console(commands::console::ConsoleArgs),
     Version(commands::version::VersionArgs),
 }
 
@@ -84,6 +89,7 @@ async fn dispatch(cli: Cli, terminal: &Terminal) -> Result<ExitCode> {
     }
     logging::start()?;
     if let Some(directory) = &cli.chdir {
+        groundplan_config::remember_working_directory();
         std::env::set_current_dir(directory).map_err(|error| {
             Diagnostic::error("Cannot change directory", format!("-chdir={directory}: {error}."))
         })?;
@@ -94,12 +100,16 @@ async fn dispatch(cli: Cli, terminal: &Terminal) -> Result<ExitCode> {
         Command::Destroy(args) => commands::apply::destroy(args, terminal).await,
         Command::Show(args) => commands::show::run(args, terminal).await,
         Command::Comment(args) => commands::comment::run(args, terminal).await,
+        Command::Validate(args) => commands::validate::run(&args, terminal),
+        Command::Graph(args) => commands::graph::run(&args, terminal),
         Command::Output(args) => commands::output::run(args, terminal).await,
         Command::Status(args) => commands::status::run(args, terminal).await,
         Command::State(command) => commands::state::run(command, terminal).await,
         Command::Workspace(command) => commands::workspace::run(command, terminal).await,
         Command::Init(args) => commands::init::run(args, terminal).await,
         Command::ForceUnlock(args) => commands::force_unlock::run(args, terminal).await,
+        Command::Fmt(args) => Ok(commands::fmt::run(args, terminal)),
+        Command::Console(args) => commands::console::run(args, terminal).await,
         Command::Version(args) => commands::version::run(&args, terminal),
     }
 }

@@ -12,8 +12,9 @@ use std::ops::Range;
 
 use expansion::Each;
 use groundplan_lang::Expr;
-use groundplan_sdk::{Address, Diagnostic, Diagnostics, Files, ModulePath, Path, Result, Value};
+use groundplan_sdk::{Address, Diagnostic, Diagnostics, Files, ModulePath, Path, Result, Span, Value};
 use scope::Frame;
+pub use scope::remember_working_directory;
 
 use crate::config::{Definition, NodeId, ROOT};
 use crate::reference::Symbol;
@@ -97,7 +98,13 @@ impl<'a> Evaluator<'a> {
                 self.modules[node] = self.expand_call(node, call, files)?;
                 Ok(Vec::new())
             }
-            Definition::Module => Ok(self.whole_module(node)),
+            Definition::Module => {
+                let wholes = self.whole_module(node);
+                wholes
+                    .first()
+                    .map_or(Ok(()), |whole| check_size(whole, &config.items[item].span))
+                    .map(|()| wholes)
+            }
             Definition::Provider(_) | Definition::Resource(_) => return Ok(evaluated),
             definition => self.in_each_module(node, files, |frame| frame.define(definition, &mut evaluated)),
         };
@@ -140,7 +147,7 @@ impl<'a> Evaluator<'a> {
     /// Evaluates an expression of the user's in the root module.
     pub fn evaluate_expression(&self, expr: &Expr, files: &dyn Files) -> Result<Value> {
         crate::link::check_expression(self.config, expr)?;
-        self.frame(ROOT, 0, files).evaluate(expr)
+        expr.evaluate(&scope::Immediate(self.frame(ROOT, 0, files)))
     }
 
     fn frame<'b>(&'b self, node: NodeId, module: usize, files: &'b dyn Files) -> Frame<'b> {
@@ -172,6 +179,12 @@ fn in_module(mut error: Diagnostic, path: &ModulePath) -> Diagnostic {
         error.detail.push_str(&format!("\n\nThis is in {path}."));
     }
     error
+}
+
+/// Blocks wrap values without any expression doing so, so a chain that passes them along whole grows unchecked.
+fn check_size(value: &Value, block: &Span) -> Result<()> {
+    groundplan_lang::check_value_size(value)
+        .map_err(|detail| Diagnostic::error("Limit exceeded", detail).at(block).into())
 }
 
 /// Every value, or the first few errors.

@@ -4,7 +4,7 @@ use groundplan_sdk::schema::BlockSchema;
 use groundplan_sdk::{Address, Diagnostic, Files, InstanceKey, Path, Result, Step, Value};
 
 use super::expansion::{Each, any_number_of, assemble};
-use super::{Evaluated, Evaluator, Frame, Instance, gather};
+use super::{Evaluated, Evaluator, Frame, Instance, check_size, gather};
 use crate::module::{ResourceDeclaration, Trigger, instance_key};
 use crate::reference::{Referent, Symbol};
 use crate::{ItemId, Repetition, Resource};
@@ -75,6 +75,7 @@ impl Frame<'_> {
         let undecided =
             self.judge_instance(&lifecycle.preconditions, "Resource precondition failed")?.enforce()?;
         let config = self.object(arguments, schema)?;
+        check_size(&config, &arguments.header)?;
         if self.evaluator.is_validating() {
             let unknown = unknown_instance(schema);
             Frame { subject: Some((None, &unknown)), ..*self }

@@ -1,6 +1,8 @@
 //! What references mean at one place in one instance.
 
-use std::sync::Arc;
+use std::io;
+use std::path::PathBuf;
+use std::sync::{Arc, LazyLock};
 
 use groundplan_lang::{Expr, Phase, Reference, Scope};
 use groundplan_sdk::{Diagnostic, Files, InstanceKey, ModulePath, Result, Type, Value};
@@ -135,6 +137,27 @@ impl Scope for Frame<'_> {
     }
 }
 
+/// The scope of an expression whose value no plan has to promise, so that `timestamp()` and `uuid()` have one.
+pub struct Immediate<'a>(pub Frame<'a>);
+
+impl Scope for Immediate<'_> {
+    fn resolve(&self, reference: &Reference) -> Result<(Value, usize)> {
+        self.0.resolve(reference)
+    }
+
+    fn files(&self) -> &dyn Files {
+        self.0.files
+    }
+
+    fn phase(&self) -> Phase {
+        Phase::Apply
+    }
+
+    fn plan_time(&self) -> jiff::Timestamp {
+        self.0.plan_time()
+    }
+}
+
 fn key_value(key: &InstanceKey) -> Value {
     match key {
         InstanceKey::Index(index) => (*index as i64).into(),
@@ -142,8 +165,15 @@ fn key_value(key: &InstanceKey) -> Value {
     }
 }
 
+static WORKING_DIRECTORY: LazyLock<io::Result<PathBuf>> = LazyLock::new(std::env::current_dir);
+
+/// Fixes `path.cwd`, which is where the user was before `-chdir`.
+pub fn remember_working_directory() {
+    LazyLock::force(&WORKING_DIRECTORY);
+}
+
 fn working_directory(reference: &Reference) -> Result<Value> {
-    let directory = std::env::current_dir().map_err(|error| {
+    let directory = WORKING_DIRECTORY.as_ref().map_err(|error| {
         let detail = format!("The working directory cannot be found: {error}.");
         Diagnostic::error("No working directory", detail).at(&reference.span)
     })?;

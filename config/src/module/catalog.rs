@@ -81,6 +81,12 @@ fn substitute(provider: &str) -> Option<&'static str> {
         ),
         "helm" => Some("Render the chart with `helm template`, and give the files to kubernetes_bundle."),
         "template" => Some("Use the templatefile function."),
+        "remote" => Some("Use ssh_file for a file on a host."),
+        "shell" | "external" => Some("Use ssh_command, with hosts = [\"local\"] for this machine."),
+        "random" | "tls" => Some(
+            "State never holds a secret, so make passwords and keys outside, and read them from a sensitive \
+             variable or sops_file. For a unique name, use the id of a terraform_data resource.",
+        ),
         _ => None,
     }
 }

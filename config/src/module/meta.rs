@@ -95,18 +95,21 @@ pub fn read_depends_on(section: &mut Section) -> Vec<Reference> {
 pub fn refuse_provisioners(section: &mut Section) {
     for block in section.blocks("provisioner") {
         let name = &block.labels[0];
-        let successor = if &**name == "file" { "ssh_file" } else { "ssh_command" };
+        let successor = match &**name {
+            "file" => "an ssh_file resource, or ssh_directory for a tree",
+            "local-exec" => "an ssh_command resource with hosts = [\"local\"]",
+            _ => "an ssh_command resource",
+        };
         let detail = format!(
-            "Groundplan runs no provisioners, {name:?} included, because a plan cannot show what they do. The \
-             {successor} resource is meant to replace it, but is not in this release: until then, do this step \
-             outside Groundplan."
+            "Groundplan runs no provisioners, {name:?} included, because a plan cannot show what they do. Use \
+             {successor}."
         );
         section.findings.error(&block.header, "Unsupported provisioner", detail);
     }
     section.refuse(
         "connection",
         "Unsupported block type",
-        "A connection block serves provisioners, which Groundplan does not run. The ssh_* resources are meant to \
-         replace them, but are not in this release.",
+        "A connection block serves provisioners, which Groundplan does not run. Give the address, user and key \
+         in the hosts argument of an ssh_* resource.",
     );
 }

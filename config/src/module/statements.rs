@@ -13,6 +13,16 @@ pub fn read_move(block: &Block, findings: &mut Findings) -> Option<Move> {
     section.finish("A moved block");
     let (from, to) = (read_target(&from?, findings), read_target(&to?, findings));
     let (from, to) = (from?, to?);
+    let types =
+        [&from, &to].map(|end| if let Target::Resource(address) = end { &*address.type_name } else { "" });
+    // Published modules have this one, and since neither type stands for anything real, nothing is lost.
+    if types == ["null_resource", "terraform_data"] {
+        let detail = format!(
+            "An object cannot change its type: if {from} exists, it is destroyed and {to} is created."
+        );
+        findings.warning(&block.header, "This moved block has no effect", detail);
+        return None;
+    }
     let problem = match (&from, &to) {
         _ if from == to => "It moves an object to the address that it has already.".to_owned(),
         (Target::Module(_), Target::Module(_)) => return Some(Move { from, to, span: block.header.clone() }),

@@ -8,7 +8,7 @@ use groundplan_sdk::{Diagnostic, Digest, Result};
 use serde::{Deserialize, Serialize};
 
 /// Where fetched modules are kept, from the root module's directory.
-pub const MODULE_CACHE: &str = ".groundplan/modules";
+const MODULE_CACHE: &str = ".groundplan/modules";
 
 /// Set while a git hook runs. They would point our commands at the user's own repository.
 const REPOSITORY_VARIABLES: [&str; 6] =
@@ -66,6 +66,17 @@ impl Repository {
             git(tree, &["submodule", "--quiet", "update", "--init", "--recursive"])?;
         }
         Ok(())
+    }
+}
+
+/// Makes the next load fetch every git module again, which moves those that follow a branch.
+pub fn forget_fetched_modules() -> Result<()> {
+    match fs::remove_dir_all(MODULE_CACHE) {
+        Err(error) if error.kind() != std::io::ErrorKind::NotFound => {
+            Err(Diagnostic::error("Cannot remove the fetched modules", format!("{MODULE_CACHE}: {error}."))
+                .into())
+        }
+        _ => Ok(()),
     }
 }
 

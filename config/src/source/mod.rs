@@ -6,7 +6,7 @@ mod origin;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-pub use git::{MODULE_CACHE, Repository};
+pub use git::{Repository, forget_fetched_modules};
 use groundplan_sdk::{Diagnostic, Diagnostics, FileKind, Files, Result, SourceFile};
 pub use origin::Origin;
 

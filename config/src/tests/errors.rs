@@ -30,7 +30,7 @@ fn says_what_we_lack_and_the_nearest_thing_that_we_have() {
             "use kubernetes_manifest for one object, or kubernetes_bundle",
             "Did you mean \"test_thing\"?",
             "in a data block",
-            "ssh_file resource is meant to replace it, but is not in this release",
+            "Use an ssh_file resource",
             "\"local-exec\" included",
             "connection block",
             "no import blocks",

@@ -25,6 +25,17 @@ fn a_long_chain_needs_no_deep_stack() {
 }
 
 #[test]
+fn blocks_that_wrap_each_other_whole_hit_the_limit_on_depth() {
+    let things =
+        chain(|at| format!("resource \"test_thing\" \"t{}\" {{ input = test_thing.t{at} }}\n", at + 1));
+    assert_errors(&format!("{things}resource \"test_thing\" \"t0\" {{}}"), &["Limit exceeded"]);
+    let call = |at: usize, value: String| format!("module \"m{at}\" {{\nsource = \"./m\"\nv = {value}\n}}\n");
+    let calls = chain(|at| call(at + 1, format!("module.m{at}"))) + &call(0, "1".to_owned());
+    let module = "--- m/main.tf\nvariable \"v\" {}\noutput \"o\" { value = var.v }";
+    assert_errors(&format!("{calls}{module}"), &["Limit exceeded"]);
+}
+
+#[test]
 fn a_long_cycle_is_one_short_error() {
     let locals = chain(|at| format!("l{at} = local.l{}\n", (at + 1) % LONG));
     assert_errors(&format!("locals {{\n{locals}}}"), &["9960 more"]);

@@ -80,7 +80,7 @@ pub fn function_reference() -> String {
 const INTRODUCTION: &str = "# Functions
 
 Groundplan has the functions of OpenTofu 1.11, and `deepmerge`. Those without a namespace can also be called as
-`core::name(...)`. [The language](language.md) lists the few results that differ, and the limits.
+`core::name(...)`. A few [results differ](terraform-differences.md#expressions), and there are [limits](language.md#limits).
 
 In a signature, `name?` may be left out and `name...` may be repeated. A type with `?` also takes null. `T` is a
 value of any type that is handed back. An unknown argument gives an unknown result, and a sensitive one a

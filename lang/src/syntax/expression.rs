@@ -189,8 +189,7 @@ impl Parser<'_> {
             } else if self.eat(STAR) {
                 self.attribute_splat()?
             } else {
-                self.after_dot(opening, &mut accessors)?;
-                continue;
+                self.after_dot(opening)?.kind
             };
             accessors.push(Accessor { range: self.text.place(opening.start..self.end()), kind });
         }
@@ -220,29 +219,31 @@ impl Parser<'_> {
                 return Err(self
                     .error("Nested splat expression not allowed", "Use [*] in place of .* to nest splats."));
             }
-            self.after_dot(dot, &mut each)?;
+            each.push(self.after_dot(dot)?);
         }
         Ok(Access::Splat(each))
     }
 
-    /// `.name`, or the legacy index `.0`. In `.0.1` the two indexes arrive as one number.
-    fn after_dot(&mut self, dot: Token, accessors: &mut Vec<Accessor>) -> Result<()> {
+    /// `.name`, or the legacy index `.0`.
+    fn after_dot(&mut self, dot: Token) -> Result<Accessor> {
         let token = self.peek();
-        let range = self.text.place(dot.start..token.end);
-        let index = |digits: &str| {
-            let kind = Kind::Literal(digits.parse::<i64>().ok()?.into());
-            Some(Access::Index(Arc::new(Node { range: range.clone(), kind })))
+        let kind = match (token.symbol, self.spelling(token).parse::<i64>()) {
+            (Symbol::Identifier, _) => Access::Attribute(self.spelling(token).into()),
+            (Symbol::Number, Ok(index)) => Access::Index(Arc::new(Node {
+                range: self.text.place(token.range()),
+                kind: Kind::Literal(index.into()),
+            })),
+            (Symbol::Number, Err(_)) => {
+                return Err(self
+                    .error("Invalid legacy index syntax", "Write these indexes in brackets, as in [0][1]."));
+            }
+            _ => {
+                let detail = "Expected an attribute's name after the dot. For other keys, write [\"key\"].";
+                return Err(self.error("Invalid attribute name", detail));
+            }
         };
-        let kinds = match token.symbol {
-            Symbol::Identifier => Some(vec![Access::Attribute(self.spelling(token).into())]),
-            Symbol::Number => self.spelling(token).split('.').map(index).collect(),
-            _ => None,
-        };
-        let detail = "Expected an attribute's name after the dot. For other keys, write [\"key\"].";
-        let kinds = kinds.ok_or_else(|| self.error("Invalid attribute name", detail))?;
         self.advance();
-        accessors.extend(kinds.into_iter().map(|kind| Accessor { range: range.clone(), kind }));
-        Ok(())
+        Ok(Accessor { range: self.text.place(dot.start..token.end), kind })
     }
 
     fn collection(&mut self, opening: Token) -> Result<Tree> {

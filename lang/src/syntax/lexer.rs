@@ -7,6 +7,12 @@ use groundplan_sdk::Result;
 use super::Text;
 use super::ast::Operator;
 
+const UNCLOSED_SEQUENCE: &str = "Unclosed template sequence";
+const UNTERMINATED_HEREDOC: &str = "Unterminated heredoc";
+const UNTERMINATED_COMMENT: &str = "Unterminated comment";
+/// The summaries of the errors that further lines could put right.
+pub const UNFINISHED: [&str; 3] = [UNCLOSED_SEQUENCE, UNTERMINATED_HEREDOC, UNTERMINATED_COMMENT];
+
 #[derive(Clone, Copy, PartialEq)]
 pub enum Symbol {
     Identifier,
@@ -46,6 +52,18 @@ pub enum Symbol {
     Dot,
     Ellipsis,
     End,
+}
+
+impl Symbol {
+    /// 1 for a bracket that opens, -1 for one that closes, else 0.
+    pub fn opens(self) -> isize {
+        use Symbol::*;
+        match self {
+            OpenBrace | OpenBracket | OpenParen | OpenInterpolation | OpenDirective => 1,
+            CloseBrace | CloseBracket | CloseParen | CloseSequence => -1,
+            _ => 0,
+        }
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -198,7 +216,7 @@ impl<'a> Lexer<'a> {
         let (range, summary, detail) = match (open.next(), open.next()) {
             (Some((Context::Sequence, range)), _) | (Some((Context::Quotes, _)), Some((Context::Sequence, range))) => (
                 range,
-                "Unclosed template sequence",
+                UNCLOSED_SEQUENCE,
                 "This sequence has no closing brace, or a string inside it has no closing quote.".to_owned(),
             ),
             (Some((Context::Quotes, range)), _) => (
@@ -208,7 +226,7 @@ impl<'a> Lexer<'a> {
                     .to_owned(),
             ),
             (Some((Context::Heredoc(marker), range)), _) => {
-                (range, "Unterminated heredoc", format!("End this heredoc with {marker} on a line of its own."))
+                (range, UNTERMINATED_HEREDOC, format!("End this heredoc with {marker} on a line of its own."))
             }
             _ => return Ok(()),
         };
@@ -226,7 +244,7 @@ impl<'a> Lexer<'a> {
                 None => {
                     return Err(self.text.error(
                         self.at..self.at + 2,
-                        "Unterminated comment",
+                        UNTERMINATED_COMMENT,
                         "End it with */.",
                     ));
                 }

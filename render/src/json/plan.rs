@@ -1,6 +1,6 @@
 //! A plan in Terraform's format 1.2.
 
-use groundplan_model::{Action, Change, Drift, OutputChange, OutputValue, Plan, Reason};
+use groundplan_model::{Action, Change, Drift, OutputChange, OutputValue, Plan, PlanMode, Reason};
 use groundplan_sdk::{Address, Value};
 use serde_json::{Map, Value as Json, json};
 
@@ -12,6 +12,7 @@ use super::{TERRAFORM_VERSION, VERSION};
 pub fn plan_json(plan: &Plan) -> Json {
     let variables =
         plan.variables.iter().map(|(name, value)| (name.clone(), json!({ "value": known(value) })));
+    let changes = plan.changes.iter().filter(|each| plan.mode != PlanMode::RefreshOnly || each.is_visible());
     let outputs = plan.outputs.iter().map(|output| (output.name.clone(), output_change(output)));
     Json::Object(present([
         ("format_version", "1.2".into()),
@@ -21,7 +22,7 @@ pub fn plan_json(plan: &Plan) -> Json {
         ("variables", unless_empty(Json::Object(variables.collect()))),
         ("planned_values", planned_values(plan)),
         ("resource_drift", unless_empty(plan.drift.iter().map(drift).collect())),
-        ("resource_changes", unless_empty(plan.changes.iter().map(resource_change).collect())),
+        ("resource_changes", unless_empty(changes.map(resource_change).collect())),
         ("output_changes", unless_empty(Json::Object(outputs.collect()))),
         ("prior_state", prior_state(plan)),
         ("configuration", plan.configuration.clone()),

@@ -33,6 +33,9 @@ pub struct InitArgs {
     /// Use the configured backend, and leave the old state where it is
     #[arg(long)]
     reconfigure: bool,
+    /// Drop the git modules that were fetched, so that the next command fetches them again
+    #[arg(long)]
+    upgrade: bool,
     #[command(flatten)]
     lock: LockArgs,
     /// Print errors as JSON events, and nothing else
@@ -50,8 +53,6 @@ struct Ignored {
     #[arg(long, hide = true, num_args = 0..=1, require_equals = true, default_missing_value = "true")]
     input: Option<bool>,
     #[arg(long, hide = true)]
-    upgrade: bool,
-    #[arg(long, hide = true)]
     ignore_remote_version: bool,
     #[arg(long, hide = true)]
     compact_warnings: bool,
@@ -68,6 +69,9 @@ struct Ignored {
 }
 
 pub async fn run(args: InitArgs, terminal: &Terminal) -> Result<ExitCode> {
+    if args.upgrade {
+        groundplan_config::forget_fetched_modules()?;
+    }
     if args.json {
         terminal.stream_json();
     }

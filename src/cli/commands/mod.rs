@@ -1,11 +1,15 @@
 pub mod apply;
 pub mod comment;
+pub mod console;
+pub mod fmt;
 pub mod force_unlock;
+pub mod graph;
 pub mod init;
 pub mod output;
 pub mod plan;
 pub mod show;
 pub mod state;
 pub mod status;
+pub mod validate;
 pub mod version;
 pub mod workspace;
