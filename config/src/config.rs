@@ -103,6 +103,11 @@ pub enum Repetition {
 }
 
 impl Resource {
+    /// Whether it is a data source inside a check block, whose failure to read is only a warning.
+    pub fn is_in_check(&self) -> bool {
+        self.declaration.check.is_some()
+    }
+
     /// The expression that comes closest to giving the value at `argument`.
     pub fn span_of(&self, argument: &Path) -> Option<Span> {
         self.declaration.arguments.span_of(&argument.0)

@@ -1,5 +1,6 @@
 //! Checking what an item refers to, which gives its edges.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use groundplan_lang::{Expr, Reference};
@@ -14,7 +15,7 @@ use crate::{Config, ItemId, Repetition, Resource, limits};
 
 /// What `item` uses, and what it comes after.
 pub fn edges(config: &Config, item: ItemId, findings: &mut Findings) -> (Vec<ItemId>, Vec<ItemId>) {
-    let mut checker = Checker { config, findings };
+    let mut checker = Checker { config, findings, attempts: Vec::new() };
     let mut uses = Vec::new();
     for_each_site(config, item, &mut |expr, site| {
         checker.check_calls(expr);
@@ -38,14 +39,35 @@ pub fn edges(config: &Config, item: ItemId, findings: &mut Findings) -> (Vec<Ite
         }
         _ => {}
     }
+    checker.attempts.clear();
     let (references, node) = depends_on(config, item);
-    (uses, references.iter().filter_map(|reference| checker.dependency(reference, node)).collect())
+    let after: Vec<_> =
+        references.iter().filter_map(|reference| checker.dependency(reference, node)).collect();
+    uses.iter().chain(&after).for_each(|used| check_scope(config, item, *used, findings));
+    (uses, after)
+}
+
+/// A data source inside a check block may fail without stopping anything, so only that check can use it.
+fn check_scope(config: &Config, item: ItemId, used: ItemId, findings: &mut Findings) {
+    let Some(owner) = config.resource(used).and_then(|it| it.declaration.check.as_ref()) else { return };
+    let user = match &config.items[item].definition {
+        Definition::Check(check) => Some(&check.name),
+        Definition::Resource(resource) => resource.check.as_ref(),
+        _ => None,
+    };
+    if user != Some(owner) {
+        let name = &config.items[used].name;
+        let detail =
+            format!("Only the check {owner:?} can use {name}. To use it here, move it out of that block.");
+        findings.error(&config.items[item].span, "Reference to scoped resource", detail);
+    }
 }
 
 /// Checks an expression as if it were a local value of the root module.
 pub fn check_expression(config: &Config, expr: &Expr) -> Result<()> {
     let mut findings = Findings::default();
-    let mut checker = Checker { config, findings: &mut findings };
+    let mut checker = Checker { config, findings: &mut findings, attempts: Vec::new() };
+    checker.check_calls(expr);
     for reference in expr.references() {
         checker.target(&reference, Site::plain(ROOT));
     }
@@ -65,11 +87,17 @@ pub fn output_step<'a>(module: &Node, steps: &'a [Step]) -> Option<(&'a Arc<str>
 struct Checker<'a> {
     config: &'a Config,
     findings: &'a mut Findings,
+    /// The calls of `try` and `can` in the expression being checked.
+    attempts: Vec<Range<usize>>,
 }
 
 impl Checker<'_> {
     fn check_calls(&mut self, expr: &Expr) {
+        self.attempts.clear();
         for call in expr.calls() {
+            if matches!(&*call.name, "try" | "can") {
+                self.attempts.push(call.span.range.clone());
+            }
             if !groundplan_lang::is_function(&call.name) {
                 let detail = format!("There is no function named {:?}.", call.name);
                 let error = Diagnostic::error("Call to unknown function", detail).at(&call.span);
@@ -132,7 +160,12 @@ impl Checker<'_> {
             (Symbol::Module(name), _) => {
                 let module = &self.config.nodes[node.children[name]];
                 self.check_key(module.repetition(), &symbol, steps, span);
+                // Callers that must work with several versions of a module try for an output.
+                let may_be_absent = self.attempts.iter().any(|call| call.contains(&span.range.start));
                 match output_step(module, steps) {
+                    Some((output, _)) if may_be_absent && !module.module.outputs.contains_key(output) => {
+                        (id, false)
+                    }
                     Some((output, _)) => (self.output(module, output, span)?, false),
                     None => (id, false),
                 }

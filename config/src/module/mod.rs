@@ -108,8 +108,8 @@ impl Module {
                 Some(call) => self.calls.push(call.into()),
                 None => drop(self.refused.insert(Symbol::Module(block.name()))),
             },
-            "resource" => self.add_resource(Mode::Managed, block, reader),
-            "data" => self.add_resource(Mode::Data, block, reader),
+            "resource" => self.add_resource(Mode::Managed, block, None, reader),
+            "data" => self.add_resource(Mode::Data, block, None, reader),
             "check" => {
                 let (check, data) = Check::read(block, reader.findings);
                 self.checks.push(check.into());
@@ -117,7 +117,9 @@ impl Module {
                     let key = block_key(&source);
                     match all.get(&key) {
                         Some(first) => reader.findings.duplicate(&source.header, &key, &first.header),
-                        None => self.add_resource(Mode::Data, &Declared::new(source), reader),
+                        None => {
+                            self.add_resource(Mode::Data, &Declared::new(source), Some(block.name()), reader)
+                        }
                     }
                 }
             }
@@ -130,9 +132,9 @@ impl Module {
         }
     }
 
-    fn add_resource(&mut self, mode: Mode, block: &Declared, reader: &mut Reader) {
+    fn add_resource(&mut self, mode: Mode, block: &Declared, check: Option<Arc<str>>, reader: &mut Reader) {
         match ResourceDeclaration::read(mode, block, reader) {
-            Some(resource) => self.resources.push(resource.into()),
+            Some(resource) => self.resources.push(ResourceDeclaration { check, ..resource }.into()),
             None => drop(self.refused.insert(Symbol::Resource(mode, block.labels[0].clone(), block.name()))),
         }
     }

@@ -97,9 +97,8 @@ impl Outline {
             "import" => findings.error(
                 &block.header,
                 "Unsupported block type",
-                "This release has no import blocks. A Kubernetes object or a file needs none: if it exists \
-                 already, the plan shows that it is imported. For any other type, removing this block would \
-                 plan to create a second object.",
+                "This release has no import blocks. Remove it: a plan imports each object that the \
+                 configuration describes and that exists already, and shows that it does.",
             ),
             "moved" | "removed" | "check" if overrides => {
                 let detail =

@@ -23,6 +23,8 @@ pub struct ResourceDeclaration {
     pub depends_on: Vec<Reference>,
     pub lifecycle: Lifecycle,
     pub arguments: Arguments,
+    /// The check block that a data source is declared in.
+    pub check: Option<Arc<str>>,
 }
 
 #[derive(Default)]
@@ -77,6 +79,7 @@ impl ResourceDeclaration {
             type_name,
             schema: known.schema,
             schema_version: known.version,
+            check: None,
         })
     }
 

@@ -262,7 +262,13 @@ impl<'a> Replay<'a> {
                     events(Event::Started { address: address.clone(), activity });
                     let value = session.read_data(type_name, config, self.project.files.current()).await;
                     events(super::steps::ended(address.clone(), activity, began, value.as_ref().ok()));
-                    self.objects[item].insert(address, value.map_err(locate)?.marked_like(config));
+                    match value.map_err(locate) {
+                        Err(errors) if resource.is_in_check() => {
+                            let severity = groundplan_sdk::Severity::Warning;
+                            self.warnings.extend(errors.map(|error| Diagnostic { severity, ..error }));
+                        }
+                        value => drop(self.objects[item].insert(address, value?.marked_like(config))),
+                    }
                 }
             } else if has_withheld(&self.restored(planned)) {
                 let value =

@@ -3,7 +3,7 @@
 use futures::{StreamExt, stream};
 use groundplan_config::{Instance, ItemId, Resource};
 use groundplan_model::{Action, Change, DataSource, PlanMode, Reason};
-use groundplan_sdk::{Result, Value};
+use groundplan_sdk::{Diagnostic, Result, Severity, Value};
 
 use super::Planner;
 use super::wave::CONCURRENT_QUESTIONS;
@@ -23,6 +23,14 @@ impl Planner<'_> {
             for (instance, answer) in block.instances.iter().zip(answers.by_ref()) {
                 let answer =
                     answer.map_err(|it| self.project.locate(it, Some(block.item), &instance.address, None));
+                let answer = match answer {
+                    Err(errors) if block.resource.is_in_check() => {
+                        self.diagnostics
+                            .extend(errors.map(|it| Diagnostic { severity: Severity::Warning, ..it }));
+                        Ok((unknown_attributes(block.schema, &instance.config), None))
+                    }
+                    answer => answer,
+                };
                 if let Some((value, deferred)) = self.absorb(block.item, answer) {
                     self.note_data(block.item, instance, &value, deferred);
                     values.push(value);
