@@ -123,20 +123,32 @@ fn modern_type(words: Vec<Word>) -> Vec<Word> {
 
 /// `inner` for `"${inner}"`, in parentheses if it takes several lines.
 fn unwrapped(mut words: Vec<Word>) -> Vec<Word> {
-    while is_one_interpolation(&words) {
+    let is_comment = |each: &&Word| each.symbol == Symbol::BlockComment;
+    let mut before: Vec<Word> = words.drain(..words.iter().take_while(is_comment).count()).collect();
+    let after = words.split_off(words.len() - words.iter().rev().take_while(is_comment).count());
+    if is_one_interpolation(&words) {
         words.truncate(words.len() - 2);
         words.drain(..2);
         words.drain(..words.iter().take_while(|each| each.symbol == Symbol::Newline).count());
         while words.pop_if(|each| each.symbol == Symbol::Newline).is_some() {}
-        let encloses = words.first().is_some_and(|first| first.symbol == Symbol::OpenParen)
-            && depths(&words).position(|depth| depth == 0) == Some(words.len() - 1);
-        if words.iter().any(ends_line) && !encloses {
-            if words.last().is_some_and(|last| last.symbol == Symbol::CloseHeredoc) {
-                words.push(word(Symbol::Newline, "\n"));
-            }
-            words.insert(0, word(Symbol::OpenParen, "("));
-            words.push(word(Symbol::CloseParen, ")"));
+        words = unwrapped(enclosed_if_long(words));
+    }
+    before.extend(words.into_iter().chain(after));
+    before
+}
+
+fn enclosed_if_long(mut words: Vec<Word>) -> Vec<Word> {
+    let encloses = words.first().is_some_and(|first| first.symbol == Symbol::OpenParen)
+        && depths(&words).position(|depth| depth == 0) == Some(words.len() - 1);
+    // A comment ends its line too, which matters only outside brackets.
+    let breaks =
+        |(each, depth): (&Word, isize)| each.symbol == Symbol::Newline || (ends_line(each) && depth == 0);
+    if words.iter().zip(depths(&words)).any(breaks) && !encloses {
+        if words.last().is_some_and(|last| last.symbol == Symbol::CloseHeredoc) {
+            words.push(word(Symbol::Newline, "\n"));
         }
+        words.insert(0, word(Symbol::OpenParen, "("));
+        words.push(word(Symbol::CloseParen, ")"));
     }
     words
 }

@@ -13,6 +13,8 @@ mod functions;
 mod limits;
 mod source;
 mod syntax;
+#[cfg(test)]
+mod tests;
 
 pub use body::{Attribute, Block, Body, Content};
 pub use eval::{NoNames, Phase, Scope};
@@ -20,4 +22,5 @@ pub use expr::{Call, Expr, Reference};
 pub use flow::{Loop, Operand, Role, Selection};
 pub use format::format;
 pub use functions::{function_names, function_reference, is_function};
-pub use source::{parse_expression, parse_file, source_file};
+pub use limits::{MAX_FILE_BYTES, check_value_size};
+pub use source::{is_unfinished, parse_expression, parse_file, source_file};

@@ -46,6 +46,7 @@ fn for_flag(name: &str) -> Option<&'static str> {
         "-state" | "-state-out" => "Choose where state is kept with the path of a backend \"local\" block.",
         "-backup" => "Earlier states are always kept: see `state history`.",
         "-target-file" | "-exclude-file" => "Repeat -target or -exclude for each address.",
+        "-consolidate-warnings" | "-consolidate-errors" | "-deprecation" => "Leave it out.",
         "-show-sensitive" => "Only `output -raw NAME` and `output -json NAME` show a secret.",
         _ => return None,
     })

@@ -106,6 +106,10 @@ impl Evaluator<'_> {
     fn logic(&mut self, mut left: Operand, decisive: bool, mut right: Operand) -> Value {
         let mut flags = [None, None];
         for (flag, side) in flags.iter_mut().zip([&mut left, &mut right]) {
+            // OpenTofu takes null for false in `&&`, so configurations come to rely on it.
+            if !decisive && side.value.is_null() && side.errors.is_empty() {
+                side.value = false.into();
+            }
             let (value, errors) =
                 self.attempt(|it| it.require(&side.value, &Type::Bool, &side.range, INVALID_OPERAND));
             *flag = value.as_bool();

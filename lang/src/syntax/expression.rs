@@ -197,17 +197,17 @@ impl Parser<'_> {
 
     /// `[key]`, or `[*]`, which reaches over all the accessors after it.
     fn bracketed(&mut self, opening: Token) -> Result<Access> {
-        let key = self.with_newlines(false, |parser| -> Result<_> {
-            let key = if parser.eat(STAR) { None } else { Some(parser.expression()?) };
-            parser.close(
-                opening,
-                Symbol::CloseBracket,
-                "Missing close bracket on index",
-                "Expected ] here.",
-            )?;
-            Ok(key)
-        })?;
-        key.map_or_else(|| self.nested(Self::accessors).map(Access::Splat), |key| Ok(Access::Index(key)))
+        let close = |parser: &mut Self| {
+            parser.close(opening, Symbol::CloseBracket, "Missing close bracket on index", "Expected ] here.")
+        };
+        if self.eat(STAR) {
+            close(self)?;
+            return self.nested(Self::accessors).map(Access::Splat);
+        }
+        self.with_newlines(false, |parser| {
+            let key = parser.expression()?;
+            close(parser).map(|_| Access::Index(key))
+        })
     }
 
     /// `.*` reaches only over the dotted accessors after it.
