@@ -3,9 +3,12 @@
 mod builtin;
 mod ci;
 mod cli;
+mod configuration;
 pub mod harness;
 #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
 mod install;
+mod language;
+mod lifecycle;
 mod review;
 mod saved_plans;
 mod secrets;
