@@ -5,7 +5,7 @@ use std::io::{self, Read};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use groundplan_config::ItemId;
-use groundplan_sdk::{FileKind, Files};
+use groundplan_sdk::{FileKind, Files, Value};
 
 /// Far above any manifest or template, and low enough to refuse a device or a disk image quickly.
 const MAX_FILE_BYTES: u64 = 256 << 20;
@@ -66,6 +66,8 @@ pub(crate) struct Seen {
     pub withheld: BTreeSet<String>,
     pub kinds: BTreeMap<String, Option<FileKind>>,
     pub listings: BTreeMap<String, Vec<(String, FileKind)>>,
+    /// What providers made, each with the item that it is for unless it comes from a saved plan.
+    pub kept: BTreeMap<String, (Option<ItemId>, Value)>,
 }
 
 /// Gives every reader the same answer for the whole run, whatever happens to the disk meanwhile.
@@ -120,6 +122,15 @@ impl Files for FilesFor<'_> {
 
     fn withhold(&self, path: &str) {
         self.files.seen().withheld.insert(path.to_owned());
+    }
+
+    fn keep(&self, name: &str, made: Value) {
+        let (Reader::Expression(item) | Reader::Provider(item)) = self.reader;
+        self.files.seen().kept.insert(name.to_owned(), (Some(item), made));
+    }
+
+    fn kept(&self, name: &str) -> Option<Value> {
+        self.files.seen().kept.get(name).map(|(_, made)| made.clone())
     }
 }
 

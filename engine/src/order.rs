@@ -139,7 +139,9 @@ impl<'a> Builder<'a> {
             }
             for need in needs_of(&put.record) {
                 match need {
-                    Need::Required(token) => self.after(write, Barrier::Ready(token), Reason::Required),
+                    Need::Required(token) | Need::After(token) => {
+                        self.after(write, Barrier::Ready(token), Reason::Required)
+                    }
                     Need::Preferred(token) => self.after(write, Barrier::Applied(token), Reason::Preferred),
                 }
             }
@@ -175,7 +177,7 @@ impl<'a> Builder<'a> {
     fn add_removals(&mut self, writes: &[(NodeIndex, NodeIndex)]) {
         let replacements = self.work.puts.iter().zip(writes);
         let successors: HashMap<usize, _> =
-            replacements.filter_map(|(put, nodes)| Some((put.replaces?, *nodes))).collect();
+            replacements.filter_map(|(put, nodes)| Some((put.replaces?, (*nodes, &*put.record)))).collect();
         let providers: HashMap<&str, ItemId> =
             self.project.provider_items().map(|(item, name)| (name, item)).collect();
         for (index, removal) in self.work.removals.iter().enumerate() {
@@ -196,10 +198,13 @@ impl<'a> Builder<'a> {
                 self.after(node, Barrier::Released(stored_at.block()), Reason::DeleteLast);
             }
             match (removal.kind, successors.get(&index)) {
-                (RemovalKind::BeforeReplacement, Some((write, _))) => {
-                    self.edge(node, *write, Reason::Required)
+                (RemovalKind::BeforeReplacement, Some(((write, _), successor))) => {
+                    self.edge(node, *write, Reason::Required);
+                    self.hold_back(node, successor);
                 }
-                (RemovalKind::AfterReplacement, Some((_, wait))) => self.edge(*wait, node, Reason::Required),
+                (RemovalKind::AfterReplacement, Some(((_, wait), _))) => {
+                    self.edge(*wait, node, Reason::Required)
+                }
                 _ => {}
             }
             if let Some(provider) =
@@ -207,6 +212,13 @@ impl<'a> Builder<'a> {
             {
                 self.edge(finish(*provider), node, Reason::Required);
             }
+        }
+    }
+
+    /// An object whose successor must wait its turn stays until then.
+    fn hold_back(&mut self, removal: NodeIndex, successor: &'a Record) {
+        for need in needs_of(successor).filter(|need| matches!(need, Need::After(_))) {
+            self.after(removal, Barrier::Ready(need.token()), Reason::Preferred);
         }
     }
 
@@ -231,7 +243,11 @@ impl<'a> Builder<'a> {
             .for_each(|it| self.before(node, Barrier::Deleted(it), Reason::Required));
         record.provides.iter().for_each(|token| self.after(node, Barrier::Unneeded(token), Reason::Recorded));
         for need in needs_of(record) {
-            let reason = if matches!(need, Need::Required(_)) { Reason::Recorded } else { Reason::Preferred };
+            let reason = match need {
+                Need::Required(_) => Reason::Recorded,
+                Need::Preferred(_) => Reason::Preferred,
+                Need::After(_) => continue,
+            };
             self.before(node, Barrier::Unneeded(need.token()), reason);
         }
     }

@@ -72,6 +72,11 @@ impl Sessions {
         })
     }
 
+    pub async fn close(&self) {
+        let open: Vec<_> = self.0.read().unwrap_or_else(PoisonError::into_inner).values().cloned().collect();
+        join_all(open.iter().map(|session| session.close())).await;
+    }
+
     pub async fn expand(&self, requests: Vec<(&str, ExpandRequest<'_>)>) -> Vec<Result<Expansion>> {
         self.in_batches(requests, |session, batch| session.expand(batch)).await
     }

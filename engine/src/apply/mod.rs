@@ -78,13 +78,14 @@ impl Project {
         (options.events)(Event::Began { steps: count_steps(proposal) });
 
         let seeds = checked.pending.iter().chain(&proposal.work.late_providers).copied();
-        let replay = Replay::new(self, proposal, Stage::Apply, seeds.collect(), checked.sessions);
+        let replay = Replay::new(self, proposal, Stage::Apply, seeds.collect(), checked.sessions.clone());
         let (state, readings) = (&checked.after, &checked.readings);
         let run = Run::new(
             Setting { project: self, proposal, state, state_vault, journal, options, readings },
             replay,
         )?;
         let report = scheduler::run(&run, &graph).await;
+        checked.sessions.close().await;
 
         let edits = self.output_edits(proposal, &run, &report, state_vault).await;
         edits.iter().for_each(|edit| apply_output_edit(&mut outputs, edit));

@@ -34,19 +34,41 @@ impl Planner<'_> {
         let mut doomed = self.renewed.clone();
         let deleted = orphans.iter().filter(|slot| self.reason_to_keep(**slot).is_none());
         doomed.extend(deleted.filter_map(|slot| self.ledger.slots[*slot].record.object.identity.clone()));
-        let mut to_delete = Vec::new();
+        let (mut to_delete, mut reaching_out) = (Vec::new(), Vec::new());
         for slot in orphans {
             let is_contained =
                 self.ledger.slots[slot].record.container.as_ref().is_some_and(|it| doomed.contains(it));
             match self.reason_to_keep(slot).or(is_contained.then_some(Reason::Container)) {
+                Some(Reason::Container) if self.reaches_outside(slot) => reaching_out.push(slot),
                 Some(reason) => self.forget(slot, reason),
                 None => to_delete.push(slot),
             }
         }
         self.read_records(to_delete.clone()).await;
+        to_delete.extend(self.in_standing_containers(reaching_out).await);
         if !self.diagnostics.has_errors() {
             self.delete_all(self.reached(to_delete)).await;
         }
+    }
+
+    fn reaches_outside(&self, slot: SlotId) -> bool {
+        let slot = &self.ledger.slots[slot];
+        let session = self.sessions.get(&slot.record.provider);
+        session.is_ok_and(|session| session.reaches_outside(&slot.stored_at.type_name, &slot.record.object))
+    }
+
+    /// Reads those whose containers are there to be asked, and forgets the others.
+    async fn in_standing_containers(&mut self, slots: Vec<SlotId>) -> Vec<SlotId> {
+        let absent = self.readings.iter().filter(|(_, reading)| matches!(reading, Reading::Absent));
+        let gone: HashSet<&String> =
+            absent.filter_map(|(slot, _)| self.ledger.slots[*slot].record.object.identity.as_ref()).collect();
+        let (lost, standing): (Vec<SlotId>, Vec<SlotId>) = slots.into_iter().partition(|slot| {
+            let container = self.ledger.slots[*slot].record.container.as_ref();
+            container.is_some_and(|it| gone.contains(it) || self.renewed.contains(it))
+        });
+        lost.into_iter().for_each(|slot| self.forget(slot, Reason::Container));
+        self.read_records(standing.clone()).await;
+        standing
     }
 
     /// Reads the objects of the records that have not been read yet.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use groundplan_config::{ItemId, Secrets};
-use groundplan_sdk::{Digest, FileKind, Files};
+use groundplan_sdk::{Digest, FileKind, Files, Value};
 use serde::{Deserialize, Serialize};
 
 use crate::files::{Reader, Seen};
@@ -19,6 +19,9 @@ pub(super) struct SavedFiles {
     contents: BTreeMap<String, Content>,
     kinds: BTreeMap<String, Option<FileKind>>,
     listings: BTreeMap<String, Vec<(String, FileKind)>>,
+    /// What providers rendered or fetched, sealed.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    kept: BTreeMap<String, Value>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -54,7 +57,14 @@ impl SavedFiles {
             };
             Some((path.clone(), content))
         });
-        Self { contents: contents.collect(), kinds: seen.kinds.clone(), listings: seen.listings.clone() }
+        let kept = seen.kept.iter().filter(|(_, (item, _))| item.is_some_and(|item| may_expand[item]));
+        let kept = kept.map(|(name, (_, made))| (name.clone(), proposal.vault.seal(made))).collect();
+        Self {
+            contents: contents.collect(),
+            kinds: seen.kinds.clone(),
+            listings: seen.listings.clone(),
+            kept,
+        }
     }
 
     pub fn restore(self, files: &dyn Files, vault: &Vault) -> Seen {
@@ -72,7 +82,14 @@ impl SavedFiles {
             };
             (path, bytes)
         });
-        Seen { contents: contents.collect(), kinds: self.kinds, listings: self.listings, ..Seen::default() }
+        let kept = self.kept.into_iter().map(|(name, made)| (name, (None, made))).collect();
+        Seen {
+            contents: contents.collect(),
+            kinds: self.kinds,
+            listings: self.listings,
+            kept,
+            ..Seen::default()
+        }
     }
 }
 

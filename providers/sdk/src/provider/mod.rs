@@ -72,6 +72,11 @@ pub trait Session: Send + Sync {
         Ok(PlannedDelete::default())
     }
 
+    /// Whether the object has effects outside its container, and so is deleted before it, not forgotten with it.
+    fn reaches_outside(&self, _type_name: &str, _object: &Object) -> bool {
+        false
+    }
+
     /// Creates, updates or adopts one object.
     async fn apply(&self, request: ApplyRequest<'_>) -> Result<Object, ApplyFailure>;
 
@@ -92,6 +97,9 @@ pub trait Session: Send + Sync {
     ) -> Result<(), ApplyFailure> {
         Ok(())
     }
+
+    /// The apply is over, however it went: gives up what was held for it.
+    async fn close(&self) {}
 
     /// Finds what an interrupted create left behind, if anything. Writes nothing.
     async fn recover(&self, request: RecoverRequest<'_>) -> Result<Option<Object>>;

@@ -49,12 +49,14 @@ pub enum Need {
     Required(String),
     /// The other should be applied first, unless that would close a cycle.
     Preferred(String),
+    /// The other must be ready before this object is touched, even to be replaced. Deletion is not ordered.
+    After(String),
 }
 
 impl Need {
     pub fn token(&self) -> &str {
         match self {
-            Self::Required(token) | Self::Preferred(token) => token,
+            Self::Required(token) | Self::Preferred(token) | Self::After(token) => token,
         }
     }
 }
