@@ -28,7 +28,28 @@ pub struct Connection {
 
 /// Builds a client, which may run a credential plugin. It sends no request.
 pub async fn connect(settings: &Value) -> Result<Connection> {
-    let settings = Settings::read(settings, &|name| std::env::var(name).ok())?;
+    connect_with(Settings::read(settings, &|name| std::env::var(name).ok())?).await
+}
+
+/// For one cluster among several. The environment may say where the kubeconfig is, and nothing else: a
+/// `KUBE_HOST` or `KUBE_TOKEN` is meant for another cluster.
+pub async fn connect_as_given(settings: &Value) -> Result<Connection> {
+    connect_with(as_given(settings)?).await
+}
+
+fn as_given(settings: &Value) -> Result<Settings> {
+    let has_host = settings.get("host").is_some_and(|host| !host.is_null());
+    let locates_files =
+        |name: &str| matches!(name, "HOME" | "KUBECONFIG" | "KUBE_CONFIG_PATH" | "KUBE_CONFIG_PATHS");
+    Settings::read(settings, &|name| std::env::var(name).ok().filter(|_| !has_host && locates_files(name)))
+}
+
+/// The contexts of the kubeconfig that [`connect_as_given`] would read.
+pub fn contexts(settings: &Value) -> Result<Vec<kube::config::NamedContext>> {
+    resolve::contexts(&as_given(settings)?)
+}
+
+async fn connect_with(settings: Settings) -> Result<Connection> {
     let (mut config, context) = resolve::resolve(&settings).await?;
     config.default_retry = false;
     config.connect_timeout = Some(Duration::from_secs(10));

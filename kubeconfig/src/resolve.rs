@@ -56,6 +56,13 @@ pub async fn resolve(settings: &Settings) -> Result<(Config, Option<String>)> {
     Ok((config.map_err(|error| invalid(format!("The settings cannot be used: {error}.")))?, context))
 }
 
+pub fn contexts(settings: &Settings) -> Result<Vec<NamedContext>> {
+    match find_files(settings)?.as_slice() {
+        [] => Err(invalid("There is no kubeconfig at ~/.kube/config. Set config_path or KUBECONFIG.".into())),
+        files => Ok(merge(files)?.contexts),
+    }
+}
+
 fn invalid(detail: String) -> groundplan_sdk::Diagnostics {
     Diagnostic::error("Invalid Kubernetes connection", detail).into()
 }

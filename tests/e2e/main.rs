@@ -4,6 +4,7 @@ mod builtin;
 mod ci;
 mod cli;
 mod configuration;
+mod fleets;
 pub mod harness;
 #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
 mod install;

@@ -1,16 +1,19 @@
 //! Kubernetes objects of any kind, by server-side apply.
 //!
 //! `bundle` and `single` turn blocks into objects, and `manifest` holds what can be said about each alone.
-//! `diff` decides what must change, with no server. `api` talks to the server, and `session` joins them.
+//! `diff` decides what must change, with no server. `api` talks to the server, and `session` joins them for one
+//! cluster. `fleet` holds a session for each cluster, and `types` lists the types that are not manifests.
 
 mod api;
 mod bundle;
 mod diff;
+mod fleet;
 mod manifest;
 mod schema;
 mod session;
 mod single;
 mod tree;
+mod types;
 
 use std::sync::Arc;
 
@@ -35,16 +38,28 @@ impl Provider for Kubernetes {
     }
 
     fn validate(&self, type_name: &str, config: &Value, files: &dyn Files) -> Diagnostics {
-        let outcome = match type_name {
-            schema::BUNDLE => bundle::validate(config, files, &self.library),
-            _ => single::draft(config).map(|draft| draft.warnings),
+        let mut report = match (type_name, types::find(type_name)) {
+            (_, Some(resource_type)) => (resource_type.validate)(config),
+            (schema::BUNDLE, _) => bundle::validate(config, files, &self.library),
+            (schema::MANIFEST, _) => {
+                single::draft(config).map_or_else(|errors| errors, |it| Diagnostics(it.warnings))
+            }
+            _ => Diagnostics::new(),
         };
-        outcome.map_or_else(|errors| errors, Diagnostics)
+        let cluster = config.get("cluster").filter(|cluster| !cluster.is_null());
+        report.extend(
+            cluster.and_then(|cluster| fleet::Target::check(cluster, &Path::keys(["cluster"])).err()),
+        );
+        report
     }
 
-    fn configure(&self, config: &Value, _surroundings: &Surroundings) -> Result<Arc<dyn Session>> {
+    fn configure(&self, config: &Value, surroundings: &Surroundings) -> Result<Arc<dyn Session>> {
         check_duration(config, Path::keys(["request_timeout"]))?;
-        Ok(Arc::new(session::KubernetesSession::new(config.clone(), self.library.clone())))
+        Ok(Arc::new(fleet::Fleet::new(
+            config.clone(),
+            surroundings.connections.clone(),
+            self.library.clone(),
+        )))
     }
 }
 

@@ -3,6 +3,8 @@
 use groundplan_sdk::Type;
 use groundplan_sdk::schema::{Attribute, BlockSchema, NestedBlock, ProviderSchema, ResourceSchema};
 
+use crate::types::RESOURCE_TYPES;
+
 pub const BUNDLE: &str = "kubernetes_bundle";
 pub const MANIFEST: &str = "kubernetes_manifest";
 
@@ -10,23 +12,30 @@ pub fn provider() -> ProviderSchema {
     let mut config = groundplan_kubeconfig::schema();
     let timeout = "How long one request may take. The default is 70s.";
     config.attributes.push(Attribute::optional("request_timeout", Type::String, timeout));
+    let on_one_cluster = [manifest()].into_iter().chain(RESOURCE_TYPES.iter().map(|each| (each.schema)()));
     ProviderSchema {
         name: "kubernetes",
         config,
-        resources: vec![bundle(), manifest()],
+        resources: [bundle()].into_iter().chain(on_one_cluster.map(with_cluster)).collect(),
         data_sources: Vec::new(),
     }
 }
 
-fn block(name: &'static str, description: &'static str, attributes: Vec<Attribute>) -> NestedBlock {
+fn with_cluster(mut schema: ResourceSchema) -> ResourceSchema {
+    let description = "The cluster, if not the provider block's.";
+    schema.block.attributes.push(Attribute::optional("cluster", Type::Any, description));
+    schema
+}
+
+pub fn block(name: &'static str, description: &'static str, attributes: Vec<Attribute>) -> NestedBlock {
     NestedBlock { name, repeated: false, description, block: BlockSchema { attributes, blocks: Vec::new() } }
 }
 
-fn repeated(name: &'static str, description: &'static str, attributes: Vec<Attribute>) -> NestedBlock {
+pub fn repeated(name: &'static str, description: &'static str, attributes: Vec<Attribute>) -> NestedBlock {
     NestedBlock { repeated: true, ..block(name, description, attributes) }
 }
 
-fn switch(name: &'static str, description: &'static str) -> Attribute {
+pub fn switch(name: &'static str, description: &'static str) -> Attribute {
     Attribute::optional(name, Type::Bool, description).default(false)
 }
 
@@ -42,18 +51,65 @@ fn timeouts() -> NestedBlock {
     block("timeouts", "How long each object may take.", ["create", "update", "delete"].map(limit).into())
 }
 
+fn target() -> Attribute {
+    Attribute::optional("target", Type::Any, "Any of kind, group, namespace and name. All if absent.")
+}
+
+/// A block that is about some of a bundle's clusters.
+fn for_clusters(name: &'static str, description: &'static str, own: Vec<Attribute>) -> NestedBlock {
+    let choosers = [
+        Attribute::optional("cluster_names", Type::list(Type::String), "Only the clusters of these names."),
+        Attribute::optional(
+            "cluster_labels",
+            Type::map(Type::String),
+            "Only the clusters with these labels.",
+        ),
+        switch("optional", "It is no error if the block matches nothing."),
+    ];
+    repeated(name, description, choosers.into_iter().chain(own).collect())
+}
+
+fn fleet_blocks() -> [NestedBlock; 2] {
+    let placement = vec![
+        Attribute::optional("namespace", Type::String, "The namespace of objects that name none."),
+        Attribute::optional("wave", Type::Number, "Lower waves are healthy before this one starts."),
+    ];
+    let changes = vec![
+        target(),
+        Attribute::optional(
+            "patch",
+            Type::Any,
+            "A strategic merge patch, or a list of JSON patch operations.",
+        ),
+        switch("exclude", "Leave out the objects that match."),
+        switch("only", "Leave out the objects that do not match."),
+    ];
+    [
+        for_clusters("placement", "Clusters, and a namespace on them, that get the bundle.", placement),
+        for_clusters("override", "What is different on some clusters.", changes),
+    ]
+}
+
+fn wait_for() -> NestedBlock {
+    let mut block = NestedBlock { name: "wait_for", repeated: true, ..wait() };
+    block.block.attributes.push(target());
+    block
+}
+
 fn bundle() -> ResourceSchema {
-    let target =
-        || Attribute::optional("target", Type::Any, "Any of kind, group, namespace and name. All if absent.");
     let fields = Attribute::required("fields", Type::list(Type::String), "Paths such as spec.replicas.");
     let attributes = [
         Attribute::required("paths", Type::list(Type::String), "Files, folders and globs of YAML or JSON."),
         Attribute::optional("namespace", Type::String, "The namespace of objects that name none."),
         Attribute::optional("wait", Type::Bool, "If false, an object counts as ready once applied.")
             .default(true),
+        Attribute::optional("clusters", Type::Any, "The clusters, if not the provider block's."),
+        Attribute::optional("parallelism", Type::Number, "How many clusters change at once. All by default."),
         Attribute::computed("objects", Type::Any, "The manifests, by key."),
+        Attribute::computed("placements", Type::Any, "The cluster, namespace and wave of each placement."),
     ];
-    let blocks = vec![
+    let blocks = [
+        wait_for(),
         repeated("ignore", "Fields that are set at creation and then left alone.", vec![target(), fields]),
         repeated("keep", "Objects that are forgotten instead of deleted.", vec![target()]),
         repeated("guard", "Objects whose deletion or replacement is an error.", vec![target()]),
@@ -71,7 +127,7 @@ fn bundle() -> ResourceSchema {
         expands: true,
         block: BlockSchema {
             attributes: attributes.into_iter().chain(shared_attributes()).collect(),
-            blocks,
+            blocks: blocks.into_iter().chain(fleet_blocks()).collect(),
         },
     }
 }

@@ -49,32 +49,30 @@ pub fn draft(config: &Value) -> Result<Draft> {
     let mut report = findings.0.map(locate);
     report.extend(crate::check_timeouts(config));
     report.extend(check_field_paths(config.items("computed_fields"), &path("computed_fields")));
-    report.extend(check_wait(config, &manifest));
+    report.extend(check_wait(config.get("wait").unwrap_or(&Value::NULL), &path("wait")));
+    report.extend(check_rollout(config, &manifest));
     if report.has_errors() { Err(report) } else { Ok(Draft { written, manifest, warnings: report.0 }) }
 }
 
-fn check_wait(config: &Value, manifest: &Value) -> Diagnostics {
-    let mut problems = Diagnostics::new();
-    let invalid = |field, detail| Diagnostic::error("Invalid wait block", detail).in_argument(path(field));
-    for (field, pattern) in
-        config.dig("wait.fields").and_then(Value::as_fields).into_iter().flat_map(Fields::iter)
-    {
-        problems.extend(check_field_paths(&[field.clone().into()], &path("wait.fields")));
+/// Checks a manifest's `wait` block, or a bundle's `wait_for` block, which is at `place`.
+pub fn check_wait(wait: &Value, place: &Path) -> Diagnostics {
+    let (mut problems, place) = (Diagnostics::new(), place.join("fields"));
+    for (field, pattern) in wait.get("fields").and_then(Value::as_fields).into_iter().flat_map(Fields::iter) {
+        problems.extend(check_field_paths(&[field.clone().into()], &place));
         if pattern.as_str().is_some_and(|pattern| pattern != "*" && regex::Regex::new(pattern).is_err()) {
-            problems.push(invalid(
-                "wait.fields",
-                format!("The pattern for {field} is neither * nor a regular expression."),
-            ));
+            let detail = format!("The pattern for {field} is neither * nor a regular expression.");
+            problems.push(Diagnostic::error("Invalid wait block", detail).in_argument(place.clone()));
         }
     }
-    let rolls_out = |kind: Kind| matches!(kind.built_in(), "DaemonSet" | "Deployment" | "StatefulSet");
-    if config.is_true("wait.rollout") && Kind::of(manifest).is_some_and(|(kind, _)| !rolls_out(kind)) {
-        problems.push(invalid(
-            "wait.rollout",
-            "Only a Deployment, StatefulSet or DaemonSet has a rollout.".into(),
-        ));
-    }
     problems
+}
+
+fn check_rollout(config: &Value, manifest: &Value) -> Option<Diagnostic> {
+    let rolls_out = |kind: Kind| matches!(kind.built_in(), "DaemonSet" | "Deployment" | "StatefulSet");
+    let error =
+        Diagnostic::error("Invalid wait block", "Only a Deployment, StatefulSet or DaemonSet has a rollout.");
+    (config.is_true("wait.rollout") && Kind::of(manifest).is_some_and(|(kind, _)| !rolls_out(kind)))
+        .then(|| error.in_argument(path("wait.rollout")))
 }
 
 impl Draft {

@@ -22,7 +22,8 @@ pub struct Origin {
 #[derive(Clone)]
 pub struct Manifest {
     pub value: Value,
-    pub origin: Origin,
+    /// Absent if no file holds it as it is.
+    pub origin: Option<Origin>,
 }
 
 impl Origin {
@@ -111,14 +112,14 @@ impl File {
     fn add(&mut self, value: Value, document: Document) {
         let mut written = Vec::new();
         flatten(value, Origin { document: Arc::new(document), within: Path::default() }, &mut written);
-        for Manifest { mut value, origin } in written {
+        for (mut value, origin) in written {
             secrets::mark_values(&mut value);
             self.holds_secret |= value.has_secret();
             let mut findings = Findings::default();
             let value = normalize(&value, &mut findings);
             secrets::remember(&value);
             self.report.extend(findings.0.map(|finding| origin.locate(finding)));
-            self.manifests.push(Manifest { value, origin });
+            self.manifests.push(Manifest { value, origin: Some(origin) });
         }
     }
 }
@@ -158,12 +159,12 @@ fn mark_decrypted(plain: &Value, encrypted: Option<&Value>) -> Value {
 }
 
 /// Unwraps `List`, `ConfigMapList` and their like. The items of a typed list may leave out their type.
-fn flatten(value: Value, origin: Origin, found: &mut Vec<Manifest>) {
+fn flatten(value: Value, origin: Origin, found: &mut Vec<(Value, Origin)>) {
     let has_items = value.get("items").is_some_and(|items| items.as_items().is_some());
     let item_kind = value.text("kind").and_then(|kind| kind.strip_suffix("List"));
     let is_empty_list = value.get("items").is_none_or(Value::is_null) && value.dig("metadata.name").is_none();
     let Some(item_kind) = item_kind.filter(|_| has_items || is_empty_list) else {
-        return found.push(Manifest { value, origin });
+        return found.push((value, origin));
     };
     for (index, item) in value.items("items").iter().enumerate() {
         let mut item = item.clone();

@@ -1,158 +1,174 @@
-//! `kubernetes_bundle`: one object for each document in some files.
+//! `kubernetes_bundle`: one object for each document of some sources, on each of some clusters.
 
 mod documents;
+mod objects;
+mod overrides;
 mod paths;
+mod placement;
 mod rules;
+mod stages;
 
 use std::collections::HashMap;
 
 pub use documents::{Library, Origin};
 use groundplan_sdk::provider::{Desired, ExpandRequest, Expansion};
-use groundplan_sdk::{Diagnostic, Diagnostics, Fields, Files, Location, Path, Result, Value};
+use groundplan_sdk::{Diagnostic, Diagnostics, Files, Path, Result, Step, Value};
+pub use objects::Share;
 pub use rules::check_field_paths;
 
 use self::documents::{Encrypted, Manifest};
-use crate::diff::fields::ignored_by_lifecycle;
-use crate::manifest::placing::Placer;
-use crate::manifest::reference::Reference;
+use self::objects::Placed;
+use self::overrides::Override;
+use self::placement::Placement;
 use crate::tree::Tree;
 
-/// What keys and plans call the cluster that the provider block describes.
-pub const DEFAULT_CLUSTER: &str = "default";
-
-/// A bundle before the cluster has had its say.
+/// A bundle before its clusters have had their say.
 pub struct Draft {
+    address: String,
+    pub placements: Vec<Placement>,
+    /// Those of `paths`, which are the same for every placement.
     manifests: Vec<Manifest>,
+    overrides: Vec<Override>,
     rules: Vec<rules::Rule>,
-    /// Reported by `validate` alone, which runs before every plan.
-    warnings: Diagnostics,
 }
 
-pub fn validate(config: &Value, files: &dyn Files, library: &Library) -> Result<Vec<Diagnostic>> {
-    read(config, files, library, Encrypted::Skip).map(|draft| draft.warnings.0)
-}
-
-pub fn draft(config: &Value, files: &dyn Files, library: &Library) -> Result<Draft> {
-    let mut arguments =
-        config.as_fields().into_iter().flat_map(Fields::iter).filter(|(name, _)| &***name != "objects");
-    match arguments.find(|(_, value)| !value.is_wholly_known() || value.has_secret()) {
-        None => read(config, files, library, Encrypted::Decrypt),
-        Some((name, value)) => {
-            let problem = if value.has_secret() {
-                "is sensitive, but the addresses of a bundle's objects are public. Use nonsensitive() if it may be shown"
-            } else {
-                "is not known until apply, but a plan must list a bundle's objects. Give it a value that is known, \
-                 and use depends_on for the order"
-            };
-            let error = Diagnostic::error("Invalid bundle argument", format!("{name} {problem}."));
-            Err(error.in_argument(Path::keys([&**name])).into())
-        }
-    }
-}
-
-fn read(config: &Value, files: &dyn Files, library: &Library, encrypted: Encrypted) -> Result<Draft> {
+/// Its warnings are reported here alone, since it runs before every plan.
+pub fn validate(config: &Value, files: &dyn Files, library: &Library) -> Diagnostics {
     let mut report = crate::check_timeouts(config);
+    report.extend(placement::check(config));
+    report.extend(overrides::check(config));
+    rules::read(config, &mut report);
+    read_paths(config, files, library, Encrypted::Skip, &mut report);
+    report
+}
+
+pub fn draft(request: &ExpandRequest, library: &Library) -> Result<Draft> {
+    let ExpandRequest { config, files, .. } = *request;
+    refuse_hidden_arguments(config)?;
+    let mut report = Diagnostics::new();
+    let manifests = read_paths(config, files, library, Encrypted::Decrypt, &mut report);
     let rules = rules::read(config, &mut report);
-    if config.text("namespace").is_some_and(|name| !crate::manifest::normalize::is_namespace(name)) {
-        let error =
-            Diagnostic::error("Invalid namespace", "A namespace's name has only letters, digits and dashes.");
-        report.push(error.in_argument(Path::keys(["namespace"])));
-    }
-    let paths = config.items("paths").iter().filter(|path| !path.is_unknown());
-    let paths: Vec<&str> = paths.map(|path| path.as_str().unwrap_or_default()).collect();
-    let names = report.absorb(paths::find(&paths, files)).unwrap_or_default();
-    let manifests: Vec<_> =
-        names.iter().flat_map(|name| library.read(name, files, encrypted, &mut report)).collect();
     if report.has_errors() {
         return Err(report);
     }
-    Ok(Draft { manifests, rules, warnings: report })
+    let clusters = placement::clusters(config)?;
+    let placements = placement::read(config, &clusters)?;
+    let overrides = overrides::read(config, &clusters)?;
+    Ok(Draft { address: request.address.to_string(), placements, manifests, overrides, rules })
+}
+
+/// Whatever decides which objects there are must be known and public.
+fn refuse_hidden_arguments(config: &Value) -> Result<(), Diagnostic> {
+    for argument in config.paths_where(&|part| part.is_unknown() || part.is_sensitive()) {
+        let is_secret = config.at(&argument).is_some_and(Value::is_sensitive);
+        let names: Vec<&str> =
+            argument.0.iter().map(|step| if let Step::Key(key) = step { &**key } else { "#" }).collect();
+        let problem = match names[..] {
+            ["objects" | "placements", ..] | ["clusters", "#", ..] | ["override", "#", "patch", ..] => {
+                continue;
+            }
+            _ if is_secret => {
+                "is sensitive, but the addresses of a bundle's objects are public. Use nonsensitive() if it may be shown"
+            }
+            _ => {
+                "is not known until apply, but a plan must list a bundle's objects. Give it a value that is known, \
+                 and use depends_on for the order"
+            }
+        };
+        let error = Diagnostic::error("Invalid bundle argument", format!("{argument} {problem}."));
+        return Err(error.in_argument(argument));
+    }
+    Ok(())
+}
+
+fn read_paths(
+    config: &Value,
+    files: &dyn Files,
+    library: &Library,
+    encrypted: Encrypted,
+    report: &mut Diagnostics,
+) -> Vec<Manifest> {
+    let paths = config.items("paths").iter().filter(|path| !path.is_unknown());
+    let paths: Vec<&str> = paths.map(|path| path.as_str().unwrap_or_default()).collect();
+    let names = report.absorb(paths::find(&paths, files)).unwrap_or_default();
+    names.iter().flat_map(|name| library.read(name, files, encrypted, report)).collect()
 }
 
 impl Draft {
-    pub fn manifests(&self) -> impl Iterator<Item = &Value> {
-        self.manifests.iter().map(|manifest| &manifest.value)
+    pub fn share(&self, placement: &Placement) -> Share {
+        Share { placement: placement.clone(), manifests: self.manifests.clone() }
     }
 
-    /// The objects, and where each is written.
-    pub fn finish(
-        mut self,
-        request: &ExpandRequest,
-        placer: &Placer,
-    ) -> Result<(Expansion, Vec<(Location, Origin)>)> {
-        let (mut objects, mut origins, mut errors) = (Vec::new(), Vec::new(), Diagnostics::new());
-        let mut seen = HashMap::new();
-        for Manifest { value: mut manifest, origin } in std::mem::take(&mut self.manifests) {
-            let mut spec = settings(request);
-            placer.set_namespace(&mut manifest, request.config.text("namespace"), &mut spec);
-            let Some(reference) = Reference::of(&manifest) else { continue };
-            let (key, location) = (format!("{DEFAULT_CLUSTER}/{}", reference.key()), origin.location());
-            if let Some(first) = seen.insert(key.clone(), location.clone()) {
-                let detail = format!("{reference} is also defined at {first}. Remove one of the two.");
-                errors.push(origin.locate(Diagnostic::error("Duplicate object", detail)));
-            }
-            let mut desired = placer.desired(Some(&reference), &manifest);
-            self.follow_rules(&reference, &mut desired, &mut spec);
-            spec.insert("manifest", manifest);
-            objects.push(Desired {
-                key: Some(key.into()),
-                source: Some(location.clone()),
-                spec: spec.into(),
-                ..desired
-            });
-            origins.push((location, origin));
-        }
+    /// Joins the objects of all placements.
+    pub fn finish(self, placed: Vec<Placed>) -> Result<Expansion> {
+        let mut errors: Diagnostics = self.overrides.iter().filter_map(Override::error_if_unused).collect();
+        let mut objects = each_once(placed, &mut errors);
+        stages::order(
+            &self.address,
+            objects.iter_mut().map(|(wave, object)| (*wave as i64, object)).collect(),
+        );
         let mut warnings: Vec<_> = self.rules.iter().filter_map(rules::Rule::warning_if_unused).collect();
-        if objects.is_empty() {
+        if self.placements.is_empty() {
+            let warning = Diagnostic::warning("Empty bundle", "The bundle is placed on no cluster.");
+            warnings = vec![warning.in_argument(Path::keys(["clusters"]))];
+        } else if objects.is_empty() {
             let warning =
-                Diagnostic::warning("Empty bundle", "The bundle's paths hold no Kubernetes object.");
+                Diagnostic::warning("Empty bundle", "The bundle's sources hold no Kubernetes object.");
             warnings.push(warning.in_argument(Path::keys(["paths"])));
         }
-        errors.or((Expansion { objects, secret_arguments: Vec::new(), warnings }, origins))
-    }
-
-    fn follow_rules(&mut self, reference: &Reference, desired: &mut Desired, spec: &mut Fields) {
-        for rule in &mut self.rules {
-            if !rule.applies_to(reference) {
-                continue;
-            }
-            match rule.block {
-                "keep" => desired.keep = true,
-                "guard" => desired.guard = true,
-                "ignore" => {
-                    let earlier = spec.get("ignore").map_or(&[][..], |paths| paths.items(""));
-                    spec.insert("ignore", Value::tuple([earlier, &rule.fields].concat()));
-                }
-                consent => spec.insert(consent, true.into()),
-            }
-        }
+        errors.or(Expansion {
+            objects: objects.into_iter().map(|(_, object)| object).collect(),
+            secret_arguments: self.overrides.iter().filter_map(Override::secret_argument).collect(),
+            warnings,
+        })
     }
 }
 
-/// The block's settings that each object's spec repeats. Those at their default are left out.
-fn settings(request: &ExpandRequest) -> Fields {
-    let mut spec = Fields::new();
-    spec.insert("cluster", DEFAULT_CLUSTER.into());
-    for (name, default) in [("wait", true), ("adopt", false), ("rerun_finished_jobs", false)] {
-        if request.config.get(name).and_then(Value::as_bool).is_some_and(|given| given != default) {
-            spec.insert(name, (!default).into());
+/// Each object with its wave. Two placements on one cluster share what does not depend on their namespace.
+fn each_once(placed: Vec<Placed>, errors: &mut Diagnostics) -> Vec<(usize, Desired)> {
+    let (mut objects, mut seen) = (Vec::<(usize, Desired)>::new(), HashMap::new());
+    for (placement, Placed { desired, wave, .. }) in placed.into_iter().enumerate() {
+        for object in desired {
+            let (first_placement, first) =
+                *seen.entry(object.key.clone()).or_insert((placement, objects.len()));
+            match objects.get(first).map(|(_, first)| first) {
+                None => objects.push((wave, object)),
+                Some(first) if first_placement == placement => errors.push(duplicate(first, &object)),
+                Some(first) if first.spec.get("manifest") == object.spec.get("manifest") => {}
+                Some(_) => {
+                    let detail = format!(
+                        "{} comes out differently for two namespaces of one cluster, and there can be only one. \
+                         Use a bundle for each namespace, and give the object a name of its own in each.",
+                        object.key.as_deref().unwrap_or_default()
+                    );
+                    errors.push(Diagnostic::error("Duplicate object", detail));
+                }
+            }
+        }
+        if errors.has_errors() {
+            break;
         }
     }
-    if let Some(timeouts) = request.config.get("timeouts").filter(|timeouts| !timeouts.is_null()) {
-        spec.insert("timeouts", timeouts.clone());
-    }
-    let ignored = ignored_by_lifecycle(request.ignore_changes);
-    if !ignored.is_empty() {
-        spec.insert("ignore", Value::tuple(ignored));
-    }
-    spec
+    objects
+}
+
+fn duplicate(first: &Desired, second: &Desired) -> Diagnostic {
+    let reference = second.spec.get("manifest").and_then(crate::manifest::reference::Reference::of);
+    let place =
+        first.source.as_ref().map_or("by another document".to_owned(), |source| format!("at {source}"));
+    let detail = format!("{} is also defined {place}. Remove one of the two.", reference.unwrap_or_default());
+    Diagnostic { location: second.source.clone(), ..Diagnostic::error("Duplicate object", detail) }
 }
 
 pub fn summarize(config: &Value, objects: &[(&str, &Value)]) -> Value {
     let manifests = objects
         .iter()
         .map(|(key, attributes)| (*key, attributes.get("manifest").cloned().unwrap_or_default()));
+    let placements = placement::clusters(config).and_then(|clusters| placement::read(config, &clusters));
+    let placements =
+        placements.map_or(Value::UNKNOWN, |all| Value::tuple(all.iter().map(Placement::summary)));
     let mut summary = config.clone();
     summary.put(&["objects"], Value::object(manifests));
+    summary.put(&["placements"], placements);
     summary
 }

@@ -1,37 +1,62 @@
 //! The blocks that say something about some of a bundle's objects.
 
 use globset::{Glob, GlobMatcher};
-use groundplan_sdk::{Diagnostic, Diagnostics, Path, Value};
+use groundplan_sdk::provider::Desired;
+use groundplan_sdk::{Diagnostic, Diagnostics, Fields, Path, Value};
 
 use crate::diff::fields::FieldPath;
 use crate::manifest::reference::Reference;
 use crate::tree::Tree;
 
-const BLOCKS: [&str; 4] = ["ignore", "keep", "guard", "allow_replace"];
+const BLOCKS: [&str; 5] = ["ignore", "keep", "guard", "allow_replace", "wait_for"];
 const CRITERIA: [&str; 4] = ["kind", "group", "namespace", "name"];
 
 pub struct Rule {
-    pub block: &'static str,
-    pub fields: Vec<Value>,
+    block: &'static str,
+    /// The block's arguments but for its target.
+    settings: Value,
     place: Path,
-    criteria: Vec<(&'static str, GlobMatcher)>,
+    matcher: Matcher,
     has_matched: bool,
 }
+
+/// A block's `target`.
+#[derive(Default)]
+pub struct Matcher(Vec<(&'static str, GlobMatcher)>);
 
 pub fn read(config: &Value, report: &mut Diagnostics) -> Vec<Rule> {
     let mut rules = Vec::new();
     for block in BLOCKS {
         for (index, body) in config.items(block).iter().enumerate() {
             let place = Path::keys([block]).join(index);
-            let fields = body.items("fields").to_vec();
-            report.extend(check_field_paths(&fields, &place.join("fields")));
-            let criteria =
-                read_target(body.get("target")).map_err(|error| error.in_argument(place.join("target")));
-            let criteria = report.absorb(criteria).unwrap_or_default();
-            rules.push(Rule { block, fields, place, criteria, has_matched: false });
+            report.extend(match block {
+                "wait_for" => crate::single::check_wait(body, &place),
+                _ => check_field_paths(body.items("fields"), &place.join("fields")),
+            });
+            let matcher = report.absorb(Matcher::read(body, &place)).unwrap_or_default();
+            let mut settings = body.clone();
+            settings.take("", "target");
+            rules.push(Rule { block, settings, place, matcher, has_matched: false });
         }
     }
     rules
+}
+
+/// Gives an object what the rules say about it.
+pub fn follow(rules: &mut [Rule], reference: &Reference, desired: &mut Desired, spec: &mut Fields) {
+    for rule in rules.iter_mut().filter(|rule| rule.matcher.matches(reference)) {
+        rule.has_matched = true;
+        match rule.block {
+            "keep" => desired.keep = true,
+            "guard" => desired.guard = true,
+            "ignore" => {
+                let earlier = spec.get("ignore").map_or(&[][..], |paths| paths.items(""));
+                spec.insert("ignore", Value::tuple([earlier, rule.settings.items("fields")].concat()));
+            }
+            "wait_for" => spec.insert("wait", rule.settings.clone()),
+            consent => spec.insert(consent, true.into()),
+        }
+    }
 }
 
 pub fn check_field_paths(paths: &[Value], argument: &Path) -> Diagnostics {
@@ -63,25 +88,27 @@ fn read_target(target: Option<&Value>) -> Result<Vec<(&'static str, GlobMatcher)
     criteria.collect()
 }
 
-impl Rule {
-    pub fn applies_to(&mut self, reference: &Reference) -> bool {
-        let applies = self.criteria.iter().all(|(criterion, glob)| {
+impl Matcher {
+    pub fn read(block: &Value, place: &Path) -> Result<Self, Diagnostic> {
+        read_target(block.get("target")).map(Self).map_err(|error| error.in_argument(place.join("target")))
+    }
+
+    pub fn matches(&self, reference: &Reference) -> bool {
+        self.0.iter().all(|(criterion, glob)| {
             glob.is_match(match *criterion {
                 "kind" => &reference.kind.name,
                 "group" => &reference.kind.group,
                 "name" => &reference.name,
                 _ => reference.namespace.as_deref().unwrap_or_default(),
             })
-        });
-        self.has_matched |= applies;
-        applies
+        })
     }
+}
 
+impl Rule {
     pub fn warning_if_unused(&self) -> Option<Diagnostic> {
-        let detail = format!(
-            "No object in the bundle's files matches this {} block, so it has no effect.",
-            self.block
-        );
+        let detail =
+            format!("No object in the bundle matches this {} block, so it has no effect.", self.block);
         (!self.has_matched).then(|| {
             Diagnostic::warning("Target matches nothing", detail).in_argument(self.place.join("target"))
         })

@@ -1,10 +1,12 @@
 //! One plan, check or apply against one cluster.
 
+mod access;
 mod check;
 mod delete;
 mod expand;
 mod guard;
 mod losses;
+mod outside;
 mod plan;
 mod read;
 mod record;
@@ -16,16 +18,17 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+pub use access::Access;
 use async_trait::async_trait;
 use groundplan_sdk::provider::{
-    ApplyContext, ApplyFailure, ApplyRequest, DeleteRequest, Desired, ExpandRequest, Expansion, Live, Object,
-    Place, PlanRequest, Planned, PlannedDelete, ReadRequest, Reading, RecoverRequest, Session,
+    ApplyContext, ApplyFailure, ApplyRequest, DeleteRequest, Desired, Live, Object, PlanRequest, Planned,
+    PlannedDelete, ReadRequest, Reading, RecoverRequest, Session,
 };
 use groundplan_sdk::{Diagnostic, Location, Result, Value};
 use tokio::sync::OnceCell;
 
 use crate::api::{Cluster, Failure, lock};
-use crate::bundle::{self, DEFAULT_CLUSTER, Library, Origin};
+use crate::bundle::Origin;
 use crate::manifest::reference::Kind;
 use crate::manifest::spec::{Spec, parse_duration};
 use crate::single;
@@ -35,10 +38,10 @@ use crate::tree::Tree;
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(70);
 
 pub struct KubernetesSession {
-    settings: Value,
-    library: Arc<Library>,
+    access: Access,
+    timeout: Duration,
     cluster: OnceCell<Result<Cluster>>,
-    learnt: Mutex<Learnt>,
+    learnt: Arc<Mutex<Learnt>>,
 }
 
 /// What the blocks expanded so far have shown.
@@ -53,26 +56,40 @@ struct Learnt {
 }
 
 impl KubernetesSession {
-    pub fn new(settings: Value, library: Arc<Library>) -> Self {
-        Self { settings, library, cluster: OnceCell::new(), learnt: Mutex::default() }
+    /// `provider` is the provider block's settings.
+    pub fn new(access: Access, provider: &Value) -> Self {
+        let timeout = provider.text("request_timeout").and_then(parse_duration).unwrap_or(REQUEST_TIMEOUT);
+        let learnt = Learnt { cluster_name: access.container().map(Arc::from), ..Learnt::default() };
+        Self { access, timeout, cluster: OnceCell::new(), learnt: Arc::new(Mutex::new(learnt)) }
     }
 
-    async fn cluster(&self) -> Result<&Cluster> {
+    /// A session that knows what this one does, and contacts nothing.
+    pub fn out_of_reach(&self) -> Self {
+        let access = Access::Context(Value::UNKNOWN);
+        Self { access, timeout: self.timeout, cluster: OnceCell::new(), learnt: self.learnt.clone() }
+    }
+
+    pub async fn cluster(&self) -> Result<&Cluster> {
         let connect = || async {
-            let timeout =
-                self.settings.text("request_timeout").and_then(parse_duration).unwrap_or(REQUEST_TIMEOUT);
-            let connection = groundplan_kubeconfig::connect(&self.settings).await;
-            // The arguments at fault are the provider block's, not those of the resource that asked.
+            // The arguments at fault are not those of the resource that asked.
+            let connection = self.access.connect().await;
             let connection =
                 connection.map_err(|errors| errors.map(|error| Diagnostic { argument: None, ..error }));
-            Ok(Cluster::new(connection?, timeout))
+            Ok(Cluster::new(connection?, self.timeout))
         };
         self.cluster.get_or_init(connect).await.as_ref().map_err(Clone::clone)
     }
 
-    /// `None` while the provider block has unknown values.
-    async fn known_cluster(&self) -> Result<Option<&Cluster>> {
-        if self.settings.is_wholly_known() { self.cluster().await.map(Some) } else { Ok(None) }
+    /// `None` while a part of the way to the cluster is unknown.
+    pub async fn known_cluster(&self) -> Result<Option<&Cluster>> {
+        if self.access.is_known() { self.cluster().await.map(Some) } else { Ok(None) }
+    }
+
+    /// For people to read. It connects to nothing.
+    pub fn description(&self) -> String {
+        let connected = self.cluster.get().and_then(|cluster| cluster.as_ref().ok()).map(Cluster::describe);
+        let named = self.access.container().map(str::to_owned);
+        connected.or(named).unwrap_or_else(|| "known after apply".to_owned())
     }
 
     /// Points a diagnostic whose `argument` is a field of the manifest at where that field is written.
@@ -86,13 +103,8 @@ impl KubernetesSession {
     }
 }
 
-fn place(cluster: Option<&Cluster>) -> Option<Place> {
-    let description = cluster.map_or_else(|| "known after apply".to_owned(), Cluster::describe);
-    Some(Place { kind: "cluster".into(), name: DEFAULT_CLUSTER.into(), description })
-}
-
 /// The same for every object that the failure affects, so that it is shown once.
-fn request_failed(cluster: &Cluster, failure: &Failure) -> Diagnostic {
+pub fn request_failed(cluster: &Cluster, failure: &Failure) -> Diagnostic {
     let summary = match failure.code {
         0 => "Cannot reach the Kubernetes cluster",
         401 | 403 => "Kubernetes denied access",
@@ -106,10 +118,6 @@ fn request_failed(cluster: &Cluster, failure: &Failure) -> Diagnostic {
 
 #[async_trait]
 impl Session for KubernetesSession {
-    async fn expand(&self, requests: &[ExpandRequest<'_>]) -> Vec<Result<Expansion>> {
-        self.expand_all(requests).await
-    }
-
     async fn read(&self, requests: &[ReadRequest<'_>]) -> Vec<Result<Reading>> {
         match self.known_cluster().await {
             Ok(Some(cluster)) => read::read_all(cluster, requests).await,
@@ -132,7 +140,11 @@ impl Session for KubernetesSession {
         self.refuse_to_delete_desired(&spec, prior)?;
         let cluster = self.known_cluster().await?;
         let notes = losses::of_deleting(cluster, &spec, prior, live).await;
-        Ok(PlannedDelete { preview: Some(spec.manifest), notes, place: place(cluster), monthly_cents: None })
+        Ok(PlannedDelete { preview: Some(spec.manifest), notes, ..PlannedDelete::default() })
+    }
+
+    fn reaches_outside(&self, type_name: &str, object: &Object) -> bool {
+        outside::has_effects(&Spec::read(type_name, &object.spec).manifest)
     }
 
     async fn apply(&self, request: ApplyRequest<'_>) -> Result<Object, ApplyFailure> {
@@ -158,9 +170,5 @@ impl Session for KubernetesSession {
 
     async fn recover(&self, request: RecoverRequest<'_>) -> Result<Option<Object>> {
         read::recover(self.cluster().await?, &request).await
-    }
-
-    fn summarize(&self, _type_name: &str, config: &Value, objects: &[(&str, &Value)]) -> Value {
-        bundle::summarize(config, objects)
     }
 }

@@ -6,7 +6,7 @@ use groundplan_sdk::{Diagnostic, Path, Result, Value};
 use super::check::{Attempt, Checked, Checker};
 use super::read::{other_owner, seen};
 use super::record::{self, Notes, recorded_uid};
-use super::{KubernetesSession, place, request_failed};
+use super::{KubernetesSession, request_failed};
 use crate::api::{Cluster, Snapshot};
 use crate::diff::immutable::{forcing, holds_data};
 use crate::diff::merge::{Earlier, Merged, merge};
@@ -47,15 +47,14 @@ pub async fn plan(session: &KubernetesSession, request: &PlanRequest<'_>) -> Res
         spec: Spec::read(request.type_name, &request.desired.spec),
         recorded: request.prior.map(|prior| Spec::read(request.type_name, &prior.spec)),
     };
-    let planned = match (request.prior, request.reading) {
+    match (request.prior, request.reading) {
         _ if request.replace => planner.replacement().await,
         (None, Reading::Absent | Reading::Unread) | (_, Reading::Absent) => {
             planner.creation(Attempt::Create).await
         }
         _ if planner.is_untouched() => Ok(planner.no_change()),
         _ => planner.existing().await,
-    };
-    Ok(Planned { place: place(planner.cluster), ..planned? })
+    }
 }
 
 fn note(kind: NoteKind, text: impl Into<String>) -> Note {

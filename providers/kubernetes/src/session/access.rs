@@ -1,0 +1,43 @@
+//! The three ways to a cluster.
+
+use std::sync::Arc;
+
+use groundplan_kubeconfig::{Connection, connect, connect_as_given};
+use groundplan_sdk::provider::Connections;
+use groundplan_sdk::{Result, Value};
+
+pub enum Access {
+    /// The provider block's settings, for which environment variables can stand in.
+    Provider(Value),
+    /// Settings that name one context of a kubeconfig.
+    Context(Value),
+    /// A cluster that another provider made, and has the credentials of.
+    Reference(Value, Arc<dyn Connections>),
+}
+
+impl Access {
+    pub fn is_known(&self) -> bool {
+        let (Self::Provider(value) | Self::Context(value) | Self::Reference(value, _)) = self;
+        value.is_wholly_known()
+    }
+
+    /// What identities call a cluster that has a name before it exists.
+    pub fn container(&self) -> Option<&str> {
+        match self {
+            Self::Reference(reference, _) => reference.get("container")?.as_str(),
+            Self::Provider(_) | Self::Context(_) => None,
+        }
+    }
+
+    pub async fn connect(&self) -> Result<Connection> {
+        match self {
+            Self::Provider(settings) => connect(settings).await,
+            Self::Reference(reference, connections) if self.is_known() => {
+                let connection = connect_as_given(&connections.resolve(reference).await?).await?;
+                // The address may be that of a tunnel, which says nothing and differs from run to run.
+                Ok(Connection { server: self.container().unwrap_or_default().to_owned(), ..connection })
+            }
+            Self::Context(settings) | Self::Reference(settings, _) => connect_as_given(settings).await,
+        }
+    }
+}

@@ -1,0 +1,27 @@
+//! The types that are not manifests. Each has a folder, and one line here.
+//!
+//! Such a type is a [`Session`] on one cluster. The fleet does the rest: it adds the `cluster` argument, sends each
+//! request to the right cluster, and fills in `spec.cluster`, the container and the place.
+
+use std::sync::Arc;
+
+use groundplan_sdk::provider::Session;
+use groundplan_sdk::schema::ResourceSchema;
+use groundplan_sdk::{Diagnostics, Value};
+
+use crate::session::KubernetesSession;
+
+pub struct ResourceType {
+    pub name: &'static str,
+    pub schema: fn() -> ResourceSchema,
+    /// Any part of the configuration may be unknown.
+    pub validate: fn(&Value) -> Diagnostics,
+    /// Called for each request, so whatever must last belongs in the cluster's session.
+    pub open: fn(Arc<KubernetesSession>) -> Arc<dyn Session>,
+}
+
+pub const RESOURCE_TYPES: &[ResourceType] = &[];
+
+pub fn find(type_name: &str) -> Option<&'static ResourceType> {
+    RESOURCE_TYPES.iter().find(|each| each.name == type_name)
+}
