@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::fmt::Write;
+use std::time::Duration;
 
 use crate::{Client, Command, Failure, Host, Output, SYSTEM_ENVIRONMENT, quote};
 
@@ -64,6 +65,16 @@ impl Upload<'_> {
 impl Client {
     /// Writes the files in order with one command, and stops at the first that fails.
     pub async fn upload(&self, host: &Host, files: &[Upload<'_>]) -> Result<Output, Failure> {
+        self.upload_within(host, files, None).await
+    }
+
+    /// `limit` counts from when all has been sent.
+    pub async fn upload_within(
+        &self,
+        host: &Host,
+        files: &[Upload<'_>],
+        limit: Option<Duration>,
+    ) -> Result<Output, Failure> {
         let mut script = format!("{SYSTEM_ENVIRONMENT}{PUT}");
         let input = if let [file] = files {
             script += &file.call();
@@ -81,6 +92,6 @@ impl Client {
             }
             Cow::Owned(all)
         };
-        self.run(host, Command { input: &input, ..Command::new(&script) }).await
+        self.run(host, Command { input: &input, limit, ..Command::new(&script) }).await
     }
 }

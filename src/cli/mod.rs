@@ -46,6 +46,7 @@ enum Command {
     Graph(commands::graph::GraphArgs),
     Comment(commands::comment::CommentArgs),
     Output(commands::output::OutputArgs),
+    Exec(commands::exec::ExecArgs),
     Status(commands::status::StatusArgs),
     #[command(subcommand)]
     State(commands::state::StateCommand),
@@ -103,6 +104,7 @@ async fn dispatch(cli: Cli, terminal: &Terminal) -> Result<ExitCode> {
         Command::Validate(args) => commands::validate::run(&args, terminal),
         Command::Graph(args) => commands::graph::run(&args, terminal),
         Command::Output(args) => commands::output::run(args, terminal).await,
+        Command::Exec(args) => commands::exec::run(args, terminal).await,
         Command::Status(args) => commands::status::run(args, terminal).await,
         Command::State(command) => commands::state::run(command, terminal).await,
         Command::Workspace(command) => commands::workspace::run(command, terminal).await,

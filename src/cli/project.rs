@@ -13,6 +13,7 @@ use super::terminal::Terminal;
 pub fn providers() -> Providers {
     let mut providers = groundplan_builtin::providers();
     providers.extend([groundplan_kubernetes::provider(), crate::remote_state::provider()]);
+    providers.push(groundplan_ssh::provider());
     Providers(providers)
 }
 

@@ -202,6 +202,7 @@ fn compare(
             (Some(None), ..) => "is no longer in state",
             (Some(Some(false)), ..) => "was changed in state, as by another apply",
             (_, then, now) if then == now => continue,
+            (_, _, Sighting::Unread) => "can no longer be read, as when its credentials are missing",
             (_, Sighting::Absent, _) => "has been created",
             (_, _, Sighting::Absent) => "has been deleted",
             _ => "has been changed",

@@ -88,6 +88,18 @@ impl Inspection<'_> {
         self.evaluator.evaluate_expression(expression, self.project.files.current())
     }
 
+    /// The values of the provider block at an address such as `name` or `name.alias`.
+    pub fn provider_settings(&self, address: &str) -> Result<Value> {
+        let Some((item, _)) = self.project.provider_items().find(|(_, name)| *name == address) else {
+            let error =
+                Diagnostic::error("Provider configuration not present", format!("There is no {address}."));
+            return Err(error
+                .suggesting(address, self.project.provider_items().map(|(_, name)| name))
+                .into());
+        };
+        Ok(self.vault.unseal(&self.evaluator.provider_config(item, self.project.files.current())?))
+    }
+
     /// A value from state with its secrets put back, if all of them could be worked out again.
     pub fn reveal(&self, stored: &Value) -> Option<Value> {
         let outputs = (0..self.project.config.items.len()).filter_map(|item| self.evaluator.output(item));

@@ -2,6 +2,7 @@ pub mod apply;
 pub mod comment;
 pub mod console;
 pub mod fmt;
+pub mod exec;
 pub mod force_unlock;
 pub mod graph;
 pub mod init;

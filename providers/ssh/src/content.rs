@@ -1,0 +1,59 @@
+//! A file's content as values: the text itself where a diff can show it, else a checksum.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
+
+use groundplan_remote::sha256;
+use groundplan_sdk::{Diagnostic, Files, Value};
+
+use crate::arguments::invalid;
+use crate::lock;
+
+/// State holds text up to this size, for each host.
+pub const MOST_TEXT: usize = 128 << 10;
+pub const MOST_BYTES: usize = 512 << 20;
+
+/// The content that specs name by checksum.
+#[derive(Default)]
+pub struct Blobs(Mutex<HashMap<String, Arc<[u8]>>>);
+
+impl Blobs {
+    /// Answers with the checksum.
+    pub fn keep(&self, bytes: Arc<[u8]>) -> String {
+        let checksum = sha256(&bytes);
+        lock(&self.0).insert(checksum.clone(), bytes);
+        checksum
+    }
+
+    pub fn get(&self, checksum: Option<&str>) -> Result<Arc<[u8]>, Diagnostic> {
+        let missing =
+            || Diagnostic::error("Content not at hand", "The file's content was not read. Plan again.");
+        checksum.and_then(|checksum| lock(&self.0).get(checksum).cloned()).ok_or_else(missing)
+    }
+}
+
+/// Goes in a spec that names blobs. A saved plan withholds it, so its apply expands the block again, which
+/// reads the blobs out of the plan.
+pub fn ticket(checksums: &str) -> Value {
+    Value::from(format!("ticket:{}", sha256(checksums.as_bytes()))).sensitive()
+}
+
+pub fn as_text(bytes: &[u8]) -> Option<&str> {
+    Some(bytes).filter(|it| it.len() <= MOST_TEXT && !it.contains(&0)).and_then(|it| str::from_utf8(it).ok())
+}
+
+pub fn read_source(files: &dyn Files, path: &str, is_secret: bool) -> Result<Arc<[u8]>, Diagnostic> {
+    if is_secret {
+        files.withhold(path);
+    }
+    let bytes =
+        files.read(path).map_err(|error| invalid("source", format!("Reading {path} failed: {error}.")))?;
+    check_size(bytes.len()).map(|()| bytes)
+}
+
+pub fn check_size(bytes: usize) -> Result<(), Diagnostic> {
+    let detail = || {
+        format!("A file or directory can hold at most {} MiB. Let the host download it.", MOST_BYTES >> 20)
+    };
+    (bytes <= MOST_BYTES).then_some(()).ok_or_else(|| invalid("source", detail()))
+}

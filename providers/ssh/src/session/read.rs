@@ -1,0 +1,151 @@
+//! Reading objects, all hosts at once.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use futures::future::join_all;
+use groundplan_remote::{Cause, Host, Output};
+use groundplan_sdk::provider::{Live, ReadRequest, Reading};
+use groundplan_sdk::{Diagnostic, Digest, Result, Value};
+
+use super::record::{attributes, seen_as, watched};
+use super::survey::{Answers, advised};
+use super::{Hosts, host_name, host_of};
+use crate::arguments::{field, given};
+use crate::facts::Facts;
+use crate::kinds::{self, ABSENT, Kind, Specs};
+use crate::lock;
+
+/// Goes from a read to the plan and the write.
+pub struct Sighting {
+    pub output: Arc<Output>,
+    pub facts: Facts,
+    /// For an object that the configuration no longer has: what it is on its machine.
+    pub abandoned: Option<Digest>,
+}
+
+impl Sighting {
+    pub fn of(live: &Live) -> Option<&Self> {
+        live.detail.as_ref()?.downcast_ref()
+    }
+}
+
+struct Question<'a> {
+    position: usize,
+    kind: &'static dyn Kind,
+    request: &'a ReadRequest<'a>,
+    specs: Specs<'a>,
+    probe: Option<String>,
+}
+
+/// What a probe printed, or `None` if the thing is absent.
+pub fn printed<'a>(output: &'a Output, host: &str) -> Result<Option<&'a [u8]>, Diagnostic> {
+    match output.status {
+        0 => Ok(Some(&output.stdout)),
+        ABSENT => Ok(None),
+        _ => {
+            // What comes before the last line may be a file's content.
+            let text = String::from_utf8_lossy(&output.stdout);
+            let last = text.trim_end().rsplit(['\n', '\0']).next().unwrap_or_default();
+            let advice = if last.contains("ermission") || last.contains("not permitted") {
+                "\nDoes the host need sudo = true?"
+            } else {
+                ""
+            };
+            Err(Diagnostic::error("Cannot read an object on a host", format!("On {host}: {last}{advice}")))
+        }
+    }
+}
+
+impl Hosts {
+    pub(super) async fn read_all(&self, requests: &[ReadRequest<'_>]) -> Vec<Result<Reading>> {
+        let mut readings: Vec<Result<Reading>> = requests.iter().map(|_| Ok(Reading::Unread)).collect();
+        let mut by_host: HashMap<Host, Vec<Question>> = HashMap::new();
+        for (position, request) in requests.iter().enumerate() {
+            match self.question(position, request) {
+                Ok(Some((host, question))) => by_host.entry(host).or_default().push(question),
+                Ok(None) => {}
+                Err(error) => readings[position] = Err(error.into()),
+            }
+        }
+        let answers = join_all(by_host.iter().map(|(host, questions)| self.read_host(host, questions))).await;
+        for (question, answer) in by_host.values().flatten().zip(answers.into_iter().flatten()) {
+            readings[question.position] = answer.map_err(Into::into);
+        }
+        readings
+    }
+
+    fn question<'a>(
+        &self,
+        position: usize,
+        request: &'a ReadRequest<'a>,
+    ) -> Result<Option<(Host, Question<'a>)>, Diagnostic> {
+        let (kind, recorded) = (kinds::named(request.type_name)?, request.prior.map(|prior| &prior.spec));
+        let Some(spec) = request.spec.or(recorded).filter(|spec| !self.is_forgotten(spec)) else {
+            return Ok(None);
+        };
+        let specs = Specs { spec, recorded };
+        Ok(host_of(spec)?
+            .map(|host| (host, Question { position, kind, request, specs, probe: kind.probe(specs) })))
+    }
+
+    async fn read_host(&self, host: &Host, questions: &[Question<'_>]) -> Vec<Result<Reading, Diagnostic>> {
+        let Some(client) = &self.client else { return vec![Ok(Reading::Unread); questions.len()] };
+        let probes: Vec<&str> =
+            questions.iter().map(|question| question.probe.as_deref().unwrap_or(":")).collect();
+        match self.survey(client, host, &probes).await {
+            Ok(answers) => questions
+                .iter()
+                .zip(&answers.outputs)
+                .map(|(it, output)| self.reading(it, output, &answers))
+                .collect(),
+            Err(failure) if failure.cause == Cause::NoKey => {
+                lock(&self.keyless).entry(host.name.clone()).or_default();
+                vec![Ok(Reading::Unread); questions.len()]
+            }
+            Err(failure) => vec![Err(advised(failure)); questions.len()],
+        }
+    }
+
+    fn reading(
+        &self,
+        question: &Question<'_>,
+        output: &Arc<Output>,
+        answers: &Answers,
+    ) -> Result<Reading, Diagnostic> {
+        let Question { kind, request, specs, .. } = *question;
+        let thing = thing(kind, specs.spec, &answers.host_key);
+        if request.spec.is_some() {
+            lock(&self.claims).insert(thing);
+        }
+        if question.probe.is_none() {
+            return Ok(Reading::Unread);
+        }
+        let Some(printed) = printed(output, host_name(specs.spec))? else { return Ok(Reading::Absent) };
+        let basis = specs.recorded.unwrap_or(specs.spec);
+        let observed = kind.observe(Specs::applied(basis), printed);
+        // What is about to become a secret is one already.
+        let watched = seen_as(&watched(kind, basis), &observed).marked_like(&kind.wanted(specs.spec));
+        let known = |value: Value| value.rewrite(&mut |part| part.is_unknown().then_some(Value::NULL));
+        let sighting = Sighting {
+            output: output.clone(),
+            facts: answers.facts.clone(),
+            abandoned: request.spec.is_none().then_some(thing),
+        };
+        Ok(Reading::Present(Live {
+            attributes: request
+                .prior
+                .map_or_else(|| known(attributes(basis, Value::NULL)), |it| it.attributes.clone()),
+            watched: Some(watched),
+            detail: Some(Arc::new(sighting)),
+        }))
+    }
+}
+
+/// Equal for two objects that are one thing on one machine, whatever the machine is called.
+fn thing(kind: &dyn Kind, spec: &Value, host_key: &str) -> Digest {
+    let subject = kind
+        .subject()
+        .map_or_else(|| given(spec, &["create", "environment"]), |name| field(spec, name).clone());
+    Digest::of(format!("{host_key} {} {}", kind.name(), subject.reveal_json()).as_bytes())
+}

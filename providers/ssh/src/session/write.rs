@@ -1,0 +1,162 @@
+//! Making a change: look, write what differs, and look again.
+
+use std::sync::Arc;
+
+use groundplan_remote::{Host, Output};
+use groundplan_sdk::provider::{
+    ApplyContext, ApplyFailure, ApplyRequest, DeleteRequest, Effect, Live, Object,
+};
+use groundplan_sdk::{Diagnostic, Value};
+
+use super::Hosts;
+use super::read::{Sighting, printed};
+use super::record::{Notes, object, seen_as, watched};
+use super::survey::PROBE_LIMIT;
+use crate::arguments::{field, filtered};
+use crate::facts::{self, Facts};
+use crate::job::{Change, Job, Outcome, Shared, refusal};
+use crate::kinds::{Kind, Specs};
+use crate::lock;
+
+/// What a probe finds now.
+struct Look {
+    output: Output,
+    observed: Option<Value>,
+    facts: Facts,
+}
+
+/// A command's check is not run here: the plan has decided what runs.
+async fn look(kind: &dyn Kind, job: &Job<'_>, specs: Specs<'_>) -> Result<Look, Diagnostic> {
+    let specs = Specs { recorded: specs.recorded.filter(|_| kind.subject().is_some()), ..specs };
+    let probe = kind.probe(specs).unwrap_or_default();
+    let mut outputs = job.client.run_all(job.host, &[facts::PROBE, &probe], PROBE_LIMIT).await?;
+    let output = outputs.pop().unwrap_or_default();
+    let observed = printed(&output, &job.host.name)?.map(|printed| kind.observe(specs, printed));
+    Ok(Look { output, observed, facts: Facts::parse(&outputs[0].stdout) })
+}
+
+fn refuse_if_changed(kind: &dyn Kind, job: &Job<'_>, now: &Look, planned: Option<&Live>) -> Outcome {
+    let then = planned.and_then(Sighting::of).filter(|_| kind.overwrites() && now.observed.is_some());
+    if then.is_none_or(|then| *then.output == now.output) {
+        return Ok(());
+    }
+    let detail = format!(
+        "On {}, it is not as it was when the plan was made, so it is left alone. Plan again.",
+        job.host.name
+    );
+    Err(Diagnostic::error("Object changed since the plan", detail).into())
+}
+
+/// Whether the host is now as wanted. If not, the next plan would find the same difference for ever.
+fn verify(job: &Job<'_>, wanted: &Value, now: &Look) -> Outcome {
+    let differing = now.observed.as_ref().map(|observed| {
+        let seen = seen_as(wanted, observed);
+        filtered(&seen, |name, value| field(wanted, name) != value)
+    });
+    let names = differing
+        .as_ref()
+        .and_then(Value::as_fields)
+        .map(|it| it.keys().map(|name| &**name).collect::<Vec<_>>());
+    let problem = match names {
+        Some(names) if names.is_empty() => return Ok(()),
+        Some(names) => format!("these are still not as wanted: {}", names.join(", ")),
+        None => "the object is not there".to_owned(),
+    };
+    Err(refusal(
+        "The change did not take effect",
+        format!("The commands on {} succeeded, but {problem}.", job.host.name),
+    ))
+}
+
+async fn write_and_verify(
+    kind: &dyn Kind,
+    job: &Job<'_>,
+    specs: Specs<'_>,
+    before: &Look,
+    step: Option<&str>,
+) -> Outcome {
+    let after = if before.observed.is_some() { watched(kind, job.spec) } else { kind.wanted(job.spec) };
+    if step.is_none() && before.observed.as_ref().is_some_and(|observed| seen_as(&after, observed) == after) {
+        return Ok(());
+    }
+    let written = kind.write(job, &Change { before: before.observed.as_ref(), after: &after, step }).await;
+    if kind.subject().is_none() || matches!(written, Err(ApplyFailure { effect: Effect::Unknown, .. })) {
+        return written;
+    }
+    let now = look(kind, job, specs).await;
+    let is_untouched = now.as_ref().is_ok_and(|now| now.output == before.output);
+    let outcome = written.and_then(|()| verify(job, &after, &now?));
+    outcome.map_err(|failure| ApplyFailure {
+        effect: if is_untouched { Effect::Nothing } else { Effect::Unknown },
+        ..failure
+    })
+}
+
+impl Hosts {
+    /// Connects, after waiting for a machine that this configuration made if it `may_be_booting`.
+    async fn reach(
+        &self,
+        spec: &Value,
+        may_be_booting: bool,
+        context: &dyn ApplyContext,
+    ) -> Outcome<(Host, Arc<Shared>)> {
+        let (client, host) = (self.client()?, Host::parse(field(spec, "host"))?);
+        if may_be_booting && host.container.is_some() {
+            let progress = |message: &str| context.progress(message);
+            tokio::select! {
+                booted = client.await_boot(&host, &progress) => booted.map_err(Diagnostic::from)?,
+                () = context.cancelled() => {
+                    return Err(Diagnostic::error("Interrupted", format!("{} was not ready yet.", host.name)).into());
+                }
+            }
+        }
+        let key = client.connect(&host).await.map_err(Diagnostic::from)?;
+        Ok((host, lock(&self.shared).entry(key).or_default().clone()))
+    }
+
+    pub(super) async fn converge(&self, kind: &dyn Kind, request: &ApplyRequest<'_>) -> Outcome<Object> {
+        let (spec, context, client) = (request.spec, request.context, self.client()?);
+        let (host, shared) = self.reach(spec, true, context).await?;
+        let job = Job { client, host: &host, spec, context, blobs: &self.blobs, shared: &shared };
+        let specs = Specs { spec, recorded: request.prior.map(|prior| &prior.spec) };
+        let before = look(kind, &job, specs).await?;
+        let mut notes = Notes {
+            pins: client.pins_of(&host),
+            facts: Some(before.facts.clone()),
+            ..Notes::of(request.planned_private)
+        };
+        if request.prior.is_some() {
+            refuse_if_changed(kind, &job, &before, request.live)?;
+        } else {
+            // An earlier change of this apply, such as a package, may have brought the object along.
+            notes.existed = before.observed.is_some();
+            notes.found = before.observed.as_ref().is_some_and(|observed| kind.is_found(observed));
+            context.checkpoint(notes.to_private()).await?;
+        }
+        let planned = field(request.planned_attributes, "revision");
+        let revision = if planned.is_unknown() { context.operation().into() } else { planned.clone() };
+        let object = object(kind, spec, revision, &notes);
+        if !planned.is_unknown() {
+            return Ok(object);
+        }
+        write_and_verify(kind, &job, specs, &before, notes.step.as_deref()).await?;
+        match kind.confirm(&job).await {
+            Ok(()) => Ok(object),
+            Err(failure) => Err(ApplyFailure { effect: Effect::Partial(Box::new(object)), ..failure }),
+        }
+    }
+
+    pub(super) async fn remove(&self, kind: &dyn Kind, request: &DeleteRequest<'_>) -> Outcome {
+        let (spec, context) = (&request.prior.spec, request.context);
+        if request.prior.found || self.is_forgotten(spec) {
+            return Ok(());
+        }
+        let (host, shared) = self.reach(spec, false, context).await?;
+        let job =
+            Job { client: self.client()?, host: &host, spec, context, blobs: &self.blobs, shared: &shared };
+        if kind.overwrites() && request.live.and_then(Sighting::of).is_some_and(|it| it.abandoned.is_some()) {
+            refuse_if_changed(kind, &job, &look(kind, &job, Specs::applied(spec)).await?, request.live)?;
+        }
+        kind.delete(&job, Notes::of(&request.prior.private).existed).await
+    }
+}
