@@ -1,6 +1,7 @@
 //! The `groundplan` command.
 
 mod cli;
+mod import;
 mod remote_state;
 
 use std::process::ExitCode;

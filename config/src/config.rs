@@ -7,7 +7,9 @@ use groundplan_lang::Expr;
 use groundplan_sdk::{Address, Diagnostic, ModulePath, Path, Span, Target};
 
 use crate::Settings;
-use crate::module::{Call, Check, Module, Output, ProviderDeclaration, ResourceDeclaration, Variable};
+use crate::module::{
+    Call, Check, Import, Module, Output, ProviderDeclaration, ResourceDeclaration, Variable,
+};
 use crate::moves::Relocations;
 use crate::reference::Symbol;
 use crate::secrets::{Gaps, Regions};
@@ -74,6 +76,8 @@ pub enum ValueKind {
     /// All the outputs of a module, after everything in it.
     Module,
     Check,
+    /// The resource that it imports to uses it.
+    Import,
 }
 
 /// One configuration of a provider. Each built-in provider has one in the root module, declared or not.
@@ -140,6 +144,7 @@ pub(crate) enum Definition {
     Call(Arc<Call>),
     Module,
     Check(Arc<Check>),
+    Import(Arc<Import>),
     Provider(Arc<ProviderDeclaration>),
     Resource(Arc<ResourceDeclaration>),
 }
@@ -169,8 +174,12 @@ impl Config {
     }
 
     pub(crate) fn resource_at(&self, address: &Address) -> Option<&Resource> {
+        self.resource(self.item_at(address)?)
+    }
+
+    pub(crate) fn item_at(&self, address: &Address) -> Option<ItemId> {
         let symbol = Symbol::Resource(address.mode, address.type_name.clone(), address.name.clone());
-        self.resource(*self.nodes[self.node_at(&address.module)?].symbols.get(&symbol)?)
+        self.nodes[self.node_at(&address.module)?].symbols.get(&symbol).copied()
     }
 
     pub(crate) fn resource(&self, item: ItemId) -> Option<&Resource> {

@@ -17,7 +17,7 @@ mod work;
 
 pub use apply::{ApplyOptions, outputs_of};
 pub use files::Disk;
-pub use plan::{Inspection, PlanOptions};
+pub use plan::{Import, Inspection, PlanOptions, Survey};
 pub use project::{Project, Providers};
 pub use saved::SavedPlan;
 pub use work::Proposal;

@@ -24,6 +24,9 @@ pub struct Proposal {
 /// Every value in it is sealed.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Work {
+    /// The records of the objects that are imported by id. The rest takes them to be in state.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub imports: Vec<(Address, Arc<Record>)>,
     /// From an address in state to the new one. They happen first, and the rest uses the new addresses.
     pub moves: Vec<(Address, Address)>,
     pub puts: Vec<Put>,

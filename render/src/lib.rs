@@ -27,3 +27,4 @@ pub use outcome::outcome;
 pub use plan_text::{PlanOptions, plan};
 pub use progress::Progress;
 pub use values::{object, outputs, value};
+pub use wording::counted;

@@ -49,8 +49,17 @@ pub fn load_settings() -> Result<Settings> {
 }
 
 pub async fn open(settings: &Settings) -> Result<Backend> {
+    open_as(settings, |backend| backend).await
+}
+
+/// For the import that takes Terraform's state over, and so must not be refused because of it.
+pub async fn open_to_take_over(settings: &Settings) -> Result<Backend> {
+    open_as(settings, Backend::taking_over).await
+}
+
+async fn open_as(settings: &Settings, adapt: fn(Backend) -> Backend) -> Result<Backend> {
     let last = workdir().backend()?;
-    let backend = open_with(settings, &kept_overrides(last.as_ref(), settings)).await?;
+    let backend = adapt(open_with(settings, &kept_overrides(last.as_ref(), settings)).await?);
     refuse_to_leave_state_behind(last.as_ref(), &backend).await?;
     Ok(backend)
 }
@@ -161,7 +170,7 @@ async fn place_that_tracks_objects(backend: &Backend) -> Result<Option<String>> 
 
 async fn refuse_terraform_state(local: &Backend, configured: &Backend) -> Result<()> {
     match local.refuse_terraform_state().await {
-        Err(refusal) if configured.stored().await?.is_none() => Err(refusal),
+        Err(refusal) if !configured.is_taking_over() && configured.stored().await?.is_none() => Err(refusal),
         _ => Ok(()),
     }
 }

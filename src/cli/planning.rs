@@ -70,11 +70,24 @@ enum Gate {
     Drift,
 }
 
+/// `input` is the flag of that name.
+pub fn may_ask(input: Option<bool>) -> bool {
+    input.unwrap_or_else(|| !matches!(std::env::var("TF_INPUT").as_deref(), Ok("0" | "false")))
+}
+
+/// The options of an ordinary plan against a backend's state.
+pub async fn options_for(backend: &Backend, state: &State) -> Result<PlanOptions> {
+    Ok(PlanOptions {
+        workspace: backend.workspace().to_owned(),
+        location: backend.location(),
+        state_home: backend.home(state).await?,
+        ..PlanOptions::default()
+    })
+}
+
 impl PlanningArgs {
     pub fn may_ask(&self) -> bool {
-        let by_default =
-            std::env::var("TF_INPUT").ok().is_none_or(|value| !matches!(value.as_str(), "0" | "false"));
-        self.input.unwrap_or(by_default) && !self.json
+        may_ask(self.input) && !self.json
     }
 
     /// Whether any flag is set that decides what a plan contains.
@@ -117,9 +130,7 @@ impl PlanningArgs {
             targets: self.target.clone(),
             excludes: self.exclude.clone(),
             replace: self.replace.clone(),
-            workspace: backend.workspace().to_owned(),
-            location: backend.location(),
-            state_home: backend.home(state).await?,
+            ..options_for(backend, state).await?
         };
         project.plan(state, &options).await
     }

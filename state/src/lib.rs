@@ -20,7 +20,7 @@ mod surgery;
 mod terraform;
 mod workdir;
 
-pub use backend::{Backend, BackendOptions, DEFAULT_WORKSPACE, View};
+pub use backend::{Backend, BackendOptions, DEFAULT_WORKSPACE, View, check_backend_kind};
 pub use encryption::Encryption;
 pub use entry::{Edit, Entry, Failure, Intent, IntentKind, Phase, RunStart};
 pub use environment::Environment;
@@ -30,6 +30,7 @@ pub use record::{Output, Record, Status};
 pub use run::{Archive, Change, Run};
 pub use state::State;
 pub use store::{MemoryStore, Store};
+pub use terraform::{TerraformInstance, terraform_instances};
 pub use workdir::{Remembered, Workdir};
 
 #[cfg(test)]

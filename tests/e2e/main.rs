@@ -7,6 +7,7 @@ mod configuration;
 mod fleets;
 pub mod harness;
 #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+mod import;
 mod install;
 mod language;
 mod lifecycle;

@@ -42,6 +42,19 @@ impl Frame<'_> {
             Err(problem) => Err(problem.explain(name, expr).into()),
         }
     }
+
+    /// An import block has no instances to keep apart, so its `for_each` takes lists too.
+    pub fn expand_import(&self, repeat: &Repeat) -> Result<Vec<Each>> {
+        let value = repeat.expression().map(|expr| self.evaluate(expr)).transpose()?.unwrap_or_default();
+        match value.data() {
+            Data::List(_, items) | Data::Tuple(items) if !value.is_sensitive() => {
+                let each = |(index, value)| Each { key: Some(InstanceKey::Index(index)), value };
+                Ok(items.iter().cloned().enumerate().map(each).collect())
+            }
+            Data::Unknown(_) if self.evaluator.is_validating() => Ok(vec![Each::NONE]),
+            _ => self.expand(repeat, &mut 0),
+        }
+    }
 }
 
 enum Problem {

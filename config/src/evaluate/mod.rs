@@ -3,6 +3,7 @@
 mod arguments;
 mod conditions;
 mod expansion;
+mod imports;
 mod resources;
 mod scope;
 mod values;

@@ -26,6 +26,7 @@ impl Frame<'_> {
             Definition::Local(expr) => return self.evaluate(expr),
             Definition::Output(output) => return self.output(output, evaluated),
             Definition::Check(check) => self.check(check, evaluated)?,
+            Definition::Import(import) => drop(self.imports(import)?),
             Definition::Call(_) | Definition::Module | Definition::Provider(_) | Definition::Resource(_) => {}
         }
         Ok(Value::NULL)

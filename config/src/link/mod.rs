@@ -30,6 +30,7 @@ pub fn link(config: &mut Config, catalog: &Catalog, order: &[usize], findings: &
         scope.declare_whole();
         calls::check_arguments(config, node, findings);
     }
+    declare_imports(config, findings);
     for item in 0..config.items.len() {
         let (uses, after) = references::edges(config, item, findings);
         config.items[item].uses.extend(uses);
@@ -37,6 +38,23 @@ pub fn link(config: &mut Config, catalog: &Catalog, order: &[usize], findings: &
     }
     order::wait_for_validations(config);
     order::sort(config, order, findings);
+}
+
+/// Last, since they name resources in any module.
+fn declare_imports(config: &mut Config, findings: &mut Findings) {
+    for import in config.nodes[1..].iter().flat_map(|node| &node.module.imports) {
+        let detail = "Only the root module can import. Move the block there, and give the full address.";
+        findings.error(&import.header, "Import block in a child module", detail);
+    }
+    for import in config.root().imports.clone() {
+        let (block, span) = (import.block(), import.header.clone());
+        let mut scope = Declarer { config, node: ROOT, call: None, members: Vec::new() };
+        let kind = ItemKind::Value(ValueKind::Import);
+        let id = scope.add(&format!("import to {block}"), &span, kind, Definition::Import(import));
+        if let Some(resource) = config.item_at(&block) {
+            config.items[resource].uses.push(id);
+        }
+    }
 }
 
 /// Adds the items of one node.

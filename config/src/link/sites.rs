@@ -52,6 +52,11 @@ pub fn for_each_site(config: &Config, item: ItemId, visit: &mut impl FnMut(&Expr
             }
         }
         Definition::Module => {}
+        Definition::Import(import) => {
+            import.repeat.expression().into_iter().for_each(|expr| visit(expr, plain));
+            let repeated = Site { repeat: &import.repeat, ..plain };
+            import.key.iter().chain([&import.id]).for_each(|expr| visit(expr, repeated));
+        }
         Definition::Provider(provider) => plain.walk(&provider.arguments, visit),
         Definition::Resource(resource) => {
             let repeated = Site { repeat: &resource.repeat, ..plain };

@@ -3,6 +3,7 @@
 mod arguments;
 mod call;
 mod catalog;
+mod import;
 mod meta;
 mod outline;
 mod provider;
@@ -18,6 +19,7 @@ pub use call::Call;
 pub use catalog::Catalog;
 use groundplan_lang::{Attribute, Expr};
 use groundplan_sdk::{Mode, SourceFile};
+pub use import::Import;
 pub use meta::{Condition, Repeat};
 pub use outline::{Declared, KINDS, Outline, block_key};
 pub use provider::{ProviderDeclaration, ProviderKey, ProviderNames};
@@ -49,6 +51,7 @@ pub struct Module {
     pub resources: Vec<Arc<ResourceDeclaration>>,
     pub calls: Vec<Arc<Call>>,
     pub checks: Vec<Arc<Check>>,
+    pub imports: Vec<Arc<Import>>,
     /// With addresses as written, from this module.
     pub moves: Vec<Move>,
     pub removals: Vec<Removal>,
@@ -82,6 +85,7 @@ impl Module {
         for block in &outline.statements {
             match &*block.kind {
                 "moved" => module.moves.extend(statements::read_move(block, findings)),
+                "import" => module.imports.extend(Import::read(block, findings).map(Arc::new)),
                 _ => module.removals.extend(statements::read_removal(block, findings)),
             }
         }
@@ -95,6 +99,7 @@ impl Module {
             + self.outputs.len()
             + self.resources.len()
             + self.checks.len()
+            + self.imports.len()
     }
 
     fn add(&mut self, block: &Declared, all: &BTreeMap<String, Declared>, reader: &mut Reader) {

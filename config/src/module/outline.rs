@@ -57,7 +57,7 @@ pub struct Outline {
     pub locals: BTreeMap<Arc<str>, Attribute>,
     /// `terraform` and `groundplan` blocks.
     pub settings: Vec<Block>,
-    /// `moved` and `removed` blocks.
+    /// `moved`, `removed` and `import` blocks.
     pub statements: Vec<Block>,
     pub files: Vec<Arc<SourceFile>>,
     /// The errors of the files that could not be read or parsed.
@@ -94,18 +94,12 @@ impl Outline {
         match kind {
             "terraform" | "groundplan" => self.settings.push(block),
             "locals" => self.add_locals(&block, overrides, findings),
-            "import" => findings.error(
-                &block.header,
-                "Unsupported block type",
-                "This release has no import blocks. Remove it: a plan imports each object that the \
-                 configuration describes and that exists already, and shows that it does.",
-            ),
-            "moved" | "removed" | "check" if overrides => {
+            "moved" | "removed" | "import" | "check" if overrides => {
                 let detail =
-                    format!("A {kind} block cannot be in an override file. Move it to another file.");
+                    format!("An override file cannot hold {kind} blocks. Move this one to another file.");
                 findings.error(&block.header, "Invalid override", detail);
             }
-            "moved" | "removed" => self.statements.push(block),
+            "moved" | "removed" | "import" => self.statements.push(block),
             _ => self.add_named(block, overrides, findings),
         }
     }

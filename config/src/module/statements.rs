@@ -83,7 +83,7 @@ fn read_target(attribute: &Attribute, findings: &mut Findings) -> Option<Target>
     target
 }
 
-fn parse_target(reference: &Reference) -> Option<Target> {
+pub fn parse_target(reference: &Reference) -> Option<Target> {
     // Steps do not tell `.name` from `["name"]`, but the text does.
     let written = reference.span.text();
     let is_key = |name: &str| {

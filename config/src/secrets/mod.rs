@@ -56,7 +56,9 @@ impl Config {
         for (id, item) in self.items.iter().enumerate().rev() {
             matters[id] = match item.kind {
                 ItemKind::Provider(_) | ItemKind::Value(ValueKind::Validation) => false,
-                ItemKind::Resource(_) | ItemKind::Output { .. } | ItemKind::Value(ValueKind::Check) => true,
+                ItemKind::Resource(_)
+                | ItemKind::Output { .. }
+                | ItemKind::Value(ValueKind::Check | ValueKind::Import) => true,
                 ItemKind::Value(_) => matters[id],
             };
             if matters[id] {

@@ -17,7 +17,6 @@ fn says_what_we_lack_and_the_nearest_thing_that_we_have() {
           provisioner "local-exec" {}
           connection {}
         }
-        import { to = test_thing.d }
         ephemeral "test_thing" "e" {}
         variable "f" { ephemeral = true }
         module "g" { source = "terraform-aws-modules/vpc/aws" }
@@ -33,7 +32,6 @@ fn says_what_we_lack_and_the_nearest_thing_that_we_have() {
             "Use an ssh_file resource",
             "\"local-exec\" included",
             "connection block",
-            "no import blocks",
             "no ephemeral resources",
             "Write sensitive = true instead",
             "no registry client",

@@ -42,6 +42,7 @@ pub(super) async fn check(
 ) -> Result<Checked> {
     let Proposal { plan, work, vault, .. } = proposal;
     check_belongs(plan, state)?;
+    let state = &*super::imports::added_to(state, work).map_err(|moved| stale(&moved))?;
     let mut pending = work.pending.clone();
     if vault.key() != state_vault.key() {
         pending.extend(secret_outputs(project, plan));
@@ -75,6 +76,8 @@ pub(super) async fn check(
         return Err(stale(&moved).into());
     }
     check_secrets(project, proposal)?;
+    // Last, since reading the objects has shown their secrets.
+    opening.splice(..0, super::imports::entry(proposal, state_vault));
 
     let sessions = Sessions::default();
     for (item, _) in project.provider_items().filter(|(item, _)| replay.is_needed(*item)) {

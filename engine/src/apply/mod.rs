@@ -1,6 +1,7 @@
 //! Applies a plan: checks that it still holds, then runs its steps in order, each under a journal entry.
 
 mod check;
+mod imports;
 mod inputs;
 mod replay;
 mod scheduler;
@@ -89,7 +90,8 @@ impl Project {
 
         let edits = self.output_edits(proposal, &run, &report, state_vault).await;
         edits.iter().for_each(|edit| apply_output_edit(&mut outputs, edit));
-        let (totals, mut diagnostics, failures) = run.into_results();
+        let (mut totals, mut diagnostics, failures) = run.into_results();
+        totals.import += proposal.work.imports.len();
         let cancelled = *options.stop.borrow() && !report.is_complete;
         let phase = phase_of(cancelled, &diagnostics);
         let closing = vec![

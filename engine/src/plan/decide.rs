@@ -79,6 +79,9 @@ impl Planner<'_> {
             return Ok(Decision { planned, spec, ignored, prior, replacement: None, awaited });
         };
 
+        if object.slot.is_some_and(|slot| self.ledger.slots[slot].imported.is_some()) {
+            return Err(cannot_import(&paths.unwrap_or_default()).into());
+        }
         refuse_protected(object)?;
         let anew = session.plan(request(&object.desired, true)).await?;
         let deletion = session.plan_delete(object.block.schema.name, existing, object.reading.live()).await?;

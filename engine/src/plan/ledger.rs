@@ -17,6 +17,8 @@ pub(super) struct Slot {
     pub claimed: bool,
     /// A change to it was cut short, so what differs from the record is no drift.
     pub recovered: bool,
+    /// State does not hold it yet: this plan imports it, by this id.
+    pub imported: Option<String>,
 }
 
 #[derive(Default)]
@@ -56,6 +58,7 @@ impl Ledger {
                 record,
                 claimed: false,
                 recovered: false,
+                imported: None,
             });
         } else {
             self.slots[id].record = record;

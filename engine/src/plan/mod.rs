@@ -8,10 +8,12 @@ mod decide;
 mod digest;
 mod finish;
 mod ignore;
+mod imports;
 mod ledger;
 mod orphans;
 mod record;
 mod selection;
+mod survey;
 mod unreachable;
 mod wave;
 
@@ -24,9 +26,11 @@ use groundplan_sdk::provider::{Reading, Unmet};
 use groundplan_sdk::{Address, Diagnostic, Diagnostics, Digest, Mode, Path, Result, Target, Value};
 use groundplan_state::State;
 pub(crate) use ignore::copy_at;
+pub use imports::Import;
 use jiff::Timestamp;
 use ledger::{Ledger, SlotId};
 use selection::Selection;
+pub use survey::Survey;
 pub(crate) use wave::instance_value;
 
 use crate::project::Project;
@@ -44,6 +48,8 @@ pub struct PlanOptions {
     pub targets: Vec<Target>,
     pub excludes: Vec<Target>,
     pub replace: Vec<Address>,
+    /// Beside those of the import blocks.
+    pub imports: Vec<Import>,
     pub workspace: String,
     /// The backend and the place in it.
     pub location: String,
@@ -55,6 +61,9 @@ impl Project {
     pub async fn plan(&self, state: &State, options: &PlanOptions) -> Result<Proposal> {
         let mut planner = Planner::new(self, state, options);
         planner.walk().await;
+        if !planner.diagnostics.has_errors() && options.mode == PlanMode::Normal {
+            planner.diagnostics.extend(planner.check_imports());
+        }
         if !planner.diagnostics.has_errors() {
             planner.plan_orphans().await;
         }
@@ -135,6 +144,7 @@ struct Planner<'a> {
     sessions: Sessions,
     selection: Selection<'a>,
     ledger: Ledger,
+    imports: imports::Pending,
     progress: Vec<Progress>,
     /// For each item, the blocks that its records depend on.
     depends_on: Vec<Vec<Address>>,
@@ -176,6 +186,7 @@ impl<'a> Planner<'a> {
             sessions: Sessions::default(),
             selection: Selection::new(project, state, options),
             ledger: Ledger::new(&project.config, state),
+            imports: options.imports.iter().map(|it| (it.to.clone(), (it.clone(), None))).collect(),
             progress: vec![Progress::default(); project.config.items.len()],
             depends_on: recorded_dependencies(project),
             create_first: create_first(project),
@@ -218,6 +229,7 @@ impl<'a> Planner<'a> {
                     }
                     ItemKind::Value(_) | ItemKind::Output { .. } => {
                         let result = self.evaluator.evaluate(item, &project.files.for_expressions(item));
+                        let result = result.and_then(|it| self.note_import_block(item).map(|()| it));
                         self.conclude(item, result);
                     }
                 }

@@ -18,6 +18,7 @@ impl Planner<'_> {
     pub(super) fn record(&mut self, object: Wanted, mut decision: Decision) {
         self.note_requirements(&object, &mut decision);
         let record = self.planned_record(&object, &decision);
+        let imported = self.finish_import(&object, &decision, &record);
         let protection = self.protection_notes(&object, &record);
         let kind = match (&decision.planned.action, &decision.prior, object.reading.live()) {
             _ if decision.replacement.is_some() => Some(PutKind::Create),
@@ -30,6 +31,7 @@ impl Planner<'_> {
         };
         let mut change = self.change(&object, &decision, kind, &record);
         change.notes.extend(protection.into_iter().filter(|_| decision.prior.is_some()));
+        change.importing = change.importing.or(imported);
         if let Some(slot) = object.slot {
             let is_written = matches!(kind, Some(PutKind::Create | PutKind::Update));
             self.note_drift(slot, &object.address, &object.reading, is_written);
@@ -38,7 +40,10 @@ impl Planner<'_> {
         match (kind, object.slot) {
             (Some(kind), _) => self.put(&object, decision, kind, record, change.action),
             (None, Some(slot)) => {
-                if change.moved_from.is_some() {
+                if change.importing.is_some() {
+                    self.expect(&object.address, object.block.provider, Some(slot), &object.reading);
+                    self.note_watched(&object.address, Some(slot), &object.reading);
+                } else if change.moved_from.is_some() {
                     self.expect(&object.address, object.block.provider, Some(slot), &Reading::Unread);
                 }
                 self.refresh(slot, Some(record));
@@ -269,7 +274,7 @@ impl Planner<'_> {
         let slot = &self.ledger.slots[slot];
         let recorded = self.vault.unseal(slot.record.object.watched());
         let (before, after) = match reading {
-            _ if slot.recovered => return false,
+            _ if slot.recovered || slot.imported.is_some() => return false,
             Reading::Present(live) if self.vault.unseal(live.watched()) != recorded => {
                 self.vault.seal_pair(&recorded, live.watched())
             }

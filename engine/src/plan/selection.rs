@@ -60,6 +60,16 @@ impl<'a> Selection<'a> {
         self.has(instance) || self.options.targets.iter().any(names_an_object)
     }
 
+    /// Leaves in only the chosen items and what they come after.
+    pub fn narrow(&mut self, project: &Project, is_chosen: impl Fn(ItemId) -> bool) {
+        self.items = (0..self.items.len()).map(is_chosen).collect();
+        for item in (0..self.items.len()).rev() {
+            if self.items[item] {
+                project.predecessors(item).for_each(|before| self.items[before] = true);
+            }
+        }
+    }
+
     fn select_targets(&mut self, project: &Project, state: &State) {
         let records = state.records.iter().filter(|(address, _)| self.has(address));
         let intents = state.intents.values().filter(|intent| self.has(&intent.address));

@@ -47,6 +47,9 @@ impl<'a> Planner<'a> {
         let blocks: Vec<Block> =
             blocks.into_iter().filter_map(|(item, it)| self.open_block(item, it)).collect();
         let mut failed = HashSet::new();
+        if self.mode == PlanMode::Normal {
+            self.import_objects(&blocks, &mut failed).await;
+        }
         let mut wanted = self.expand(&blocks, &mut failed).await;
         let mut attributes = Attributes::new();
         if self.mode == PlanMode::Normal {

@@ -20,6 +20,7 @@ mod time;
 mod yaml_decode;
 mod yaml_encode;
 
+pub use providers::literal;
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
 

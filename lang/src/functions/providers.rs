@@ -41,7 +41,7 @@ pub const FUNCTIONS: &[Definition] = &[
         "provider::terraform::encode_expr(value any?) string",
         "The value as an expression of this language.",
         |call| {
-            let assignment = laid_out(&format!("_ = {}", expression(&call[0])))?;
+            let assignment = laid_out(&format!("_ = {}", literal(&call[0])))?;
             text(&assignment["_ = ".len()..])
         },
     ),
@@ -99,16 +99,17 @@ fn laid_out(source: &str) -> Outcome<String> {
 fn assignments(fields: &Fields) -> String {
     let lines = fields.iter().enumerate().map(|(position, (key, value))| {
         let is_bare = is_identifier(key) && (position > 0 || &**key != "for");
-        format!("{} = {}\n", if is_bare { key.to_string() } else { quoted(key) }, expression(value))
+        format!("{} = {}\n", if is_bare { key.to_string() } else { quoted(key) }, literal(value))
     });
     lines.collect()
 }
 
-fn expression(value: &Value) -> String {
+/// A known value as source text, with objects on several lines that are not yet indented.
+pub fn literal(value: &Value) -> String {
     match value.data() {
         Data::String(text) => quoted(text),
         Data::Tuple(items) | Data::List(_, items) | Data::Set(_, items) => {
-            format!("[{}]", items.iter().map(expression).collect::<Vec<_>>().join(", "))
+            format!("[{}]", items.iter().map(literal).collect::<Vec<_>>().join(", "))
         }
         Data::Object(fields) | Data::Map(_, fields) if !fields.is_empty() => {
             format!("{{\n{}}}", assignments(fields))

@@ -5,8 +5,9 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use groundplan_sdk::provider::{
-    ApplyContext, ApplyFailure, ApplyRequest, DeleteRequest, Live, Object, PlanRequest, Planned,
-    PlannedAction, Provider, ReadRequest, Reading, RecoverRequest, Session, Surroundings, Write,
+    ApplyContext, ApplyFailure, ApplyRequest, DeleteRequest, ImportRequest, Imported, Live, Object,
+    PlanRequest, Planned, PlannedAction, Provider, ReadRequest, Reading, RecoverRequest, Session,
+    Surroundings, Write,
 };
 use groundplan_sdk::schema::{Attribute, BlockSchema, ProviderSchema, ResourceSchema};
 use groundplan_sdk::{Data, Diagnostic, Diagnostics, Files, Path, Result, Type, Value};
@@ -171,6 +172,21 @@ impl Session for Kind {
 
     async fn recover(&self, _request: RecoverRequest<'_>) -> Result<Option<Object>> {
         Ok(None)
+    }
+
+    async fn import(&self, request: ImportRequest<'_>) -> Result<Vec<Imported>> {
+        let spec = request.config.map_children(|name, configured| {
+            match request.remembered.and_then(|attributes| attributes.child(&name)) {
+                Some(earlier) if earlier != configured => earlier.marked_like(configured),
+                _ if configured.is_wholly_known() => configured.clone(),
+                _ => Value::NULL,
+            }
+        });
+        let computed = ["id", "output"].into_iter().filter(|name| spec.get(name).is_some());
+        let spec =
+            with_attributes(&spec, computed.map(|name| (name, attribute(request.config, name).clone())));
+        let attributes = self.attributes(&spec, request.id.into(), attribute(&spec, "input").clone());
+        Ok(vec![Imported { key: None, object: Object { spec, attributes, ..Object::default() } }])
     }
 }
 

@@ -5,6 +5,7 @@ pub mod fmt;
 pub mod exec;
 pub mod force_unlock;
 pub mod graph;
+pub mod import;
 pub mod init;
 pub mod output;
 pub mod plan;

@@ -20,6 +20,9 @@ pub struct PlanArgs {
     /// Exit with 2 when there are changes, 0 when there are none and 1 on an error
     #[arg(long)]
     detailed_exitcode: bool,
+    /// Write the missing blocks that import blocks name to this new file, and plan with them
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["destroy", "refresh_only"])]
+    generate_config_out: Option<String>,
     #[command(flatten)]
     planning: PlanningArgs,
 }
@@ -28,9 +31,12 @@ pub async fn run(args: PlanArgs, terminal: &Terminal) -> Result<ExitCode> {
     if args.planning.json {
         terminal.stream_json();
     }
-    let project = args.planning.load(terminal).await?;
+    let mut project = args.planning.load(terminal).await?;
     let backend = backend::open(&project.config.settings).await?;
     let view = backend.read().await?;
+    if let Some(path) = &args.generate_config_out {
+        project = super::import::generate(path, project, &backend, &view.state, terminal).await?;
+    }
     let mut proposal = args.planning.plan(&project, &backend, &view.state).await?;
     if let Some(holder) = view.holder {
         let detail =

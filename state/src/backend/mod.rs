@@ -104,6 +104,7 @@ pub struct Backend {
     log: Log,
     encryption: Option<Encryption>,
     rekey: Rekey,
+    is_taking_over: bool,
     environment: Environment,
 }
 
@@ -146,6 +147,7 @@ impl Backend {
         let log =
             Log::new(site.store(workspace), site.location(workspace), site.is_local(), environment.clone());
         Self {
+            is_taking_over: false,
             settings: Default::default(),
             site,
             workspace: workspace.to_owned(),
@@ -166,6 +168,21 @@ impl Backend {
     #[must_use]
     pub fn keeping_encryption(self) -> Backend {
         Self { rekey: Rekey::Never, ..self }
+    }
+
+    /// Accepts that Terraform's state is in the same place, for the import that takes it over.
+    #[must_use]
+    pub fn taking_over(self) -> Backend {
+        Self { is_taking_over: true, ..self }
+    }
+
+    pub fn is_taking_over(&self) -> bool {
+        self.is_taking_over
+    }
+
+    /// Where Terraform keeps its state for this configuration, and that state, if there is one.
+    pub async fn terraform_state(&self) -> Result<Option<(String, Vec<u8>)>> {
+        self.site.terraform_state(&self.workspace).await
     }
 
     /// This backend as a working directory remembers it. `overrides` are part of its arguments already.
@@ -231,7 +248,7 @@ impl Backend {
             self.check_usable(&state).await?;
             return Ok(Some(state.outputs));
         }
-        let found = self.site.terraform_state(&self.workspace).await?;
+        let found = self.terraform_state().await?;
         found.map(|(location, bytes)| terraform::outputs(&location, &bytes)).transpose()
     }
 
@@ -284,23 +301,31 @@ impl Backend {
             );
             return Err(Diagnostic::error("The state has moved", detail).into());
         }
-        if state.created.is_none() { self.refuse_terraform_state().await } else { Ok(()) }
+        if state.created.is_none() && !self.is_taking_over {
+            self.refuse_terraform_state().await
+        } else {
+            Ok(())
+        }
     }
 
     /// Fails if Terraform tracks objects in this place.
     pub async fn refuse_terraform_state(&self) -> Result<()> {
-        let found = self.site.terraform_state(&self.workspace).await?;
+        let found = self.terraform_state().await?;
         let Some((location, _)) = found.filter(|(_, bytes)| terraform::tracks_objects(bytes)) else {
             return Ok(());
         };
         let detail = format!(
             "{location} holds a Terraform or OpenTofu state, and Groundplan has none here, so a plan would \
-             create everything a second time. Taking such a state over is the job of `groundplan import \
-             terraform`, which is not in this release. Keep managing those objects with Terraform, and give \
+             create everything a second time. Run `groundplan import terraform` to take it over, or give \
              Groundplan a directory or a backend key of its own."
         );
         Err(Diagnostic::error("This state belongs to Terraform", detail).into())
     }
+}
+
+/// Fails unless there is such a kind of backend.
+pub fn check_backend_kind(kind: &str) -> Result<()> {
+    schema(kind).map(drop)
 }
 
 fn schema(kind: &str) -> Result<BlockSchema> {

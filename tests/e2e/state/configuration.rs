@@ -140,7 +140,7 @@ fn terraforms_state_is_refused_but_its_outputs_can_be_read(place: &Place) {
     let theirs = place.project(&source);
     theirs.tofu(&["init"]).success();
     theirs.tofu(&["apply", "-auto-approve"]).success();
-    theirs.run(&["apply", "-auto-approve"]).failure().says("import terraform").says("not in this release");
+    theirs.run(&["apply", "-auto-approve"]).failure().says("import terraform");
 
     let reader = Project::with(&format!(
         r#"data "terraform_remote_state" "s" {{

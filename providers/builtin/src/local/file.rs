@@ -248,6 +248,12 @@ pub(super) fn delete(prior: &Object, expected: &Expected) -> Result<()> {
     disk::remove(&path).map_err(|error| failed("delete", &path, &error))
 }
 
+/// A file that is not there, as in a fresh checkout, is left for the next apply to create.
+pub(super) fn import(spec: &Value) -> Result<Option<Object>> {
+    let file = if spec.is_wholly_known() { snapshot(&path(spec)?)? } else { None };
+    Ok(file.map(|file| object(spec, &file.bytes)))
+}
+
 /// A write is all or nothing, so a file with other content is someone else's.
 pub(super) fn recover(spec: &Value, identity: Option<&str>) -> Result<Option<Object>> {
     let intended = Object { identity: identity.map(str::to_owned), spec: spec.clone(), ..Object::default() };

@@ -11,9 +11,9 @@ use async_trait::async_trait;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use groundplan_sdk::provider::{
-    ApplyFailure, ApplyRequest, DeleteRequest, Desired, Effect, ExpandRequest, Expansion, Live, Object,
-    PlanRequest, Planned, PlannedDelete, Provider, ReadRequest, Reading, RecoverRequest, Session,
-    Surroundings, Write,
+    ApplyFailure, ApplyRequest, DeleteRequest, Desired, Effect, ExpandRequest, Expansion, ImportRequest,
+    Imported, Live, Object, PlanRequest, Planned, PlannedDelete, Provider, ReadRequest, Reading,
+    RecoverRequest, Session, Surroundings, Write,
 };
 use groundplan_sdk::schema::ProviderSchema;
 use groundplan_sdk::{Diagnostic, Diagnostics, Files, Result, Type, Value};
@@ -94,6 +94,11 @@ impl Session for FileSystem {
         file::recover(request.spec, request.identity)
     }
 
+    async fn import(&self, request: ImportRequest<'_>) -> Result<Vec<Imported>> {
+        let object = file::import(&spec_of(request.type_name, request.config, request.files)?)?;
+        Ok(object.map(|object| Imported { key: None, object }).into_iter().collect())
+    }
+
     async fn read_data(&self, type_name: &str, config: &Value, files: &dyn Files) -> Result<Value> {
         let (bytes, is_secret) = read_input(type_name, config, "filename", files)?;
         let forms = [
@@ -105,21 +110,25 @@ impl Session for FileSystem {
     }
 }
 
-/// `source` is read now and becomes content, so that the plan shows it and apply writes what was shown.
 fn expand(request: &ExpandRequest<'_>) -> Result<Expansion> {
-    let (config, source) = (request.config, attribute(request.config, "source"));
+    let spec = spec_of(request.type_name, request.config, request.files)?;
+    Ok(Expansion::of(Desired { identity: file::identity(&spec), ..Desired::new(spec) }))
+}
+
+/// `source` is read now and becomes content, so that the plan shows it and apply writes what was shown.
+fn spec_of(type_name: &str, config: &Value, files: &dyn Files) -> Result<Value> {
+    let source = attribute(config, "source");
     file::check(config).or(())?;
-    let spec = if source.is_null() {
+    Ok(if source.is_null() {
         config.clone()
     } else if source.is_unknown() {
-        let is_secret = request.type_name == SENSITIVE_FILE || source.is_sensitive();
+        let is_secret = type_name == SENSITIVE_FILE || source.is_sensitive();
         let unknown = Value::unknown(Type::String).sensitive_if(is_secret);
         with_attributes(config, [("content", unknown.clone()), ("content_base64", unknown)])
     } else {
-        let (bytes, is_secret) = read_input(request.type_name, config, "source", request.files)?;
+        let (bytes, is_secret) = read_input(type_name, config, "source", files)?;
         with_attributes(config, [content::as_argument(&bytes, is_secret)])
-    };
-    Ok(Expansion::of(Desired { identity: file::identity(&spec), ..Desired::new(spec) }))
+    })
 }
 
 /// The bytes of the file that an argument names, and whether they are secret.

@@ -1,0 +1,4 @@
+//! Taking over what exists.
+
+mod blocks;
+mod terraform;
