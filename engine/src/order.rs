@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use groundplan_config::ItemId;
-use groundplan_sdk::provider::Need;
+use groundplan_sdk::provider::{Need, UNIQUE};
 use groundplan_sdk::{Address, Diagnostic, Result};
 use groundplan_state::{Record, State};
 use petgraph::algo::kosaraju_scc;
@@ -42,6 +42,8 @@ enum Barrier<'a> {
     /// Everything that is removed, and that needed the token or lived in the identity, is gone.
     Unneeded(&'a str),
     Deleted(&'a str),
+    /// Whatever is deleted, and held the unique token, is gone.
+    Freed(&'a str),
     MayRemove(Address),
     Removed(Address),
     /// Everything that stays, and that depended on the block, has been updated.
@@ -136,6 +138,9 @@ impl<'a> Builder<'a> {
             for token in &put.record.provides {
                 self.before(write, Barrier::Applied(token), Reason::Required);
                 self.before(wait, Barrier::Ready(token), Reason::Required);
+                if token.starts_with(UNIQUE) {
+                    self.after(write, Barrier::Freed(token), Reason::Preferred);
+                }
             }
             for need in needs_of(&put.record) {
                 match need {
@@ -236,6 +241,10 @@ impl<'a> Builder<'a> {
         }
         self.after(node, Barrier::MayRemove(stored_at.block()), Reason::Recorded);
         self.before(node, Barrier::Removed(stored_at.block()), Reason::Recorded);
+        if kind != RemovalKind::AfterReplacement {
+            let held = record.provides.iter().filter(|token| token.starts_with(UNIQUE));
+            held.for_each(|token| self.before(node, Barrier::Freed(token), Reason::Preferred));
+        }
         record
             .object
             .identity

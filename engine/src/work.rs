@@ -186,6 +186,12 @@ pub(crate) fn container_providers<'a>(
     holding.map(|record| &*record.provider).collect()
 }
 
+/// Whether `record` lives in `machine`, or needs something that it provides.
+pub(crate) fn occupies(record: &Record, machine: &Record) -> bool {
+    record.container.is_some() && record.container == machine.object.identity
+        || record.needs.iter().any(|need| machine.provides.iter().any(|token| token == need.token()))
+}
+
 pub(crate) fn required_tokens(record: &Record) -> impl Iterator<Item = &str> {
     let required =
         record.needs.iter().filter(|need| matches!(need, groundplan_sdk::provider::Need::Required(_)));

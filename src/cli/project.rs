@@ -14,6 +14,7 @@ pub fn providers() -> Providers {
     let mut providers = groundplan_builtin::providers();
     providers.extend([groundplan_kubernetes::provider(), crate::remote_state::provider()]);
     providers.push(groundplan_ssh::provider());
+    providers.push(groundplan_digitalocean::provider());
     Providers(providers)
 }
 

@@ -5,6 +5,7 @@ mod ci;
 mod cli;
 mod configuration;
 mod fleets;
+mod digitalocean;
 pub mod harness;
 #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
 mod import;

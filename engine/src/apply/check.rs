@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use groundplan_config::{ItemId, ItemKind, Stage};
 use groundplan_model::{Action, OutputValue, Plan};
-use groundplan_sdk::provider::Reading;
+use groundplan_sdk::provider::{Need, Reading};
 use groundplan_sdk::{Address, Diagnostic, Diagnostics, Result, Value};
 use groundplan_state::{Edit, Entry, State};
 
@@ -143,6 +143,14 @@ fn providers_in_use<'a>(
     let mut names: HashSet<&str> = (work.expectations.iter().map(|expectation| &*expectation.provider))
         .chain(intents.filter_map(|intent| provider_of(state, intent)))
         .collect();
+    // An update may suspend what lives in its object, or needs it.
+    let updated = work.puts.iter().filter(|put| put.kind == PutKind::Update).map(|put| &put.record);
+    let offered: HashSet<&str> =
+        updated.flat_map(|it| it.provides.iter().chain(&it.object.identity)).map(String::as_str).collect();
+    let occupants = state.records.values().filter(|record| {
+        record.needs.iter().map(Need::token).chain(record.container.as_deref()).any(|it| offered.contains(it))
+    });
+    names.extend(occupants.map(|record| &*record.provider));
     names.extend(container_providers(
         state.records.values().chain(work.puts.iter().map(|put| &put.record)),
         &names,

@@ -194,6 +194,10 @@ impl<'a> Replay<'a> {
                 ignore_changes: &resource.ignore_changes,
                 prior: prior.iter().map(|(key, object)| (*key, &**object)).collect(),
                 planned_keys: Some(keys.collect()),
+                planned_identity: self
+                    .puts
+                    .get(&instance.address)
+                    .and_then(|it| it.record.object.identity.as_deref()),
                 files: &files,
                 refresh: self.proposal.plan.refreshed,
             };

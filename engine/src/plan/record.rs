@@ -181,13 +181,19 @@ impl Planner<'_> {
         Preview { before, after }
     }
 
-    /// Two objects with one identity cannot exist side by side, whatever the block prefers.
+    /// Two objects with one identity cannot exist side by side, unless their provider says so.
     pub(super) fn replace_action(&self, new: &Record, old: Option<SlotId>) -> Action {
         let old_identity = old.and_then(|slot| self.ledger.slots[slot].record.object.identity.as_ref());
         let is_same_object = old_identity.is_some()
             && old_identity == new.object.identity.as_ref()
             && new.object.identity.is_some();
-        if new.create_before_destroy && !is_same_object {
+        let can_overlap = old.map(|slot| &self.ledger.slots[slot].address).is_some_and(|address| {
+            self.project
+                .providers
+                .of(address)
+                .is_ok_and(|(provider, _)| provider.can_overlap(&address.type_name))
+        });
+        if new.create_before_destroy && (!is_same_object || can_overlap) {
             Action::CreateThenDelete
         } else {
             Action::DeleteThenCreate

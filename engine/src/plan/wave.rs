@@ -125,6 +125,8 @@ impl<'a> Planner<'a> {
         for (block, files) in blocks.iter().zip(&files) {
             for instance in block.instances.iter().filter(|it| self.selection.touches(&it.address)) {
                 let prior = self.ledger.of_instance(&instance.address).map(|slot| {
+                    // The provider may have marked what the configuration does not.
+                    self.vault.learn(&instance.config.marked_like(&slot.record.object.spec));
                     (slot.address.object.as_deref(), self.vault.with_spec_unsealed(&slot.record.object))
                 });
                 asked.push((block, instance));
@@ -139,6 +141,7 @@ impl<'a> Planner<'a> {
                 ignore_changes: &block.resource.ignore_changes,
                 prior: prior.iter().map(|(key, object)| (*key, &**object)).collect(),
                 planned_keys: None,
+                planned_identity: None,
                 files: *files,
                 refresh: !self.options.skip_refresh,
             };

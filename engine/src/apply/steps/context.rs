@@ -2,11 +2,12 @@
 
 use async_trait::async_trait;
 use groundplan_model::Event;
-use groundplan_sdk::provider::{ApplyContext, Private};
+use groundplan_sdk::provider::{ApplyContext, Object, Private};
 use groundplan_sdk::{Address, Digest, Result};
 use groundplan_state::{Edit, Entry, Intent, IntentKind};
 
 use super::Run;
+use crate::work::occupies;
 
 pub(super) struct Operation<'a, 'r> {
     run: &'a Run<'r>,
@@ -29,6 +30,14 @@ impl<'a, 'r> Operation<'a, 'r> {
             at: jiff::Timestamp::now(),
             checkpoint: Private::Null,
         })
+    }
+
+    /// Each with its provider block.
+    fn occupants(&self) -> Vec<(&Address, &str, Object)> {
+        let (records, vault) = (&self.run.state.records, &self.run.proposal.vault);
+        let Some(machine) = records.get(self.address) else { return Vec::new() };
+        let occupants = records.iter().filter(|(_, record)| occupies(record, machine));
+        occupants.map(|(address, it)| (address, &*it.provider, vault.unseal_object(&it.object))).collect()
     }
 
     pub fn commit(&self, edits: Vec<Edit>) -> Vec<Entry> {
@@ -67,6 +76,20 @@ impl ApplyContext for Operation<'_, '_> {
 
     async fn checkpoint(&self, data: Private) -> Result<()> {
         self.run.journal.append(vec![Entry::Checkpoint { operation: self.id.clone(), data }]).await
+    }
+
+    async fn suspend_occupants(&self) -> Result<()> {
+        for (address, provider, object) in self.occupants() {
+            self.run.sessions.get(provider)?.suspend(&address.type_name, &object, self).await?;
+        }
+        Ok(())
+    }
+
+    async fn resume_occupants(&self) -> Result<()> {
+        for (address, provider, object) in self.occupants() {
+            self.run.sessions.get(provider)?.resume(&address.type_name, &object, self).await?;
+        }
+        Ok(())
     }
 
     async fn cancelled(&self) {

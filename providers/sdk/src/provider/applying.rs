@@ -24,6 +24,16 @@ pub trait ApplyContext: Send + Sync {
     /// Makes `data` durable; `recover` gets the last one.
     async fn checkpoint(&self, data: Private) -> Result<()>;
 
+    /// Calls `Session::suspend` for each recorded object that lives in this one or needs one of its tokens.
+    async fn suspend_occupants(&self) -> Result<()> {
+        Ok(())
+    }
+
+    /// Calls `Session::resume` for the same objects.
+    async fn resume_occupants(&self) -> Result<()> {
+        Ok(())
+    }
+
     /// Returns once the user asks to stop. A long wait should end then; a write should not.
     async fn cancelled(&self);
 }

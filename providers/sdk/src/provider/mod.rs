@@ -22,7 +22,7 @@ pub use applying::{
 use async_trait::async_trait;
 pub use connections::{Connections, Surroundings};
 pub use importing::{DiscoverRequest, Discovery, FoundBlock, ImportRequest, Imported, Skipped};
-pub use object::{Desired, Live, Need, Object, Place, Private, Reading};
+pub use object::{Desired, Live, Need, Object, Place, Private, Reading, UNIQUE};
 pub use planning::{
     Briefing, ExpandRequest, Expansion, Note, NoteKind, PlanRequest, Planned, PlannedAction, PlannedDelete,
     Preview, ReadRequest, Recorded, Unmet,
@@ -43,6 +43,11 @@ pub trait Provider: Send + Sync {
     /// Parts of `config` may be unknown, and then the session must not fall back to ambient settings.
     /// A session lasts for one plan, one check or one apply, and may cache what it reads for that long.
     fn configure(&self, config: &Value, surroundings: &Surroundings) -> Result<Arc<dyn Session>>;
+
+    /// Whether an object and its replacement can exist side by side, though they have one identity.
+    fn can_overlap(&self, _type_name: &str) -> bool {
+        false
+    }
 }
 
 #[async_trait]
@@ -100,6 +105,16 @@ pub trait Session: Send + Sync {
 
     /// The apply is over, however it went: gives up what was held for it.
     async fn close(&self) {}
+
+    /// The machine that this object is on is about to stop: move its work away. An error keeps it running.
+    async fn suspend(&self, _type_name: &str, _object: &Object, _context: &dyn ApplyContext) -> Result<()> {
+        Ok(())
+    }
+
+    /// The machine runs again. It may be called twice, or by the run after the one that called `suspend`.
+    async fn resume(&self, _type_name: &str, _object: &Object, _context: &dyn ApplyContext) -> Result<()> {
+        Ok(())
+    }
 
     /// Finds what an interrupted create left behind, if anything. Writes nothing.
     async fn recover(&self, request: RecoverRequest<'_>) -> Result<Option<Object>>;

@@ -10,6 +10,10 @@ use crate::{Location, Value};
 /// A provider's own notes, stored as they are. They hold no secret, and never count as a change.
 pub type Private = serde_json::Value;
 
+/// Starts a token that stands for a name, key or address which only one object can hold. An object that
+/// provides it is deleted before another that provides it is written.
+pub const UNIQUE: &str = "unique:";
+
 /// One object as the configuration wants it.
 #[derive(Clone, Debug, Default)]
 pub struct Desired {

@@ -32,6 +32,8 @@ pub struct ExpandRequest<'a> {
     pub prior: Vec<(Option<&'a str>, &'a Object)>,
     /// At apply, the keys that the plan gave the instance. A type that chooses its own keys must keep to them.
     pub planned_keys: Option<Vec<&'a str>>,
+    /// At apply, the identity that the plan gave the one object of a type that does not expand.
+    pub planned_identity: Option<&'a str>,
     pub files: &'a dyn Files,
     /// False under `-refresh=false`.
     pub refresh: bool,
