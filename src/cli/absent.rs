@@ -36,6 +36,7 @@ fn for_command(name: &str) -> Option<&'static str> {
             "Its providers are built in, and have the version of the program."
         }
         "login" | "logout" => "It uses no registry and no HCP Terraform. Git modules use git's credentials.",
+        "metadata" => "Its functions are those of OpenTofu 1.11, and deepmerge.",
         "test" => "Use check blocks and conditions, or test the output of `show -json PLAN`.",
         _ => return None,
     })
@@ -47,6 +48,7 @@ fn for_flag(name: &str) -> Option<&'static str> {
         "-backup" => "Earlier states are always kept: see `state history`.",
         "-target-file" | "-exclude-file" => "Repeat -target or -exclude for each address.",
         "-consolidate-warnings" | "-consolidate-errors" | "-deprecation" => "Leave it out.",
+        "-draw-cycles" => "A cycle is an error that prints its path.",
         "-show-sensitive" => "Only `output -raw NAME` and `output -json NAME` show a secret.",
         _ => return None,
     })

@@ -10,7 +10,7 @@ use groundplan_sdk::Diagnostic;
 
 use super::terminal::Terminal;
 
-/// Gives long flags two dashes, resolves `-flag=false`, and adds `TF_CLI_ARGS` and `TF_CLI_ARGS_<command>` after
+/// Gives long flags two dashes, resolves `-flag=false`, and adds `TF_CLI_ARGS_<command>` and `TF_CLI_ARGS` after
 /// the command's name, so that typed flags win.
 pub fn normalise(
     root: &Command,
@@ -33,7 +33,7 @@ pub fn normalise(
                 (command, path) = (inner, format!("{path}_{}", word.replace('-', "_")));
                 if !command.has_subcommands() {
                     let extra =
-                        [extra_words("TF_CLI_ARGS", &variable)?, extra_words(&path, &variable)?].concat();
+                        [extra_words(&path, &variable)?, extra_words("TF_CLI_ARGS", &variable)?].concat();
                     rest.extend(extra.into_iter().rev());
                 }
             }
@@ -140,6 +140,6 @@ mod tests {
     fn arguments_from_the_environment_come_before_typed_ones() {
         let variables =
             [("TF_CLI_ARGS", "-no-color"), ("TF_CLI_ARGS_plan", "-var 'a=b c'"), ("TF_CLI_ARGS_apply", "-x")];
-        assert_eq!(normalised("plan -var a=d", &variables), "plan --no-color --var=a=b c --var=a=d");
+        assert_eq!(normalised("plan -var a=d", &variables), "plan --var=a=b c --no-color --var=a=d");
     }
 }

@@ -299,3 +299,29 @@ check "present" {
     project.assert_in_sync();
     project.write("report.txt", "bad").plan().says("The report is bad.");
 }
+
+#[test]
+fn flags_from_the_environment_rank_as_in_opentofu() {
+    let mut project = Project::with("variable \"a\" {}\noutput \"a\" { value = var.a }");
+    project.env("TF_CLI_ARGS", "-no-color -var a=general").env("TF_CLI_ARGS_plan", "-var a=specific");
+    for run in [Project::run, Project::tofu] {
+        run(&project, &["plan"]).success().says("a = \"general\"");
+        run(&project, &["plan", "-var", "a=typed"]).success().says("a = \"typed\"");
+    }
+}
+
+#[test]
+fn a_plan_with_a_target_needs_no_other_provider() {
+    let project = Project::with(
+        r#"
+provider "kubernetes" { config_path = "missing-kubeconfig" }
+resource "kubernetes_manifest" "a" {
+  manifest = { apiVersion = "v1", kind = "Namespace", metadata = { name = "a" } }
+}
+resource "terraform_data" "a" {}
+"#,
+    );
+    project.run(&["plan"]).failure().says("missing-kubeconfig");
+    project.run(&["apply", "-auto-approve", "-target=terraform_data.a"]).success().says("1 added");
+    project.run(&["plan", "-detailed-exitcode", "-exclude=kubernetes_manifest.a"]).success();
+}

@@ -57,7 +57,8 @@ impl<'a> Catalog<'a> {
         self.types.get(&(mode, name)).cloned().ok_or_else(|| {
             let names = || self.types.keys().filter(|(each, _)| *each == mode).map(|(_, name)| *name);
             let provider = name.split('_').next().unwrap_or(name);
-            let substitute = substitute(provider).filter(|_| mode == Mode::Managed);
+            let substitute =
+                substitute(provider).filter(|_| mode == Mode::Managed || provider != "kubernetes");
             let advice = match (nearest(name, names()), substitute) {
                 _ if self.types.contains_key(&(other, name)) => {
                     let keyword = if other == Mode::Data { "data" } else { "resource" };

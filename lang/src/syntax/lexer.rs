@@ -238,7 +238,7 @@ impl<'a> Lexer<'a> {
         let in_sequence = matches!(self.context(), Some(Context::Sequence));
         match rest.as_bytes() {
             [b' ' | b'\t', ..] => self.at += 1,
-            [b'#', ..] | [b'/', b'/', ..] => self.push(Symbol::LineComment, line_length(rest)),
+            [b'#', ..] | [b'/', b'/', ..] => self.line_comment()?,
             [b'/', b'*', ..] => match rest[2..].find("*/") {
                 Some(length) => self.push(Symbol::BlockComment, length + 4),
                 None => {
@@ -261,6 +261,17 @@ impl<'a> Lexer<'a> {
                 (None, length) => self.push(Symbol::Identifier, length),
             },
         }
+        Ok(())
+    }
+
+    fn line_comment(&mut self) -> Result<()> {
+        let length = line_length(self.rest());
+        // An editor shows what follows a lone CR as a line of code, which the comment would silently swallow.
+        if let Some(offset) = self.rest()[..length].trim_end().find('\r') {
+            self.at += offset;
+            return self.invalid_character();
+        }
+        self.push(Symbol::LineComment, length);
         Ok(())
     }
 

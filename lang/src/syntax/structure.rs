@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use groundplan_sdk::{Diagnostic, Diagnostics, Result};
+use groundplan_sdk::{Diagnostics, Result};
 
 use super::Text;
 use super::ast::Kind;
@@ -26,12 +26,6 @@ struct Items {
 
 /// Parses a file. After an error it goes on at the next line that is not indented.
 pub fn parse_body(text: &Text) -> Result<Body> {
-    // Such a file is all one line, so a comment at its start would silently empty it.
-    let lines = text.content.trim_end();
-    if let Some(offset) = lines.find('\r').filter(|_| !text.content.contains('\n')) {
-        let detail = "The lines of this file end in CR alone. Save it again with LF or CRLF.";
-        return Err(Diagnostic::error("Invalid line ends", detail).near(text.file.locate(offset)).into());
-    }
     let mut parser = Parser::new(text, tokenize(text)?, true);
     let (mut items, mut errors) = (Items::default(), Diagnostics::new());
     while !parser.is_at(Symbol::End) && errors.0.len() < MAX_ERRORS {

@@ -115,5 +115,7 @@ fn any_text_is_read_or_refused_with_a_position() {
 
 #[test]
 fn a_file_with_bare_carriage_returns_is_not_taken_for_one_comment() {
-    assert!(read("test.tf", "# note\ra = 1\r").unwrap_err().to_string().contains("end in CR alone"));
+    for text in ["# note\ra = 1\r", "a = 1\n// note\rb = 1\n"] {
+        assert!(read("test.tf", text).unwrap_err().to_string().contains("LF or CRLF"), "{text:?}");
+    }
 }
