@@ -13,6 +13,7 @@ mod install;
 mod language;
 mod lifecycle;
 mod review;
+mod rollouts;
 mod saved_plans;
 mod secrets;
 mod state;

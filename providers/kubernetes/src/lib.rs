@@ -1,14 +1,17 @@
 //! Kubernetes objects of any kind, by server-side apply.
 //!
 //! `bundle` and `single` turn blocks into objects, and `manifest` holds what can be said about each alone.
-//! `diff` decides what must change, with no server. `api` talks to the server, and `session` joins them for one
+//! `diff` decides what must change, with no server, and `health` whether it works.
+//! `api` talks to the server, and `session` joins them for one
 //! cluster. `fleet` holds a session for each cluster, and `types` lists the types that are not manifests.
 
 mod api;
 mod bundle;
 mod diff;
 mod fleet;
+mod health;
 mod manifest;
+mod node_job;
 mod schema;
 mod session;
 mod single;
@@ -74,7 +77,7 @@ fn check_duration(config: &Value, argument: Path) -> Result<(), Diagnostic> {
 }
 
 fn check_timeouts(config: &Value) -> Diagnostics {
-    let operations = ["create", "update", "delete"].into_iter();
+    let operations = ["create", "update", "delete", "run", "stuck"].into_iter();
     operations
         .filter_map(|operation| check_duration(config, Path::keys(["timeouts", operation])).err())
         .collect()

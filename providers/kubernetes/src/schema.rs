@@ -3,6 +3,8 @@
 use groundplan_sdk::Type;
 use groundplan_sdk::schema::{Attribute, BlockSchema, NestedBlock, ProviderSchema, ResourceSchema};
 
+use crate::health::restarts;
+use crate::session::CONSENT;
 use crate::types::RESOURCE_TYPES;
 
 pub const BUNDLE: &str = "kubernetes_bundle";
@@ -12,6 +14,8 @@ pub fn provider() -> ProviderSchema {
     let mut config = groundplan_kubeconfig::schema();
     let timeout = "How long one request may take. The default is 70s.";
     config.attributes.push(Attribute::optional("request_timeout", Type::String, timeout));
+    let consent = "Namespaces and CRDs, as Kind/name, that may be deleted with objects of others in them.";
+    config.attributes.push(Attribute::optional(CONSENT, Type::list(Type::String), consent));
     let on_one_cluster = [manifest()].into_iter().chain(RESOURCE_TYPES.iter().map(|each| (each.schema)()));
     ProviderSchema {
         name: "kubernetes",
@@ -48,7 +52,10 @@ fn shared_attributes() -> [Attribute; 2] {
 
 fn timeouts() -> NestedBlock {
     let limit = |name| Attribute::optional(name, Type::String, "A duration such as 90s. The default is 5m.");
-    block("timeouts", "How long each object may take.", ["create", "update", "delete"].map(limit).into())
+    let stuck = "How long a pod may fail to be scheduled, pulled or started. The default is 1m.";
+    let limits = ["create", "update", "delete"].map(limit).into_iter();
+    let limits = limits.chain([Attribute::optional("stuck", Type::String, stuck)]);
+    block("timeouts", "How long each object may take.", limits.collect())
 }
 
 fn target() -> Attribute {
@@ -118,6 +125,11 @@ fn bundle() -> ResourceSchema {
             "Claims, volumes, Namespaces and CRDs that may be replaced.",
             vec![target()],
         ),
+        repeated(
+            restarts::BLOCK,
+            "Workloads that roll when a ConfigMap or Secret of the bundle changes.",
+            vec![target()],
+        ),
         timeouts(),
     ];
     ResourceSchema {
@@ -171,7 +183,11 @@ fn wait() -> NestedBlock {
             Type::map(Type::String),
             "Field paths, each with a regular expression or *.",
         ),
-        Attribute::optional("rollout", Type::Bool, "Wait until a workload has rolled out."),
+        Attribute::optional(
+            "rollout",
+            Type::Bool,
+            "Whether the rule of the object's kind applies. It does unless something else is asked for.",
+        ),
     ];
     let mut wait = block("wait", "What must hold before the object counts as ready.", attributes);
     wait.block.blocks.push(repeated("condition", "An entry of status.conditions.", condition));

@@ -6,6 +6,7 @@ use groundplan_sdk::{Diagnostic, Diagnostics, Fields, Path, Result, Value};
 use crate::api::Snapshot;
 use crate::bundle::check_field_paths;
 use crate::diff::fields::ignored_by_lifecycle;
+use crate::health::readiness::has_rule;
 use crate::manifest::normalize::{normalize, with_text_in_text_maps};
 use crate::manifest::placing::{CONTEXT_NAMESPACE, Placer};
 use crate::manifest::reference::{Kind, Reference};
@@ -68,11 +69,10 @@ pub fn check_wait(wait: &Value, place: &Path) -> Diagnostics {
 }
 
 fn check_rollout(config: &Value, manifest: &Value) -> Option<Diagnostic> {
-    let rolls_out = |kind: Kind| matches!(kind.built_in(), "DaemonSet" | "Deployment" | "StatefulSet");
+    let is_pointless = Kind::of(manifest).is_some() && manifest.is_wholly_known() && !has_rule(manifest);
     let error =
-        Diagnostic::error("Invalid wait block", "Only a Deployment, StatefulSet or DaemonSet has a rollout.");
-    (config.is_true("wait.rollout") && Kind::of(manifest).is_some_and(|(kind, _)| !rolls_out(kind)))
-        .then(|| error.in_argument(path("wait.rollout")))
+        Diagnostic::error("Invalid wait block", "This object has no rollout: it is ready once applied.");
+    (config.is_true("wait.rollout") && is_pointless).then(|| error.in_argument(path("wait.rollout")))
 }
 
 impl Draft {

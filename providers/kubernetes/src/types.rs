@@ -20,7 +20,7 @@ pub struct ResourceType {
     pub open: fn(Arc<KubernetesSession>) -> Arc<dyn Session>,
 }
 
-pub const RESOURCE_TYPES: &[ResourceType] = &[];
+pub const RESOURCE_TYPES: &[ResourceType] = &[crate::node_job::TYPE];
 
 pub fn find(type_name: &str) -> Option<&'static ResourceType> {
     RESOURCE_TYPES.iter().find(|each| each.name == type_name)

@@ -30,4 +30,4 @@ mod configuration;
 mod crashes;
 mod formats;
 mod place;
-mod running;
+pub mod running;

@@ -6,6 +6,7 @@ mod failure;
 mod listing;
 mod memo;
 mod snapshot;
+mod watch;
 
 use std::collections::HashSet;
 use std::sync::Mutex;
@@ -19,6 +20,7 @@ use groundplan_sdk::Value;
 pub use memo::lock;
 use serde::{Deserialize, Serialize};
 pub use snapshot::{Raw, Snapshot};
+pub use watch::{Collection, Feed};
 
 use self::memo::Memo;
 use crate::manifest::reference::{Kind, Reference};
@@ -29,6 +31,7 @@ pub struct Cluster {
     pub client: Client,
     discovery: discovery::Cache,
     listings: listing::Cache,
+    watches: watch::Cache,
     namespaces: Memo<String, Result<Option<Raw>, Failure>>,
     /// The kinds and namespaces in which these credentials may not try a change.
     read_only: Mutex<HashSet<(Kind, Option<String>)>>,
@@ -49,6 +52,7 @@ impl Cluster {
             client: Client::new(connection, timeout),
             discovery: discovery::Cache::default(),
             listings: listing::Cache::default(),
+            watches: watch::Cache::default(),
             namespaces: Memo::default(),
             read_only: Mutex::default(),
         }

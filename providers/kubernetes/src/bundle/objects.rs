@@ -7,6 +7,7 @@ use super::documents::{Manifest, Origin};
 use super::placement::Placement;
 use super::{Draft, rules};
 use crate::diff::fields::ignored_by_lifecycle;
+use crate::health::restarts;
 use crate::manifest::placing::Placer;
 use crate::manifest::reference::Reference;
 
@@ -48,6 +49,7 @@ impl Draft {
             let key = Some(format!("{}/{}", placement.target.name, reference.key()).into());
             placed.desired.push(Desired { key, source, spec: spec.into(), ..desired });
         }
+        restarts::stamp(&mut placed.desired);
         Ok(placed)
     }
 

@@ -5,10 +5,11 @@ use groundplan_sdk::provider::Desired;
 use groundplan_sdk::{Diagnostic, Diagnostics, Fields, Path, Value};
 
 use crate::diff::fields::FieldPath;
+use crate::health::restarts;
 use crate::manifest::reference::Reference;
 use crate::tree::Tree;
 
-const BLOCKS: [&str; 5] = ["ignore", "keep", "guard", "allow_replace", "wait_for"];
+const BLOCKS: [&str; 6] = ["ignore", "keep", "guard", "allow_replace", "wait_for", restarts::BLOCK];
 const CRITERIA: [&str; 4] = ["kind", "group", "namespace", "name"];
 
 pub struct Rule {

@@ -181,7 +181,8 @@ fn public<'a>(value: &'a Value, field: &str) -> Option<&'a str> {
     value.dig(field).filter(|name| !name.is_sensitive())?.as_str()
 }
 
-fn collect_mounted<'a>(part: &'a Value, found: &mut Vec<(&'static str, &'a str)>) {
+/// The kinds and names of the ConfigMaps, Secrets and claims that a pod uses.
+pub fn collect_mounted<'a>(part: &'a Value, found: &mut Vec<(&'static str, &'a str)>) {
     for (key, child) in part.as_fields().into_iter().flat_map(|fields| fields.iter()) {
         let (kind, name) = match &**key {
             "configMap" | "configMapKeyRef" | "configMapRef" => ("ConfigMap", public(child, "name")),

@@ -1,10 +1,12 @@
 //! Deletes an object, and only the one that was reviewed.
 
+use groundplan_sdk::Value;
 use groundplan_sdk::provider::{ApplyFailure, DeleteRequest};
 use http::Method;
 use serde_json::json;
 
 use super::guard::{Guard, Recheck, changed_since_plan, fetch_any, write_failed};
+use super::losses::refuse_new_losses;
 use super::read::seen;
 use super::record::{Notes, recorded_uid};
 use super::request_failed;
@@ -13,10 +15,17 @@ use crate::api::{Call, Cluster, Failure, Snapshot};
 use crate::manifest::reference::Reference;
 use crate::manifest::spec::Spec;
 
-pub async fn delete(cluster: &Cluster, request: &DeleteRequest<'_>) -> Result<(), ApplyFailure> {
+pub async fn delete(
+    cluster: &Cluster,
+    request: &DeleteRequest<'_>,
+    consent: &[Value],
+) -> Result<(), ApplyFailure> {
     let spec = Spec::read(request.type_name, &request.prior.spec);
     let reference = spec.known_reference()?;
     let Some(live) = target(cluster, request, reference).await? else { return Ok(()) };
+    if !live.terminating {
+        refuse_new_losses(cluster, &spec, request.context.lineage(), consent).await?;
+    }
     let mut patience = Patience::new(request.context, spec.timeout("delete"));
     let mut guard = Guard { cluster, reference, basis: &spec, live, conflicts: 0 };
     while !guard.live.terminating {

@@ -1,7 +1,9 @@
 //! What is lost when an object is deleted.
 
 use futures::future::join_all;
+use globset::Glob;
 use groundplan_sdk::provider::{Live, Note, NoteKind, Object};
+use groundplan_sdk::{Diagnostic, Value};
 
 use super::read::seen;
 use super::record::Notes;
@@ -10,6 +12,8 @@ use crate::manifest::reference::{Kind, Reference};
 use crate::manifest::spec::Spec;
 use crate::tree::Tree;
 
+/// The provider block's argument that lets a Namespace or CRD take other people's objects with it.
+pub const CONSENT: &str = "delete_with_contents";
 const NAMES_SHOWN: usize = 10;
 
 /// Kinds that only record what the cluster is doing.
@@ -26,8 +30,9 @@ pub async fn of_deleting(
     spec: &Spec<'_>,
     prior: &Object,
     live: Option<&Live>,
-) -> Vec<Note> {
-    let Some(reference) = &spec.reference else { return Vec::new() };
+    consent: &[Value],
+) -> Result<Vec<Note>, Diagnostic> {
+    let Some(reference) = &spec.reference else { return Ok(Vec::new()) };
     let snapshot = live.and_then(seen).and_then(|seen| seen.raw.parse().ok());
     let object = snapshot.as_ref().map_or(&spec.manifest, |live| &live.body);
     let (cluster, lineage) = (cluster.filter(|_| live.is_some()), Notes::read(&prior.private).lineage);
@@ -46,19 +51,60 @@ pub async fn of_deleting(
         {
             Some("The StatefulSet's claims are deleted with it, and their data is lost.".to_owned())
         }
-        "Namespace" => in_namespace(cluster, &reference.name, lineage.as_deref()).await.describe("in it"),
-        "CustomResourceDefinition" => {
-            of_definition(cluster, spec, lineage.as_deref()).await.describe("of its kind")
+        "Namespace" | "CustomResourceDefinition" => {
+            let contents = contents(cluster, spec, reference, lineage.as_deref()).await;
+            if !has_consent(reference, consent) {
+                contents.refuse_to_lose(reference)?;
+            }
+            contents.describe(reference)
         }
         _ => None,
     };
-    text.map(|text| Note { kind: NoteKind::DataLoss, text }).into_iter().collect()
+    Ok(text.map(|text| Note { kind: NoteKind::DataLoss, text }).into_iter().collect())
+}
+
+/// Looks again just before the deletion, for what has appeared since the plan.
+pub async fn refuse_new_losses(
+    cluster: &Cluster,
+    spec: &Spec<'_>,
+    lineage: &str,
+    consent: &[Value],
+) -> Result<(), Diagnostic> {
+    let Some(reference) = spec.reference.as_ref().filter(|it| !has_consent(it, consent)) else {
+        return Ok(());
+    };
+    // What this state deletes in a Namespace has gone by now, so what is left of its objects was to be kept.
+    let lineage = (reference.kind.built_in() != "Namespace").then_some(lineage);
+    contents(Some(cluster), spec, reference, lineage).await.refuse_to_lose(reference)
+}
+
+fn consent_name(reference: &Reference) -> String {
+    format!("{}/{}", reference.kind.name, reference.name)
+}
+
+fn has_consent(reference: &Reference, consent: &[Value]) -> bool {
+    let mut patterns = consent.iter().filter_map(|pattern| Glob::new(pattern.as_str()?).ok());
+    patterns.any(|pattern| pattern.compile_matcher().is_match(consent_name(reference)))
+}
+
+async fn contents(
+    cluster: Option<&Cluster>,
+    spec: &Spec<'_>,
+    reference: &Reference,
+    lineage: Option<&str>,
+) -> Contents {
+    match reference.kind.built_in() {
+        "Namespace" => in_namespace(cluster, &reference.name, lineage).await,
+        "CustomResourceDefinition" => of_definition(cluster, spec, lineage).await,
+        _ => Contents::default(),
+    }
 }
 
 async fn in_namespace(cluster: Option<&Cluster>, namespace: &str, lineage: Option<&str>) -> Contents {
     let Some(cluster) = cluster else { return Contents::unknown() };
     let Ok(mut resources) = cluster.namespaced_resources().await else { return Contents::unknown() };
-    resources.retain(|resource| !TRANSIENT.contains(&resource.kind.built_in()) && resource.can("list"));
+    // A kind that cannot be watched, such as PodMetrics, is computed and not stored.
+    resources.retain(|it| !TRANSIENT.contains(&it.kind.built_in()) && it.can("list") && it.can("watch"));
     let samples: Vec<_> =
         resources.iter().map(|resource| cluster.sample(resource, Some(namespace))).collect();
     let mut contents = Contents::default();
@@ -91,7 +137,7 @@ impl Contents {
         let (objects, has_more) = sample.unwrap_or((Vec::new(), true));
         self.is_incomplete |= has_more;
         let is_claim = resource.kind.built_in() == "PersistentVolumeClaim";
-        for object in objects.iter().filter_map(|raw| raw.parse().ok()) {
+        for object in objects.iter().filter_map(|raw| raw.parse().ok()).filter(|it| !it.terminating) {
             let Some(reference) = Reference::of(&object.whole) else { continue };
             let is_derived =
                 reference.appears_by_itself() || !object.whole.items("metadata.ownerReferences").is_empty();
@@ -102,20 +148,39 @@ impl Contents {
         }
     }
 
-    fn describe(&self, which: &str) -> Option<String> {
+    fn refuse_to_lose(&self, reference: &Reference) -> Result<(), Diagnostic> {
+        if self.names.is_empty() {
+            return Ok(());
+        }
+        let detail = format!(
+            "Deleting {reference} would also delete what this state does not: {}. Move or delete those first, or \
+             allow it with `{CONSENT} = [\"{}\"]` in the provider \"kubernetes\" block.",
+            self.list(),
+            consent_name(reference)
+        );
+        Err(Diagnostic::error("Deletion needs consent", detail))
+    }
+
+    fn list(&self) -> String {
         let shown = self.names[..self.names.len().min(NAMES_SHOWN)].join(", ");
         let more = match self.names.len().saturating_sub(NAMES_SHOWN) {
             _ if self.is_incomplete => " and perhaps more".to_owned(),
             0 => String::new(),
             count => format!(" and {count} more"),
         };
+        shown + &more
+    }
+
+    fn describe(&self, reference: &Reference) -> Option<String> {
+        let which = if reference.kind.name == "Namespace" { "in it" } else { "of its kind" };
         match (self.names.is_empty(), self.is_incomplete) {
             (true, false) => None,
             (true, true) => {
                 Some(format!("Every object {which} is deleted too, and not all of them could be listed."))
             }
             _ => Some(format!(
-                "These objects {which} are not in this state, and are deleted too: {shown}{more}."
+                "These objects {which} are not in this state, and are deleted too: {}.",
+                self.list()
             )),
         }
     }

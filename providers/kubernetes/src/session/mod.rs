@@ -11,6 +11,7 @@ mod plan;
 mod read;
 mod record;
 mod requests;
+mod tracker;
 mod wait;
 mod write;
 
@@ -25,7 +26,10 @@ use groundplan_sdk::provider::{
     PlannedDelete, ReadRequest, Reading, RecoverRequest, Session,
 };
 use groundplan_sdk::{Diagnostic, Location, Result, Value};
+pub use losses::CONSENT;
 use tokio::sync::OnceCell;
+pub use tracker::Tracker;
+pub use wait::{Outcome, Patience, application_failure, follow, stuck_after, until_gone};
 
 use crate::api::{Cluster, Failure, lock};
 use crate::bundle::Origin;
@@ -40,6 +44,8 @@ const REQUEST_TIMEOUT: Duration = Duration::from_secs(70);
 pub struct KubernetesSession {
     access: Access,
     timeout: Duration,
+    /// Patterns for what may be deleted with all that it holds.
+    consent: Vec<Value>,
     cluster: OnceCell<Result<Cluster>>,
     learnt: Arc<Mutex<Learnt>>,
 }
@@ -60,13 +66,20 @@ impl KubernetesSession {
     pub fn new(access: Access, provider: &Value) -> Self {
         let timeout = provider.text("request_timeout").and_then(parse_duration).unwrap_or(REQUEST_TIMEOUT);
         let learnt = Learnt { cluster_name: access.container().map(Arc::from), ..Learnt::default() };
-        Self { access, timeout, cluster: OnceCell::new(), learnt: Arc::new(Mutex::new(learnt)) }
+        let consent = provider.items(CONSENT).to_vec();
+        Self { access, timeout, consent, cluster: OnceCell::new(), learnt: Arc::new(Mutex::new(learnt)) }
     }
 
     /// A session that knows what this one does, and contacts nothing.
     pub fn out_of_reach(&self) -> Self {
         let access = Access::Context(Value::UNKNOWN);
-        Self { access, timeout: self.timeout, cluster: OnceCell::new(), learnt: self.learnt.clone() }
+        Self {
+            access,
+            timeout: self.timeout,
+            consent: self.consent.clone(),
+            cluster: OnceCell::new(),
+            learnt: self.learnt.clone(),
+        }
     }
 
     pub async fn cluster(&self) -> Result<&Cluster> {
@@ -139,7 +152,7 @@ impl Session for KubernetesSession {
         let spec = Spec::read(type_name, &prior.spec);
         self.refuse_to_delete_desired(&spec, prior)?;
         let cluster = self.known_cluster().await?;
-        let notes = losses::of_deleting(cluster, &spec, prior, live).await;
+        let notes = losses::of_deleting(cluster, &spec, prior, live, &self.consent).await?;
         Ok(PlannedDelete { preview: Some(spec.manifest), notes, ..PlannedDelete::default() })
     }
 
@@ -152,7 +165,7 @@ impl Session for KubernetesSession {
     }
 
     async fn delete(&self, request: DeleteRequest<'_>) -> Result<(), ApplyFailure> {
-        delete::delete(self.cluster().await?, &request).await
+        delete::delete(self.cluster().await?, &request, &self.consent).await
     }
 
     fn must_wait(&self, _type_name: &str, object: &Object) -> bool {

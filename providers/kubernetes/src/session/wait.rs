@@ -3,19 +3,25 @@
 use std::time::{Duration, Instant};
 
 use groundplan_sdk::provider::{ApplyContext, ApplyFailure, Effect, FailureClass, Object};
-use groundplan_sdk::{Diagnostic, Fields, Value};
-use regex::Regex;
+use groundplan_sdk::{Diagnostic, Value, redact};
 
 use super::guard::fetch_any;
 use super::record::Notes;
+use super::tracker::Tracker;
 use crate::api::{Cluster, Snapshot};
-use crate::diff::fields::{FieldPath, scalar_text};
+use crate::health::demands::Demands;
+use crate::health::readiness::{Expectation, Readiness};
+use crate::health::{Inspector, report};
 use crate::manifest::reference::{Kind, Reference};
-use crate::manifest::spec::Spec;
+use crate::manifest::spec::{Spec, parse_duration};
 use crate::tree::Tree;
 
 const FIRST_PAUSE: Duration = Duration::from_millis(50);
 const LONGEST_PAUSE: Duration = Duration::from_secs(2);
+/// How long a pod may be in trouble, unless the block says otherwise.
+const STUCK_AFTER: Duration = Duration::from_secs(60);
+/// A custom resource that gets no status in this time has no controller that will give it one.
+const FIRST_STATUS: Duration = Duration::from_secs(10);
 
 /// Paces a loop that has a deadline and that the user can interrupt.
 pub struct Patience<'a> {
@@ -24,11 +30,20 @@ pub struct Patience<'a> {
     limit: Duration,
     pause: Duration,
     reported: String,
+    /// What each report starts with.
+    prefix: String,
 }
 
 impl<'a> Patience<'a> {
     pub fn new(context: &'a dyn ApplyContext, limit: Duration) -> Self {
-        Self { context, start: Instant::now(), limit, pause: FIRST_PAUSE, reported: String::new() }
+        let (reported, prefix) = (String::new(), String::new());
+        Self { context, start: Instant::now(), limit, pause: FIRST_PAUSE, reported, prefix }
+    }
+
+    /// For one of several things that a change waits for.
+    #[must_use]
+    pub fn about(self, subject: &str) -> Self {
+        Self { prefix: format!("{subject}: "), ..self }
     }
 
     pub fn elapsed(&self) -> Duration {
@@ -37,26 +52,39 @@ impl<'a> Patience<'a> {
 
     /// False when it is time to give up.
     pub async fn pause(&mut self, reason: &str) -> bool {
+        self.pause_until(reason, std::future::pending()).await
+    }
+
+    /// Like [`Patience::pause`], and shorter if there is news.
+    async fn pause_until(&mut self, reason: &str, news: impl Future<Output = ()>) -> bool {
         let left = self.limit.saturating_sub(self.elapsed());
         if self.elapsed() > Duration::from_secs(1) && reason != self.reported {
-            self.context.progress(reason);
+            self.context.progress(&redact::scrub(&format!("{}{reason}", self.prefix)));
             reason.clone_into(&mut self.reported);
         }
         let pause = self.pause.min(left);
         self.pause = self.pause.mul_f64(1.5).min(LONGEST_PAUSE);
         tokio::select! {
-            () = tokio::time::sleep(pause) => !left.is_zero(),
+            biased;
             () = self.context.cancelled() => false,
+            () = tokio::time::sleep(pause) => !left.is_zero(),
+            () = news => true,
         }
     }
 
-    fn gave_up(&self, summary: &str, reference: &Reference, state: &str) -> ApplyFailure {
-        let detail = format!("After {} seconds, {reference} is still {state}.", self.elapsed().as_secs());
-        application_failure(Diagnostic::error(summary, detail))
+    fn was_interrupted(&self) -> bool {
+        self.elapsed() < self.limit
+    }
+
+    /// Such as "After 12 seconds".
+    fn after(&self) -> String {
+        let stop = if self.was_interrupted() { "When the run was stopped after" } else { "After" };
+        format!("{stop} {} seconds", self.elapsed().as_secs())
     }
 }
 
-fn application_failure(error: Diagnostic) -> ApplyFailure {
+pub fn application_failure(summary: &str, detail: &str) -> ApplyFailure {
+    let error = Diagnostic::error(summary, redact::scrub(detail));
     ApplyFailure { class: FailureClass::Application, ..ApplyFailure::new(error, Effect::Nothing) }
 }
 
@@ -66,14 +94,20 @@ pub async fn until_gone(
     old: &Snapshot,
     patience: &mut Patience<'_>,
 ) -> Result<(), ApplyFailure> {
-    while let Some(live) =
-        fetch_any(cluster, reference, old.version()).await?.filter(|live| live.uid == old.uid)
-    {
-        let state = what_holds_back(&live.whole);
-        if !patience.pause(&state).await {
-            let advice = "Whatever should finish the deletion has to be running; finalizers are never removed by force";
-            return Err(patience.gave_up("Object is not gone yet", reference, &format!("{state}. {advice}")));
+    let live = fetch_any(cluster, reference, old.version()).await?;
+    let Some(live) = live.filter(|live| live.uid == old.uid) else { return Ok(()) };
+    let mut tracker = Tracker::new(cluster, reference, live);
+    while !tracker.is_gone {
+        let state = tracker.with_outage(what_holds_back(&tracker.object));
+        if !patience.pause_until(&state, tracker.news()).await {
+            let detail = format!(
+                "{}, {reference} is still {state}. Whatever should finish the deletion has to be running; \
+                 finalizers are never removed by force.",
+                patience.after()
+            );
+            return Err(application_failure("Object is not gone yet", &detail));
         }
+        tracker.catch_up().await;
     }
     Ok(())
 }
@@ -96,13 +130,8 @@ fn what_holds_back(object: &Value) -> String {
     })
 }
 
-fn is_definition(manifest: &Value) -> bool {
-    Kind::of(manifest).is_some_and(|(kind, _)| kind.built_in() == "CustomResourceDefinition")
-}
-
 pub fn has_conditions(spec: &Value) -> bool {
-    spec.get("manifest").is_some_and(is_definition)
-        || spec.get("wait").is_some_and(|wait| wait.as_fields().is_some())
+    !Demands::of(spec).is_empty()
 }
 
 pub async fn until_ready(
@@ -111,105 +140,108 @@ pub async fn until_ready(
     object: &Object,
     context: &dyn ApplyContext,
 ) -> Result<(), ApplyFailure> {
-    let reference = spec.known_reference()?;
+    let (reference, demands) = (spec.known_reference()?, Demands::of(spec.stored));
+    if demands.is_empty() {
+        return Ok(());
+    }
+    let Some(live) = fetch_any(cluster, reference, &reference.version).await? else {
+        let detail = format!("{reference} was deleted before it was seen to be ready. {}", advice(reference));
+        return Err(application_failure("Object is not ready", &detail));
+    };
     let operation = if Notes::read(&object.private).updated { "update" } else { "create" };
     let mut patience = Patience::new(context, spec.timeout(operation));
+    let mut tracker = Tracker::new(cluster, reference, live);
+    let stuck_after = stuck_after(spec.stored.text("timeouts.stuck"));
+    let detail = match follow(&mut tracker, &demands, stuck_after, &mut patience).await {
+        Outcome::Ready => return Ok(()),
+        Outcome::Hopeless(why) => format!("{reference} is not going to be ready: {why}."),
+        Outcome::Unfinished(state) => format!("{}, {reference} is still {state}.", patience.after()),
+        Outcome::Interrupted => {
+            let detail = format!("{}, {reference} was not ready. {}", patience.after(), advice(reference));
+            return Err(application_failure("Object is not ready", &detail));
+        }
+    };
+    let findings = report::about(cluster, &tracker.object).await.paragraphs;
+    Err(application_failure("Object is not ready", &format!("{detail}{findings}\n\n{}", advice(reference))))
+}
+
+fn advice(reference: &Reference) -> &'static str {
+    match reference.kind.built_in() {
+        "Job" => "The next apply looks at it again. To run it anew, change it or use -replace.",
+        _ => "It stays applied, and the next apply waits for it again.",
+    }
+}
+
+pub fn stuck_after(setting: Option<&str>) -> Duration {
+    setting.and_then(parse_duration).unwrap_or(STUCK_AFTER)
+}
+
+#[derive(PartialEq, Eq)]
+pub enum Outcome {
+    Ready,
+    /// With a clause that says why.
+    Hopeless(String),
+    /// The time is up. With what completes "is still".
+    Unfinished(String),
+    Interrupted,
+}
+
+pub async fn follow(
+    tracker: &mut Tracker<'_>,
+    demands: &Demands,
+    stuck_after: Duration,
+    patience: &mut Patience<'_>,
+) -> Outcome {
+    let mut inspector = Inspector::new(tracker.cluster, stuck_after);
+    let mut expectation = expectation(tracker.cluster, tracker.reference, &tracker.object).await;
+    let runs_once = tracker.reference.kind.built_in() == "Job";
     loop {
-        let Some(live) = fetch_any(cluster, reference, &reference.version).await? else {
-            let detail = format!("{reference} was deleted before it was ready.");
-            return Err(application_failure(Diagnostic::error("Object is not ready", detail)));
-        };
-        let Some(lacking) = lacks(&live.whole, spec.stored.get("wait").unwrap_or(&Value::NULL)) else {
-            return Ok(());
-        };
-        if let Some(clash) =
-            condition(&live.whole, "NamesAccepted", "False").filter(|_| is_definition(&live.whole))
+        if expectation == Expectation::Conditions && patience.elapsed() > FIRST_STATUS.min(patience.limit / 2)
         {
-            let detail =
-                format!("The names of {reference} are taken: {}.", clash.text("message").unwrap_or_default());
-            return Err(application_failure(Diagnostic::error("Object is not ready", detail)));
+            expectation = Expectation::Nothing;
         }
-        let state = format!("waiting for {lacking}");
-        if !patience.pause(&state).await {
-            return Err(patience.gave_up("Object is not ready", reference, &state));
-        }
-    }
-}
-
-/// A condition that is known to be about an earlier generation does not count.
-fn condition<'a>(object: &'a Value, name: &str, status: &str) -> Option<&'a Value> {
-    let is_current = |each: &Value| {
-        each.get("observedGeneration").is_none_or(|seen| Some(seen) == object.dig("metadata.generation"))
-    };
-    let mut conditions = object.items("status.conditions").iter();
-    conditions.find(|each| {
-        each.text("type") == Some(name) && each.text("status") == Some(status) && is_current(each)
-    })
-}
-
-/// The first thing that the object has yet to reach.
-fn lacks(object: &Value, wait: &Value) -> Option<String> {
-    let asked = wait.items("condition").iter().filter_map(|each| each.text("type").zip(each.text("status")));
-    let mut conditions = is_definition(object).then_some(("Established", "True")).into_iter().chain(asked);
-    if let Some((name, status)) = conditions.find(|(name, status)| condition(object, name, status).is_none())
-    {
-        return Some(format!("the condition {name} to be {status}"));
-    }
-    if wait.is_true("rollout") && !has_rolled_out(object) {
-        return Some("the rollout".to_owned());
-    }
-    let mut fields = wait.get("fields").and_then(Value::as_fields).into_iter().flat_map(Fields::iter);
-    let unmet =
-        fields.find(|(field, pattern)| !field_matches(object, field, pattern.as_str().unwrap_or("*")));
-    unmet.map(|(field, _)| format!("{field} to match its pattern"))
-}
-
-fn field_matches(object: &Value, field: &str, pattern: &str) -> bool {
-    let found = field.parse::<FieldPath>().map(|path| path.select(object)).unwrap_or_default();
-    let matches = |value: &Value| {
-        Regex::new(pattern).is_ok_and(|regex| scalar_text(value).is_some_and(|text| regex.is_match(&text)))
-    };
-    !found.is_empty() && (pattern == "*" || found.iter().all(|(_, value)| matches(value)))
-}
-
-fn has_rolled_out(workload: &Value) -> bool {
-    let number = |field: &str| workload.dig(field).and_then(Value::as_i64).unwrap_or(0);
-    let wanted = number("spec.replicas");
-    let is_complete = match workload.text("kind") {
-        Some("DaemonSet") => ["status.updatedNumberScheduled", "status.numberAvailable"]
-            .into_iter()
-            .all(|field| number(field) >= number("status.desiredNumberScheduled")),
-        Some("StatefulSet") => {
-            let held_back = number("spec.updateStrategy.rollingUpdate.partition");
-            number("status.readyReplicas") >= wanted && number("status.updatedReplicas") >= wanted - held_back
-        }
-        _ => ["status.replicas", "status.updatedReplicas", "status.availableReplicas"]
-            .into_iter()
-            .all(|field| number(field) == wanted),
-    };
-    is_complete && number("status.observedGeneration") >= number("metadata.generation")
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::tree::yaml;
-
-    #[test]
-    fn a_rollout_is_over_only_for_the_current_generation_and_without_old_pods() {
-        let deployment = |status: &str| {
-            yaml(&format!(
-                "{{kind: Deployment, metadata: {{generation: 2}}, spec: {{replicas: 2}}, status: {{{status}}}}}"
-            ))
+        let readiness = demands.judge(&tracker.object, expectation);
+        let state = match &readiness {
+            Readiness::Ready if runs_once || !inspector.is_recovering() => return Outcome::Ready,
+            Readiness::Failed(why) => return Outcome::Hopeless(why.clone()),
+            _ if tracker.is_gone => return Outcome::Hopeless("it has been deleted".to_owned()),
+            Readiness::Ready => "waiting to see that it stays ready".to_owned(),
+            Readiness::Pending(what) | Readiness::Stalled(what) => {
+                if let Some(why) = inspector.look(&tracker.object, &readiness).await {
+                    return Outcome::Hopeless(why);
+                }
+                let trouble = inspector.trouble().filter(|trouble| !trouble.contains(what));
+                format!("waiting for {what}{}", trouble.map(|it| format!("; {it}")).unwrap_or_default())
+            }
         };
-        assert!(has_rolled_out(&deployment(
-            "observedGeneration: 2, replicas: 2, updatedReplicas: 2, availableReplicas: 2"
-        )));
-        assert!(!has_rolled_out(&deployment(
-            "observedGeneration: 1, replicas: 2, updatedReplicas: 2, availableReplicas: 2"
-        )));
-        assert!(!has_rolled_out(&deployment(
-            "observedGeneration: 2, replicas: 3, updatedReplicas: 2, availableReplicas: 2"
-        )));
+        let state = tracker.with_outage(state);
+        if !patience.pause_until(&state, tracker.news()).await {
+            return match readiness {
+                _ if patience.was_interrupted() => Outcome::Interrupted,
+                Readiness::Ready => Outcome::Ready,
+                _ => Outcome::Unfinished(state),
+            };
+        }
+        tracker.catch_up().await;
+    }
+}
+
+async fn expectation(cluster: &Cluster, reference: &Reference, object: &Value) -> Expectation {
+    if !reference.kind.is_built_in()
+        && let Ok(Some(resource)) = cluster.resolve(&reference.kind, &reference.version).await
+        && let Some(definition) = cluster.definition(&resource).await
+    {
+        return Expectation::from_definition(&definition, &reference.version);
+    }
+    // The server has filled in the default class.
+    let class = object.text("spec.storageClassName").filter(|name| !name.is_empty());
+    let (Some(name), "PersistentVolumeClaim") = (class, reference.kind.built_in()) else {
+        return Expectation::Nothing;
+    };
+    let kind = Kind::new("storage.k8s.io", "StorageClass");
+    match fetch_any(cluster, &Reference { kind, name: name.to_owned(), ..Reference::default() }, "v1").await {
+        Ok(class) => class.map(|class| Expectation::from_storage_class(&class.whole)).unwrap_or_default(),
+        // Waiting for a claim that may bind late could last for ever.
+        Err(_) => Expectation::LateBinding,
     }
 }

@@ -1,0 +1,239 @@
+//! Keeps a copy of a collection up to date, for all who wait on something in it.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, Weak};
+use std::time::Duration;
+
+use futures::{AsyncBufReadExt, StreamExt};
+use groundplan_sdk::Value;
+use serde::Deserialize;
+use serde_json::value::RawValue;
+use tokio::sync::{Semaphore, watch};
+use tokio::task::AbortHandle;
+use tokio::time::{sleep, timeout};
+
+use super::memo::Memo;
+use super::{Call, Cluster, Failure, Raw, Resource, escape, lock};
+use crate::manifest::reference::{Kind, Reference};
+use crate::tree::Tree;
+
+/// Each is a connection. Collections beyond these are listed again and again instead.
+const MOST_STREAMS: usize = 64;
+const CONCURRENT_LISTS: usize = 8;
+const BETWEEN_LISTS: Duration = Duration::from_secs(2);
+const LIST_TIMEOUT: Duration = Duration::from_secs(70);
+/// The server ends a stream after this long, so one that goes on for much longer has lost its connection.
+const STREAM_LIFE: Duration = Duration::from_secs(30);
+
+pub struct Cache {
+    feeds: Mutex<HashMap<String, Weak<Task>>>,
+    streams: Arc<Semaphore>,
+    lists: Arc<Semaphore>,
+    definitions: Memo<Kind, Option<Value>>,
+}
+
+impl Default for Cache {
+    fn default() -> Self {
+        Self {
+            feeds: Mutex::default(),
+            streams: Arc::new(Semaphore::new(MOST_STREAMS)),
+            lists: Arc::new(Semaphore::new(CONCURRENT_LISTS)),
+            definitions: Memo::default(),
+        }
+    }
+}
+
+#[derive(Default)]
+pub struct Collection {
+    /// By name.
+    pub objects: HashMap<String, Value>,
+    /// The last state of each object that was seen to go, by UID.
+    pub departed: HashMap<String, Value>,
+    /// The resource version up to which every change is in here. Empty until the first list.
+    pub version: String,
+    /// The last attempt to list it failed.
+    pub is_lost: bool,
+}
+
+/// One reader's share of a watch, which ends with its last reader.
+pub struct Feed {
+    collection: watch::Receiver<Collection>,
+    _task: Arc<Task>,
+}
+
+struct Task {
+    collection: watch::Receiver<Collection>,
+    handle: AbortHandle,
+}
+
+impl Drop for Task {
+    fn drop(&mut self) {
+        self.handle.abort();
+    }
+}
+
+impl Feed {
+    pub fn read<T>(&mut self, look: impl FnOnce(&Collection) -> T) -> T {
+        look(&self.collection.borrow_and_update())
+    }
+
+    /// Returns when there is something that has not been read.
+    pub async fn changed(&mut self) {
+        if self.collection.changed().await.is_err() {
+            std::future::pending::<()>().await;
+        }
+    }
+}
+
+impl Cluster {
+    /// `fields` is a field selector, or empty.
+    pub fn watch(&self, resource: &Arc<Resource>, namespace: Option<&str>, fields: &str) -> Feed {
+        let path = format!("{}?fieldSelector={}", resource.collection_path(namespace), escape(fields));
+        let mut feeds = lock(&self.watches.feeds);
+        let task = feeds.get(&path).and_then(Weak::upgrade).unwrap_or_else(|| {
+            let (sender, collection) = watch::channel(Collection::default());
+            let watcher = Watcher {
+                client: self.connection().client.clone(),
+                resource: resource.clone(),
+                path: path.clone(),
+                collection: sender,
+            };
+            let running = watcher.run(self.watches.lists.clone(), self.watches.streams.clone());
+            Arc::new(Task { collection, handle: tokio::spawn(running).abort_handle() })
+        });
+        feeds.insert(path, Arc::downgrade(&task));
+        Feed { collection: task.collection.clone(), _task: task }
+    }
+
+    /// The objects of a built-in kind that a query chooses, as they are now.
+    pub async fn query(
+        &self,
+        kind: &Kind,
+        namespace: Option<&str>,
+        query: &str,
+    ) -> Result<Vec<Value>, Failure> {
+        let Some(resource) = self.resolve(kind, "v1").await? else { return Ok(Vec::new()) };
+        let reply =
+            self.client.send(&Call::get(format!("{}?{query}", resource.collection_path(namespace)))).await?;
+        let list: List = serde_json::from_str(&reply.text)
+            .map_err(|_| Failure::other("the answer is not a Kubernetes list"))?;
+        list.items
+            .into_iter()
+            .flatten()
+            .map(|item| Ok(Raw::new(item.get().into(), &resource).parse()?.whole))
+            .collect()
+    }
+
+    /// The CRD of a kind, if it has one that these credentials may read.
+    pub async fn definition(&self, resource: &Resource) -> Option<Value> {
+        let fetch = async {
+            let plural = resource.collection_path(None).rsplit('/').next()?.to_owned();
+            let kind = Kind::new("apiextensions.k8s.io", "CustomResourceDefinition");
+            let definitions = self.resolve(&kind, "v1").await.ok()??;
+            let name = format!("{plural}.{}", resource.kind.group);
+            Some(self.fetch(&definitions, &Reference { name, ..Reference::default() }).await.ok()??.body)
+        };
+        self.watches.definitions.get(resource.kind.clone(), fetch).await
+    }
+}
+
+#[derive(Deserialize)]
+struct List<'a> {
+    metadata: ListMetadata,
+    #[serde(borrow)]
+    items: Option<Vec<&'a RawValue>>,
+}
+
+#[derive(Deserialize)]
+struct ListMetadata {
+    #[serde(default, rename = "resourceVersion")]
+    version: String,
+}
+
+#[derive(Deserialize)]
+struct Event<'a> {
+    #[serde(rename = "type")]
+    change: &'a str,
+    #[serde(borrow)]
+    object: &'a RawValue,
+}
+
+struct Watcher {
+    client: kube::Client,
+    resource: Arc<Resource>,
+    /// With a query.
+    path: String,
+    collection: watch::Sender<Collection>,
+}
+
+impl Watcher {
+    async fn run(self, lists: Arc<Semaphore>, streams: Arc<Semaphore>) {
+        loop {
+            let turn = lists.acquire().await;
+            let is_listed = matches!(timeout(LIST_TIMEOUT, self.list()).await, Ok(Some(())));
+            drop(turn);
+            if !is_listed {
+                self.collection.send_modify(|collection| collection.is_lost = true);
+            } else if let Ok(_stream) = streams.try_acquire() {
+                while let Ok(Some(())) = timeout(STREAM_LIFE + STREAM_LIFE / 2, self.stream()).await {
+                    sleep(BETWEEN_LISTS / 4).await;
+                }
+            }
+            sleep(BETWEEN_LISTS).await;
+        }
+    }
+
+    fn request(&self, query: &str) -> Option<http::Request<Vec<u8>>> {
+        tracing::debug!(path = self.path, query, "watching");
+        let agent = concat!("groundplan/", env!("CARGO_PKG_VERSION"));
+        let request = http::Request::get(format!("{}{query}", self.path));
+        request.header(http::header::USER_AGENT, agent).body(Vec::new()).ok()
+    }
+
+    /// With its name.
+    fn parse(&self, object: &RawValue) -> Option<(String, Value)> {
+        let mut object = Raw::new(object.get().into(), &self.resource).parse().ok()?.whole;
+        object.take("metadata", "managedFields");
+        Some((object.text("metadata.name")?.to_owned(), object))
+    }
+
+    async fn list(&self) -> Option<()> {
+        let text = self.client.request_text(self.request("")?).await.ok()?;
+        let list: List = serde_json::from_str(&text).ok()?;
+        let objects = list.items.into_iter().flatten().map(|item| self.parse(item)).collect::<Option<_>>()?;
+        self.collection.send_modify(|collection| {
+            (collection.objects, collection.version) = (objects, list.metadata.version);
+            collection.is_lost = false;
+        });
+        Some(())
+    }
+
+    /// Follows one stream. `None` if a change may have been missed.
+    async fn stream(&self) -> Option<()> {
+        let since = escape(&self.collection.borrow().version).to_string();
+        let query = format!("&watch=true&resourceVersion={since}&timeoutSeconds={}", STREAM_LIFE.as_secs());
+        let stream = self.client.request_stream(self.request(&query)?).await.ok()?;
+        let mut lines = std::pin::pin!(stream.lines());
+        while let Some(line) = lines.next().await {
+            let line = line.ok()?;
+            let event: Event = serde_json::from_str(&line).ok()?;
+            // An error's object has no name.
+            let (name, object) = self.parse(event.object)?;
+            self.collection.send_modify(|collection| collection.note(event.change, name, object));
+        }
+        Some(())
+    }
+}
+
+impl Collection {
+    fn note(&mut self, change: &str, name: String, object: Value) {
+        let text = |field| object.text(field).unwrap_or_default().to_owned();
+        self.version = text("metadata.resourceVersion");
+        if change == "DELETED" {
+            self.objects.remove(&name);
+            self.departed.insert(text("metadata.uid"), object);
+        } else {
+            self.objects.insert(name, object);
+        }
+    }
+}

@@ -1,0 +1,46 @@
+//! Which pods a rollout is about. Those of an earlier revision may well be broken: that is why it is replaced.
+
+use std::cmp::Reverse;
+
+use groundplan_sdk::Value;
+
+use super::{built_in, count, text};
+use crate::tree::Tree;
+
+const DEPLOYMENT_REVISION: &str = "deployment.kubernetes.io/revision";
+const DAEMON_SET_REVISION: &str = "deprecated.daemonset.template.generation";
+
+fn is_owned_by(object: &Value, owner: &Value) -> bool {
+    object.items("metadata.ownerReferences").iter().any(|each| each.get("uid") == owner.dig("metadata.uid"))
+}
+
+fn label<'a>(object: &'a Value, name: &str) -> Option<&'a str> {
+    object.dig("metadata.labels")?.get(name)?.as_str()
+}
+
+/// The ReplicaSet that a Deployment is rolling out.
+pub fn current_set<'a>(deployment: &Value, mut sets: impl Iterator<Item = &'a Value>) -> Option<&'a Value> {
+    sets.find(|set| {
+        is_owned_by(set, deployment)
+            && set.annotation(DEPLOYMENT_REVISION) == deployment.annotation(DEPLOYMENT_REVISION)
+            && count(set, "spec.replicas") > 0
+    })
+}
+
+/// The pods that hold up `owner`, newest first. For a Deployment, `owner` is its current ReplicaSet.
+pub fn of<'a>(owner: &Value, pods: impl Iterator<Item = &'a Value>) -> Vec<Value> {
+    let is_current = |pod: &Value| {
+        built_in(owner) != "DaemonSet"
+            || label(pod, "pod-template-generation") == owner.annotation(DAEMON_SET_REVISION)
+    };
+    let staying = pods.filter(|pod| pod.dig("metadata.deletionTimestamp").is_none());
+    let mut found: Vec<&Value> = staying.filter(|pod| is_owned_by(pod, owner) && is_current(pod)).collect();
+    found.sort_by_key(|pod| Reverse((text(pod, "metadata.creationTimestamp"), text(pod, "metadata.name"))));
+    found.into_iter().cloned().collect()
+}
+
+/// A StatefulSet replaces a pod only once it is ready, so a broken one outlasts the fix.
+pub fn blocks_its_successor(owner: &Value, pod: &Value) -> bool {
+    built_in(owner) == "StatefulSet"
+        && label(pod, "controller-revision-hash") != owner.text("status.updateRevision")
+}

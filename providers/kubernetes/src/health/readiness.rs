@@ -1,0 +1,235 @@
+//! When an object of each kind is ready.
+
+use groundplan_sdk::Value;
+
+use super::{because, built_in, condition, count, holding, is_outdated, text};
+use crate::manifest::reference::Kind;
+use crate::tree::Tree;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Readiness {
+    Ready,
+    /// With what completes "waiting for".
+    Pending(String),
+    /// Like `Pending`, but its controller has given up for now.
+    Stalled(String),
+    /// For good. With a clause that says how.
+    Failed(String),
+}
+
+use Readiness::{Failed, Pending, Ready, Stalled};
+
+/// What other objects say about one that is waited for.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Expectation {
+    #[default]
+    Nothing,
+    /// A claim binds only once a pod uses it.
+    LateBinding,
+    /// A custom resource has conditions, once a controller has looked at it.
+    Conditions,
+    /// A custom resource's CRD shows `Ready` as a column, so it is not ready without that condition.
+    ReadyCondition,
+}
+
+const WAITED_FOR: [&str; 10] = [
+    "APIService",
+    "CustomResourceDefinition",
+    "DaemonSet",
+    "Deployment",
+    "Job",
+    "PersistentVolumeClaim",
+    "Pod",
+    "ReplicaSet",
+    "ReplicationController",
+    "StatefulSet",
+];
+
+/// Whether there is more to being ready than being applied.
+pub fn has_rule(manifest: &Value) -> bool {
+    match built_in(manifest) {
+        "" => Kind::of(manifest).is_some(),
+        "Service" => manifest.text("spec.type") == Some("LoadBalancer"),
+        kind => WAITED_FOR.contains(&kind),
+    }
+}
+
+pub fn of(object: &Value, expectation: Expectation) -> Readiness {
+    let is_unseen = count(object, "status.observedGeneration") < count(object, "metadata.generation");
+    match built_in(object) {
+        "DaemonSet" | "Deployment" | "ReplicaSet" | "ReplicationController" | "StatefulSet" if is_unseen => {
+            unseen()
+        }
+        "DaemonSet" => daemon_set(object),
+        "Deployment" => deployment(object),
+        "ReplicaSet" | "ReplicationController" => {
+            available(object, "status.availableReplicas", "spec.replicas")
+        }
+        "StatefulSet" => stateful_set(object),
+        "Job" => job(object),
+        "Pod" => pod(object),
+        "PersistentVolumeClaim" => claim(object, expectation),
+        "Service" if has_rule(object) && object.items("status.loadBalancer.ingress").is_empty() => {
+            Pending("the load balancer's address".to_owned())
+        }
+        "CustomResourceDefinition" => match holding(object, "NamesAccepted", "False") {
+            Some(clash) => Failed(because("its names are taken", clash)),
+            None => condition_is(object, "Established", "True"),
+        },
+        "APIService" => condition_is(object, "Available", "True"),
+        "" => custom(object, expectation),
+        _ => Ready,
+    }
+}
+
+impl Readiness {
+    /// This, or once it is ready, the next.
+    #[must_use]
+    pub fn then(self, next: impl FnOnce() -> Self) -> Self {
+        if self == Ready { next() } else { self }
+    }
+}
+
+fn unseen() -> Readiness {
+    Pending("its controller to see the change".to_owned())
+}
+
+pub(super) fn condition_is(object: &Value, name: &str, status: &str) -> Readiness {
+    if holding(object, name, status).is_some() {
+        return Ready;
+    }
+    let current = condition(object, name).filter(|it| !is_outdated(object, it));
+    Pending(because(format!("the condition {name} to be {status}"), current.unwrap_or(&Value::NULL)))
+}
+
+fn enough(have: i64, wanted: i64, state: &str) -> Readiness {
+    if have >= wanted { Ready } else { Pending(format!("pods: {have} of {wanted} {state}")) }
+}
+
+fn available(object: &Value, have: &str, wanted: &str) -> Readiness {
+    enough(count(object, have), count(object, wanted), "available")
+}
+
+fn old_pods_gone(object: &Value, current: i64) -> Readiness {
+    match count(object, "status.replicas") - current {
+        ..=0 => Ready,
+        old => Pending(format!("pods: {old} old still to be replaced or removed")),
+    }
+}
+
+fn deployment(object: &Value) -> Readiness {
+    if object.is_true("spec.paused") {
+        return Ready;
+    }
+    let wanted = count(object, "spec.replicas");
+    let progress = enough(count(object, "status.updatedReplicas"), wanted, "updated")
+        .then(|| old_pods_gone(object, wanted))
+        .then(|| available(object, "status.availableReplicas", "spec.replicas"));
+    match (progress, holding(object, "ReplicaFailure", "True").or(holding(object, "Progressing", "False"))) {
+        (Pending(what), Some(cause)) => Stalled(because(what, cause)),
+        (progress, _) => progress,
+    }
+}
+
+/// With `OnDelete`, pods take a new template only when somebody deletes them.
+fn is_updated_by_hand(object: &Value) -> bool {
+    object.text("spec.updateStrategy.type") == Some("OnDelete")
+}
+
+fn daemon_set(object: &Value) -> Readiness {
+    let wanted = if is_updated_by_hand(object) { 0 } else { count(object, "status.desiredNumberScheduled") };
+    enough(count(object, "status.updatedNumberScheduled"), wanted, "updated")
+        .then(|| available(object, "status.numberAvailable", "status.desiredNumberScheduled"))
+}
+
+fn stateful_set(object: &Value) -> Readiness {
+    let replicas = count(object, "spec.replicas");
+    let held_back = count(object, "spec.updateStrategy.rollingUpdate.partition");
+    let wanted = if is_updated_by_hand(object) { 0 } else { replicas - held_back };
+    enough(count(object, "status.updatedReplicas"), wanted, "updated")
+        .then(|| available(object, "status.availableReplicas", "spec.replicas"))
+        .then(|| old_pods_gone(object, replicas))
+}
+
+fn job(object: &Value) -> Readiness {
+    match holding(object, "Failed", "True") {
+        Some(failure) => Failed(because("it has failed", failure)),
+        None if holding(object, "Complete", "True").is_some() || object.is_true("spec.suspend") => Ready,
+        None => {
+            let [active, succeeded, failed] =
+                ["status.active", "status.succeeded", "status.failed"].map(|field| count(object, field));
+            Pending(format!("it to complete: {active} active, {succeeded} succeeded, {failed} failed"))
+        }
+    }
+}
+
+fn pod(object: &Value) -> Readiness {
+    let is_one_off = matches!(text(object, "spec.restartPolicy"), "Never" | "OnFailure");
+    let status = object.get("status").unwrap_or(&Value::NULL);
+    match text(object, "status.phase") {
+        "Succeeded" => Ready,
+        "Failed" => Failed(because("it has failed", status)),
+        _ if is_outdated(object, status) => unseen(),
+        // Without a probe, being ready says only that it has started.
+        _ if is_one_off && !has_readiness_probe(object) => Pending("it to complete".to_owned()),
+        _ => condition_is(object, "Ready", "True"),
+    }
+}
+
+fn has_readiness_probe(pod: &Value) -> bool {
+    pod.items("spec.containers").iter().any(|container| container.get("readinessProbe").is_some())
+}
+
+fn claim(object: &Value, expectation: Expectation) -> Readiness {
+    match text(object, "status.phase") {
+        "Bound" => Ready,
+        "Lost" => Failed("it has lost its volume".to_owned()),
+        // The pod that makes it bind may be waiting for this claim to count as ready.
+        _ if expectation == Expectation::LateBinding => Ready,
+        _ => Pending("a volume to be bound".to_owned()),
+    }
+}
+
+fn custom(object: &Value, expectation: Expectation) -> Readiness {
+    if object.get("status").is_some_and(|status| is_outdated(object, status)) {
+        return unseen();
+    }
+    if let Some(stall) = holding(object, "Stalled", "True") {
+        return Stalled(because("its controller, which has stalled", stall));
+    }
+    if let Some(work) = holding(object, "Reconciling", "True") {
+        return Pending(because("its controller to finish", work));
+    }
+    match ["Ready", "Available"].into_iter().find(|name| condition(object, name).is_some()) {
+        _ if expectation == Expectation::ReadyCondition => condition_is(object, "Ready", "True"),
+        Some(name) => condition_is(object, name, "True"),
+        None if expectation == Expectation::Conditions && object.items("status.conditions").is_empty() => {
+            Pending("its first status".to_owned())
+        }
+        None => Ready,
+    }
+}
+
+impl Expectation {
+    pub fn from_storage_class(class: &Value) -> Self {
+        let is_late = class.text("volumeBindingMode") == Some("WaitForFirstConsumer");
+        if is_late { Self::LateBinding } else { Self::Nothing }
+    }
+
+    pub fn from_definition(definition: &Value, version: &str) -> Self {
+        let mut versions = definition.items("spec.versions").iter();
+        let Some(version) = versions.find(|each| each.text("name") == Some(version)) else {
+            return Self::Nothing;
+        };
+        let shows_ready = |column: &Value| {
+            text(column, "jsonPath").replace([' ', '"', '\''], "").contains(".conditions[?(@.type==Ready)]")
+        };
+        if version.items("additionalPrinterColumns").iter().any(shows_ready) {
+            Self::ReadyCondition
+        } else if version.dig("schema.openAPIV3Schema.properties.status.properties.conditions").is_some() {
+            Self::Conditions
+        } else {
+            Self::Nothing
+        }
+    }
+}
