@@ -13,11 +13,13 @@ use groundplan_sdk::{Data, Digest, Step, Value, redact};
 pub(crate) struct Vault {
     key: [u8; 32],
     seen: Mutex<HashMap<Digest, Value>>,
+    /// From the digest of a fresh credential to that of the one it stands in for, so that it is no change.
+    stand_ins: Mutex<HashMap<Digest, Digest>>,
 }
 
 impl Vault {
     pub fn new(key: [u8; 32]) -> Self {
-        Self { key, seen: Mutex::default() }
+        Self { key, seen: Mutex::default(), stand_ins: Mutex::default() }
     }
 
     pub fn key(&self) -> [u8; 32] {
@@ -26,6 +28,10 @@ impl Vault {
 
     fn seen(&self) -> MutexGuard<'_, HashMap<Digest, Value>> {
         self.seen.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn stand_ins(&self) -> MutexGuard<'_, HashMap<Digest, Digest>> {
+        self.stand_ins.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     pub fn digest_bytes(&self, bytes: &[u8]) -> Digest {
@@ -53,6 +59,7 @@ impl Vault {
                 return Some(Value::unknown(groundplan_sdk::Type::Any).sensitive());
             }
             let digest = self.digest(part);
+            let digest = self.stand_ins().get(&digest).copied().unwrap_or(digest);
             self.seen().entry(digest).or_insert_with(|| part.clone());
             Some(Value::new(Data::Withheld(digest)))
         })
@@ -89,7 +96,7 @@ impl Vault {
         Cow::Owned(Object { spec: self.unseal(&object.spec), ..object.clone() })
     }
 
-    /// Lets the credentials in `fresh` stand in for those that were issued for the plan, which nothing kept.
+    /// Lets the credentials in `fresh` stand in for those that were issued earlier, which nothing kept.
     pub fn renew_credentials(&self, schema: &BlockSchema, planned: &Value, fresh: &Value) {
         self.learn(fresh);
         let is_reissued =
@@ -97,9 +104,10 @@ impl Vault {
         for path in planned.paths_where(&Value::is_withheld) {
             if path.0.first().is_some_and(is_reissued)
                 && let Some(Data::Withheld(digest)) = planned.at(&path).map(Value::data)
-                && let Some(credential) = fresh.at(&path).filter(|it| !it.is_withheld())
+                && let Some(credential) = fresh.at(&path).filter(|it| !it.is_withheld() && !it.is_null())
             {
                 self.seen().entry(*digest).or_insert_with(|| credential.clone().sensitive());
+                self.stand_ins().insert(self.digest(credential), *digest);
             }
         }
     }

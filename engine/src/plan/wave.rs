@@ -246,6 +246,16 @@ impl<'a> Planner<'a> {
             .collect();
         let readings = observe(&self.sessions, &self.vault, &questions).await;
         for (object, reading) in to_read.into_iter().zip(readings) {
+            let schema = &object.block.schema.block;
+            if let (Some(slot), Ok(Reading::Present(live))) = (object.slot, &reading)
+                && schema.attributes.iter().any(|attribute| attribute.reissued)
+            {
+                self.vault.renew_credentials(
+                    schema,
+                    &self.ledger.slots[slot].record.object.attributes,
+                    &live.attributes,
+                );
+            }
             if self.skips(&object.address, object.slot, &reading) {
                 self.provided.extend(object.desired.provides);
                 continue;

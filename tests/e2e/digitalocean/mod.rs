@@ -1,6 +1,13 @@
 //! The DigitalOcean provider, against the simulator.
 
+mod checks;
+mod clusters;
+mod data;
+mod droplets;
+mod lifecycle;
 mod pool;
+mod simulator;
+mod smoke;
 
 use groundplan_digitalocean_simulator::Simulator;
 use groundplan_lab::Request;
@@ -10,6 +17,18 @@ use crate::harness::Project;
 
 const PUBLIC_KEY: &str =
     "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIAECAwQFBgcICQoLDA0ODxAREhMUFRYXGBkaGxwdHh8g ops";
+
+const OTHER_KEY: &str =
+    "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIAICAwQFBgcICQoLDA0ODxAREhMUFRYXGBkaGxwdHh8g new";
+const DROPLET: &str = r#"
+resource "digitalocean_droplet" "web" {
+  name   = "web"
+  region = "ams3"
+  size   = "s-1vcpu-1gb"
+  image  = "debian-12-x64"
+  # more
+}
+"#;
 
 /// A fresh account, and a project that reaches only it.
 fn account_with(configuration: &str) -> (Simulator, Project) {

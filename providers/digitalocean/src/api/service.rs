@@ -101,7 +101,11 @@ impl<'a, M: Model> Service<'a, M> {
         let (envelope, mut all) = (format!("{}s", M::ENVELOPE), Vec::new());
         for page in 1..=MOST_PAGES {
             let path = format!("{}?per_page={PAGE_SIZE}&page={page}{filters}", self.path);
-            let Some(reply) = unless_missing(self.client.get(&path).await)? else { return Ok(all) };
+            let reply = match self.client.get(&path).await {
+                // Its parent has gone. Any other collection is always there, unless the endpoint is wrong.
+                Err(error) if error.has_status(404) && self.path.matches('/').count() > 1 => return Ok(all),
+                reply => reply?,
+            };
             let rows: Option<Vec<M>> = parse(&reply[&envelope], &envelope)?;
             all.extend(rows.into_iter().flatten());
             if !reply["links"]["pages"]["next"].is_string() {

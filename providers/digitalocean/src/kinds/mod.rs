@@ -20,6 +20,7 @@ use groundplan_sdk::{Diagnostic, Result};
 use crate::lifecycle::{Kind, Lifecycle, Managed};
 use crate::pool;
 
+/// Droplets come first.
 pub static ALL: LazyLock<Vec<Box<dyn Lifecycle>>> = LazyLock::new(|| {
     vec![
         Managed::<droplet::Droplets>::boxed(),

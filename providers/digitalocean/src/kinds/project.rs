@@ -138,6 +138,7 @@ impl Kind for Memberships {
     const DESCRIPTION: &'static str = "Puts resources into a project, and leaves its others alone.";
     const SEARCH: Search = Search::Exact;
     const IDENTITY: Identity = Identity::Link;
+    const PARENT: Option<&'static str> = Some("project");
 
     fn fields() -> Vec<Field> {
         vec![

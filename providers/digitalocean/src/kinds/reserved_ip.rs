@@ -91,6 +91,7 @@ impl Kind for Assignments {
     const DESCRIPTION: &'static str = "Gives a reserved address to a droplet.";
     const SEARCH: Search = Search::Exact;
     const IDENTITY: Identity = Identity::Link;
+    const PARENT: Option<&'static str> = Some("ip_address");
 
     fn fields() -> Vec<Field> {
         vec![owner(string("ip_address", "The address.")), owner(number("droplet_id", "The droplet."))]

@@ -151,6 +151,7 @@ impl Kind for Attachments {
     const DESCRIPTION: &'static str = "Attaches a volume to a droplet.";
     const SEARCH: Search = Search::Exact;
     const IDENTITY: Identity = Identity::Link;
+    const PARENT: Option<&'static str> = Some("volume_id");
 
     fn fields() -> Vec<Field> {
         vec![owner(number("droplet_id", "The droplet.")), owner(string("volume_id", "The volume."))]

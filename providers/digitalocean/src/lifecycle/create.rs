@@ -141,7 +141,10 @@ impl<K: Kind> Managed<K> {
         operation: &str,
         attempt: &Attempt,
     ) -> Outcome<Option<String>> {
-        let settled = tokio::time::Instant::now() + attempt.remainder(job.api.settings.settle_time);
+        // The rate limit may have held the request back for long after its attempt was stored.
+        let settle_time = job.api.settings.settle_time;
+        let settled =
+            tokio::time::Instant::now() + attempt.remainder(UNSEEN_SETTLINGS * settle_time).min(settle_time);
         loop {
             let is_last_look = tokio::time::Instant::now() >= settled;
             let mut found = K::candidates(job.api, spec, operation).await?;

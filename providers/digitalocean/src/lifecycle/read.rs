@@ -68,12 +68,14 @@ impl<K: Kind> Managed<K> {
     /// The inputs that the API never returns are taken from the configuration, so they force no replacement.
     pub(super) async fn take_over(&self, account: &Account, request: ImportRequest<'_>) -> Result<Object> {
         let mut config = request.config.clone();
+        let parent = K::PARENT.and_then(|argument| part(request.config, argument).as_str());
         let id = match (request.id.split_once(','), K::PARENT) {
+            // Terraform makes up the id of a link, which is found by what it hangs on.
+            _ if K::IDENTITY == Identity::Link => parent.unwrap_or(request.id),
             (Some((parent, id)), Some(argument)) => {
                 set_part(&mut config, argument, parent.into());
                 id
             }
-            (Some((id, _)), None) if K::IDENTITY == Identity::Link => id,
             _ => request.id,
         };
         let spec = self.desired(account, config, &account.qualify(K::NAME, id)).spec;

@@ -1,0 +1,97 @@
+//! A managed cluster, with a real API server behind it.
+
+use groundplan_digitalocean_simulator::{ClusterAccess, Simulator};
+use groundplan_lab::Cluster;
+
+use super::account_with;
+use crate::harness::Project;
+
+const CLUSTER: &str = r#"
+resource "digitalocean_kubernetes_cluster" "main" {
+  name    = "main"
+  region  = "ams3"
+  version = "1.33.5-do.1"
+  node_pool {
+    name       = "system"
+    size       = "s-2vcpu-2gb"
+    node_count = 2
+  }
+}
+"#;
+
+fn config_map(name: &str, text: &str) -> String {
+    format!(
+        "{{apiVersion: v1, kind: ConfigMap, metadata: {{name: {name}, namespace: default}}, data: {{text: {text}}}}}"
+    )
+}
+
+fn with_real_server(more: &str) -> (Simulator, Project, &'static Cluster) {
+    let ((cloud, project), cluster) = (account_with(&format!("{CLUSTER}{more}")), Cluster::shared());
+    cloud.set_cluster_access(|| ClusterAccess {
+        server: cluster.server().to_owned(),
+        certificate_authority: std::fs::read_to_string(cluster.ca_file()).unwrap(),
+        token: cluster.token().to_owned(),
+    });
+    (cloud, project, cluster)
+}
+
+fn fill_and_change(name: &str, more: &str) {
+    let (_cloud, project, cluster) = with_real_server(more);
+    let text =
+        || cluster.kubectl(&["get", "configmap", name, "-n", "default", "-o", "jsonpath={.data.text}"]);
+    project.write("app.yaml", config_map(name, "first")).apply().says("2 added");
+    text().success().says("first");
+    project.assert_in_sync();
+
+    project.write("app.yaml", config_map(name, "second")).edit("main.tf", "node_count = 2", "node_count = 3");
+    project.run(&["plan", "-out=plan"]).success().says("$18.00");
+    project.run(&["apply", "plan"]).success().says("2 changed");
+    text().success().says("second");
+    project.assert_in_sync();
+    project.assert_no_file_holds(cluster.token());
+    project.destroy();
+}
+
+#[test]
+fn a_bundle_goes_onto_the_cluster_that_the_same_apply_creates() {
+    let bundle = "resource \"kubernetes_bundle\" \"app\" {\nclusters = [digitalocean_kubernetes_cluster.main.cluster]\npaths = [\"app.yaml\"]\n}";
+    fill_and_change("managed-by-reference", bundle);
+}
+
+#[test]
+fn kube_config_configures_the_kubernetes_provider() {
+    let provider = r#"
+provider "kubernetes" {
+  host                   = digitalocean_kubernetes_cluster.main.endpoint
+  token                  = digitalocean_kubernetes_cluster.main.kube_config[0].token
+  cluster_ca_certificate = base64decode(digitalocean_kubernetes_cluster.main.kube_config[0].cluster_ca_certificate)
+}
+resource "kubernetes_bundle" "app" { paths = ["app.yaml"] }
+"#;
+    fill_and_change("managed-by-provider-block", provider);
+}
+
+#[test]
+fn credentials_that_are_new_with_each_read_are_no_change() {
+    let output = "output \"kubeconfig\" {\nvalue = digitalocean_kubernetes_cluster.main.kube_config[0].raw_config\nsensitive = true\n}";
+    let (_cloud, project) = account_with(&format!("{CLUSTER}{output}"));
+    project.apply().says("$36.00");
+    project.assert_in_sync();
+    project
+        .edit("main.tf", "1.33.5-do.1", "1.34.1-do.0")
+        .run(&["plan", "-out=plan"])
+        .success()
+        .says("cannot be undone");
+    project.run(&["apply", "plan"]).success();
+    project.assert_in_sync();
+    project.assert_no_file_holds("cluster-token-");
+
+    let lookup = "data \"digitalocean_kubernetes_cluster\" \"it\" { name = \"main\" }\n\
+                  output \"pool\" { value = \"pool ${data.digitalocean_kubernetes_cluster.it.node_pool[0].name}\" }";
+    project.write("lookup.tf", lookup).apply().says("pool system");
+    project
+        .edit("main.tf", "1.34.1-do.0", "1.33.5-do.1")
+        .run(&["plan"])
+        .failure()
+        .says("cannot be downgraded");
+}
