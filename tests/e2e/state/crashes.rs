@@ -53,10 +53,7 @@ fn ten_kills(place: &Place, lane: u64) {
     while kills < 10 {
         let project = new_checkout(round);
         let mut apply = Running::start(&project, &["apply", "-auto-approve", "-parallelism=3"]);
-        for _ in 0..random.usize(1..8) {
-            apply.reaches(&["Creating...", "Destroying..."]);
-        }
-        thread::sleep(Duration::from_micros(random.u64(..8000)));
+        run_to_a_random_moment(&mut apply, place, &mut random);
         let killed = apply.kill();
         assert!([0, 137].contains(&killed.code), "{killed:?}");
         kills += usize::from(killed.code == 137 && !killed.stdout.contains("Apply complete"));
@@ -68,6 +65,19 @@ fn ten_kills(place: &Place, lane: u64) {
     project.assert_in_sync();
     project.destroy();
     assert_eq!(names_in(world.path()), BTreeSet::new());
+}
+
+/// In the takeover from the last dead run, or after any of the changes, the last included.
+fn run_to_a_random_moment(apply: &mut Running, place: &Place, random: &mut fastrand::Rng) {
+    if random.u8(..4) == 0 {
+        let lease = Duration::from_secs(place.config["lease_seconds"].as_u64().unwrap_or(0));
+        thread::sleep(lease + Duration::from_millis(random.u64(..300)));
+        return;
+    }
+    for _ in 0..random.usize(1..=16) {
+        apply.reaches(&["Creating...", "Destroying..."]);
+    }
+    thread::sleep(Duration::from_micros(random.u64(..8000)));
 }
 
 fn sixteen_racing_applies_lose_no_update(place: &Place) {
