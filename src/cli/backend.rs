@@ -61,7 +61,22 @@ async fn open_as(settings: &Settings, adapt: fn(Backend) -> Backend) -> Result<B
     let last = workdir().backend()?;
     let backend = adapt(open_with(settings, &kept_overrides(last.as_ref(), settings)).await?);
     refuse_to_leave_state_behind(last.as_ref(), &backend).await?;
+    refuse_to_miss_terraforms_workspace(&backend).await?;
     Ok(backend)
+}
+
+async fn refuse_to_miss_terraforms_workspace(backend: &Backend) -> Result<()> {
+    let selected = workdir().terraform_workspace()?.filter(|name| name != backend.workspace());
+    let Some(theirs) = selected.and_then(|name| backend.in_workspace(&name).ok()) else { return Ok(()) };
+    if backend.stored().await?.is_some() || theirs.terraform_state().await?.is_none() {
+        return Ok(());
+    }
+    let detail = format!(
+        "Terraform works on the workspace {0} here, and Groundplan would start from an empty default one. Set \
+         TF_WORKSPACE={0}, or TF_WORKSPACE=default if you mean that.",
+        theirs.workspace()
+    );
+    Err(Diagnostic::error("Terraform has another workspace selected", detail).into())
 }
 
 /// For the commands that need state, and must work while the rest of the configuration is broken.

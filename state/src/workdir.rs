@@ -63,9 +63,15 @@ impl Workdir {
         if let Some(name) = self.environment.get("TF_WORKSPACE") {
             return Ok(name.to_owned());
         }
-        let bytes = read(&self.file("environment"))?.unwrap_or_default();
-        let name = String::from_utf8_lossy(json::without_bom(&bytes).trim_ascii());
-        Ok(if name.is_empty() { DEFAULT_WORKSPACE.to_owned() } else { name.into_owned() })
+        Ok(name_in(&self.file("environment"))?.unwrap_or_else(|| DEFAULT_WORKSPACE.to_owned()))
+    }
+
+    /// The workspace that Terraform has selected here, unless one was ever chosen for Groundplan.
+    pub fn terraform_workspace(&self) -> Result<Option<String>> {
+        if self.environment.get("TF_WORKSPACE").is_some() || self.file("environment").exists() {
+            return Ok(None);
+        }
+        name_in(Path::new(".terraform/environment"))
     }
 
     pub fn select(&self, workspace: &str) -> Result<()> {
@@ -143,6 +149,12 @@ impl Workdir {
     fn unseal(&self, sealed: &str) -> Option<Credentials> {
         serde_json::from_slice(&self.key()?.open(FORMAT, sealed)?).ok()
     }
+}
+
+fn name_in(path: &Path) -> Result<Option<String>> {
+    let bytes = read(path)?.unwrap_or_default();
+    let name = String::from_utf8_lossy(json::without_bom(&bytes).trim_ascii());
+    Ok((!name.is_empty()).then(|| name.into_owned()))
 }
 
 fn read(path: &Path) -> Result<Option<Vec<u8>>> {

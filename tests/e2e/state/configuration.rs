@@ -177,6 +177,15 @@ fn terraforms_local_state_is_refused_whatever_the_backend() {
 }
 
 #[test]
+fn the_workspace_that_terraform_has_selected_is_not_planned_again_as_the_default_one() {
+    let mut project = Project::with(ONE);
+    project.tofu(&["workspace", "new", "prod"]).success();
+    project.tofu(&["apply", "-auto-approve"]).success();
+    project.run(&["plan"]).failure().says("TF_WORKSPACE=prod");
+    project.env("TF_WORKSPACE", "default").plan().says("1 to add");
+}
+
+#[test]
 fn our_outputs_can_be_read_except_the_sensitive_ones() {
     let project = Project::with(
         r#"data "terraform_remote_state" "net" {
