@@ -137,6 +137,9 @@ pub fn reason(change: &Change) -> Option<String> {
         Reason::NoModule => format!("{} is not in configuration", address.module),
         Reason::CountIndex => format!("index {key} is out of range for count"),
         Reason::EachKey => format!("key {key} is not in for_each map"),
+        Reason::WrongRepetition if address.key.is_none() => {
+            "its block is not enabled, or now has count or for_each".to_owned()
+        }
         Reason::WrongRepetition => "its key does not fit the block's count or for_each".to_owned(),
         Reason::NotExpanded => format!("it is no longer part of {}", address.instance()),
         Reason::Removed => "a removed block says so".to_owned(),
