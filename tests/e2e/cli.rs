@@ -206,7 +206,7 @@ output "c" { value = var.regoin }
             .says("Did you mean \"input\"?")
             .says("Did you mean \"local_file\"?")
             .says("main.tf:4:22")
-            .says("region\"?");
+            .says("Did you mean var.region?");
     }
 }
 

@@ -341,7 +341,9 @@ fn assert_live_password(name: &str, expected: &str) {
 fn a_secret_in_a_bundle_is_diffed_by_key_and_checked_at_apply() {
     let (name, file) = ("canary-in-bundle", "manifests/secret.yaml");
     let watched = in_bundle(&[file]);
-    Cluster::shared().kubectl_with_input(&["apply", "-f", "-"], &secret_manifest(name, CANARY)).success();
+    Cluster::shared()
+        .kubectl_with_input(&["apply", "--validate=false", "-f-"], &secret_manifest(name, CANARY))
+        .success();
     watched.project.write(file, secret_manifest(name, ROTATED));
     watched.review_and_apply(&[]).says("password");
     watched.look_at_the_state();

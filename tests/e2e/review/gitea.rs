@@ -75,7 +75,7 @@ impl Team {
             gitea,
             checkout,
         };
-        Cluster::shared().kubectl_with_input(&["apply", "-f-"], READER).success();
+        Cluster::shared().kubectl_with_input(&["create", "--validate=false", "-f-"], READER).success();
         team.git(&["init", "--initial-branch=main"]);
         team.push("main");
         team

@@ -3,7 +3,7 @@
 use std::fs::File;
 
 use groundplan_lab::{Cluster, Minio};
-use serde_json::Value as Json;
+use serde_json::{Value as Json, json};
 
 use super::place::Place;
 use crate::harness::Project;
@@ -94,7 +94,7 @@ fn a_local_lock_names_its_holder() {
 #[test]
 fn an_s3_lock_names_its_holder() {
     for version in VERSIONS {
-        let (files, place) = (sample(version, "remote"), Place::s3().with(serde_json::json!({ "key": "k" })));
+        let (files, place) = (sample(version, "remote"), Place::s3().with(json!({ "key": "k" })));
         let path = format!("/{}/k.groundplan/lock/0000000001.json", place.setting("bucket"));
         Minio::shared().request("PUT", &path, files.read("s3-lock.json").as_bytes()).success();
         unlock(&place.project(""), &json_in(&files, "s3-lock.json")["holder"]["id"]);
@@ -106,16 +106,21 @@ fn secrets_and_a_lease_are_a_state_and_its_lock() {
     for version in VERSIONS {
         let (objects, place) = (json_in(&sample(version, "remote"), "kubernetes.json"), Place::kubernetes());
         let (cluster, namespace) = (Cluster::shared(), place.setting("namespace"));
-        let kubectl =
-            |arguments: &[&str]| cluster.kubectl(&[&["-n", namespace], arguments].concat()).success();
-        cluster.kubectl_with_input(&["create", "-n", namespace, "-f-"], &objects.to_string()).success();
-        let lease = kubectl(&["get", "leases", "-o", "json"]).json()["items"][0].clone();
+        let leases = format!("/apis/coordination.k8s.io/v1/namespaces/{namespace}/leases");
+        let secrets = format!("/api/v1/namespaces/{namespace}/secrets");
+        for object in objects["items"].as_array().unwrap() {
+            cluster.api("POST", if object["kind"] == "Lease" { &leases } else { &secrets }, object).success();
+        }
+        let lease = cluster.get(&leases).json()["items"][0].clone();
+        let annotate = |annotations: &Json| {
+            let path = format!("{leases}/{}", lease["metadata"]["name"].as_str().unwrap());
+            cluster.api("PATCH", &path, &json!({ "metadata": { "annotations": annotations } })).success()
+        };
         let (project, id) = (place.project(""), &lease["spec"]["holderIdentity"]);
 
-        kubectl(&["annotate", "leases", "--all", "groundplan/holder-"]);
+        annotate(&json!({ "groundplan/holder": "unreadable" }));
         assert_is_locked(&project, id);
-        let holder = lease["metadata"]["annotations"]["groundplan/holder"].as_str().unwrap();
-        kubectl(&["annotate", "leases", "--all", &format!("groundplan/holder={holder}")]);
+        annotate(&lease["metadata"]["annotations"]);
         unlock(&project, id);
         assert_shows_the_killed_run(&project);
     }
