@@ -25,6 +25,7 @@ macro_rules! on_each_backend {
 }
 
 mod backends;
+mod cloud;
 mod commands;
 mod configuration;
 mod crashes;
