@@ -27,12 +27,14 @@ fn assert_shows_the_killed_run(project: &Project) {
 }
 
 #[test]
-fn an_interrupted_state_is_finished_by_its_saved_plan_in_clear_and_encrypted() {
+fn an_interrupted_state_is_finished_as_its_saved_plan_says_in_clear_and_encrypted() {
     for (version, name) in VERSIONS.into_iter().flat_map(|it| [(it, "clear"), (it, "encrypted")]) {
         let project = sample(version, name);
         assert_shows_the_killed_run(&project);
         project.run(&["show", "finish.plan"]).success().says("1 to add, 1 to change, 1 to destroy");
-        project.run(&["apply", "finish.plan"]).success().says("1 added, 1 changed, 1 destroyed");
+        let plan = project.run(&["show", "-json", "finish.plan"]).success().json();
+        let apply = project.run(&["apply", "-expect-digest", plan["digest"].as_str().unwrap()]);
+        apply.success().says("1 added, 1 changed, 1 destroyed");
         project.assert_in_sync();
         assert_eq!(project.run(&["output", "-raw", "largest"]).success().stdout, "9007199254740993");
     }
