@@ -4,8 +4,8 @@ mod builtin;
 mod ci;
 mod cli;
 mod configuration;
-mod fleets;
 mod digitalocean;
+mod fleets;
 pub mod harness;
 #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
 mod import;
@@ -15,5 +15,6 @@ mod lifecycle;
 mod review;
 mod saved_plans;
 mod secrets;
+mod ssh;
 mod state;
 mod yaml;

@@ -15,6 +15,7 @@ pub fn edges(instance: &Address, stage: usize, count: usize) -> (Vec<String>, Ve
         if (stage >> bit) & 1 == 0 {
             provides.push(token);
         } else {
+            // Unlike `After`, this also puts deletions in reverse.
             needs.push(Need::Preferred(token));
         }
     }

@@ -1,8 +1,8 @@
 pub mod apply;
 pub mod comment;
 pub mod console;
-pub mod fmt;
 pub mod exec;
+pub mod fmt;
 pub mod force_unlock;
 pub mod graph;
 pub mod import;

@@ -116,7 +116,8 @@ echo "$state""#,
         let verbs = [verb("enabled", "enable", "disable"), change.step.or(verb("running", "start", "stop"))];
         let unit = unit(job.spec).unwrap_or_default();
         let mut script = format!(
-            "explain() {{ journalctl -q -n 10 -o cat --no-pager -u {unit} >&2; exit 1; }}\nsystemctl daemon-reload\n"
+            "explain() {{ journalctl -q -n 10 -o cat --no-pager -u {unit} >&2; exit 1; }}\nsystemctl daemon-reload\n\
+             systemctl reset-failed {unit} 2>/dev/null || :\n"
         );
         script
             .extend(verbs.into_iter().flatten().map(|verb| format!("systemctl {verb} {unit} || explain\n")));

@@ -19,7 +19,7 @@ use groundplan_sdk::provider::{
 use groundplan_sdk::{Diagnostic, Digest, Files, Result, Type, Value};
 
 use self::survey::{Recollection, Survey};
-use crate::arguments::{field, text, texts, with};
+use crate::arguments::{field, is_set, text, texts, with};
 use crate::content::Blobs;
 use crate::job::Shared;
 use crate::kinds;
@@ -127,7 +127,9 @@ impl Session for Hosts {
     fn summarize(&self, _type_name: &str, config: &Value, objects: &[(&str, &Value)]) -> Value {
         let revisions =
             objects.iter().map(|(host, attributes)| (*host, field(attributes, "revision").clone()));
-        with(config, [("revisions", Value::map(Type::String, revisions))])
+        let content =
+            config.get("content").map(|it| ("content", it.clone().sensitive_if(is_set(config, "sensitive"))));
+        with(config, content.into_iter().chain([("revisions", Value::map(Type::String, revisions))]))
     }
 
     async fn read_data(&self, _type_name: &str, config: &Value, _files: &dyn Files) -> Result<Value> {

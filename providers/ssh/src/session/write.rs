@@ -6,7 +6,7 @@ use groundplan_remote::{Host, Output};
 use groundplan_sdk::provider::{
     ApplyContext, ApplyFailure, ApplyRequest, DeleteRequest, Effect, Live, Object,
 };
-use groundplan_sdk::{Diagnostic, Value};
+use groundplan_sdk::{Diagnostic, Value, redact};
 
 use super::Hosts;
 use super::read::{Sighting, printed};
@@ -92,6 +92,15 @@ async fn write_and_verify(
     })
 }
 
+/// Commands print secrets a line at a time, and a validator quotes the line that it objects to.
+fn mask_lines_of_secrets(value: &Value, is_secret: bool) {
+    const SHORTEST: usize = 8;
+    let is_secret = is_secret || value.is_sensitive();
+    let lines = value.as_str().filter(|_| is_secret).into_iter().flat_map(str::lines);
+    lines.filter(|line| line.trim().len() >= SHORTEST).for_each(redact::remember);
+    value.children().for_each(|(_, child)| mask_lines_of_secrets(child, is_secret));
+}
+
 impl Hosts {
     /// Connects, after waiting for a machine that this configuration made if it `may_be_booting`.
     async fn reach(
@@ -101,6 +110,7 @@ impl Hosts {
         context: &dyn ApplyContext,
     ) -> Outcome<(Host, Arc<Shared>)> {
         let (client, host) = (self.client()?, Host::parse(field(spec, "host"))?);
+        mask_lines_of_secrets(spec, false);
         if may_be_booting && host.container.is_some() {
             let progress = |message: &str| context.progress(message);
             tokio::select! {

@@ -1,0 +1,80 @@
+//! Hosts that are down, and plans without a key.
+
+use std::fs;
+
+use groundplan_lab::Sshd;
+
+use super::{list_hosts, logins, project_on, try_apply};
+
+const MARK: &str = r#"
+data "ssh_facts" "all" { hosts = local.hosts }
+resource "ssh_command" "mark" {
+  hosts   = local.hosts
+  run     = "sequential"
+  check   = "test -e ~/mark"
+  create  = "echo one ${data.ssh_facts.all.facts.a.architecture} >~/mark"
+  destroy = "rm ~/mark"
+}"#;
+
+fn mark(sshd: &Sshd) -> String {
+    fs::read_to_string(sshd.keys.path("home/mark")).unwrap_or_default().chars().take(3).collect()
+}
+
+#[test]
+fn a_host_that_is_down_is_an_error_or_is_skipped_and_catches_up() {
+    let (mut first, second) = (Sshd::start(), Sshd::start());
+    let project = project_on(&[&first, &second], MARK);
+    project.apply();
+    first.stop();
+    project.edit("main.tf", "echo one", "echo two");
+    try_apply(&project).failure().says("Host is unreachable").says("Connecting to a ").never_says("deleted");
+
+    let run = project.run(&["plan", "-skip-unreachable", "-out=saved"]).success();
+    run.says(r#"These are left untouched: ssh_command.mark.object["a"]"#).says("1 to change");
+    project.run(&["apply", "saved"]).success();
+    assert_eq!((&*mark(&first), &*mark(&second)), ("one", "two"));
+    first.restart("");
+    project.apply().says("1 changed");
+    assert_eq!(mark(&first), "two");
+    project.assert_in_sync();
+
+    first.stop();
+    project.run(&["destroy", "-auto-approve", "-skip-unreachable"]).success().says("1 destroyed");
+    project.run(&["state", "list"]).success().says(r#"object["a"]"#).never_says(r#"object["b"]"#);
+}
+
+#[test]
+fn a_dead_host_is_forgotten_by_name() {
+    let (first, mut second) = (Sshd::start(), Sshd::start());
+    let project = project_on(&[&first, &second], MARK);
+    project.apply();
+    second.stop();
+    list_hosts(&project, &[first.host("a")]);
+    project.run(&["plan"]).failure().says("Connecting to b ").says("`forget`");
+    project.write("provider.tf", "provider \"ssh\" { forget = [\"b\"] }").apply().says("only leaves state");
+    assert_eq!(mark(&second), "one");
+    project.remove("provider.tf").assert_in_sync();
+}
+
+#[test]
+fn a_plan_without_a_key_is_marked_and_is_the_plan_that_is_applied() {
+    let mut sshd = Sshd::start();
+    let file = "\nresource \"ssh_file\" \"motd\" {\nhosts = local.hosts\npath = \"HERE/motd\"\ncontent = \"echo one\\n\"\n}";
+    let project = project_on(&[&sshd], &format!("{MARK}{file}"));
+    project.apply();
+    sshd.restart("");
+    let (key, hidden) = (sshd.keys.path("user"), sshd.keys.path("hidden"));
+    fs::rename(&key, &hidden).unwrap();
+    project.plan().says("No changes.").says("Host not checked");
+    project.edit("main.tf", "echo one", "echo two");
+    let keyless = project.plan().says("2 to change").says("the host was not checked").says("echo two").stdout;
+    try_apply(&project).failure().says("No SSH key");
+    assert_eq!(logins(&sshd), 0);
+
+    fs::rename(&hidden, &key).unwrap();
+    let is_digest = |word: &&str| word.len() == 32 && word.chars().all(|it| it.is_ascii_hexdigit());
+    let digest = keyless.split(|it: char| !it.is_alphanumeric()).find(is_digest).unwrap();
+    project.run(&["apply", "-expect-digest", digest]).success();
+    assert_eq!(project.read("motd"), "echo two\n");
+    project.assert_in_sync();
+}
