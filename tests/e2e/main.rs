@@ -16,5 +16,6 @@ mod review;
 mod rollouts;
 mod saved_plans;
 mod secrets;
+mod ssh;
 mod state;
 mod yaml;
