@@ -20,7 +20,7 @@ mod values;
 mod wording;
 
 pub use diagnostics::{diagnostic_json, diagnostics};
-pub use escape::plain;
+pub use escape::{plain, visible};
 pub use json::{plan_json, state_json, stream};
 pub use markdown::{MarkdownOptions, markdown, notices};
 pub use outcome::outcome;

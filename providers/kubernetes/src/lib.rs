@@ -1,20 +1,24 @@
 //! Kubernetes objects of any kind, by server-side apply.
 //!
-//! `bundle` and `single` turn blocks into objects, and `manifest` holds what can be said about each alone.
-//! `diff` decides what must change, with no server, and `health` whether it works.
-//! `api` talks to the server, and `session` joins them for one
-//! cluster. `fleet` holds a session for each cluster, and `types` lists the types that are not manifests.
+//! `bundle` and `single` turn blocks into objects, `sources` renders charts and the like for them, and `manifest`
+//! holds what can be said about each object alone. `diff` decides what must change, with no server, and `health`
+//! whether it works. `api` talks to the server, and `session` joins them for one cluster. `fleet` holds a session for
+//! each cluster, and `types` lists the types that are not manifests.
 
 mod api;
+mod bootstrap;
 mod bundle;
+mod data;
 mod diff;
 mod fleet;
 mod health;
 mod manifest;
 mod node_job;
+mod patch;
 mod schema;
 mod session;
 mod single;
+mod sources;
 mod tree;
 mod types;
 
@@ -58,6 +62,7 @@ impl Provider for Kubernetes {
 
     fn configure(&self, config: &Value, surroundings: &Surroundings) -> Result<Arc<dyn Session>> {
         check_duration(config, Path::keys(["request_timeout"]))?;
+        check_duration(config, Path::keys(["lease", "wait"]))?;
         Ok(Arc::new(fleet::Fleet::new(
             config.clone(),
             surroundings.connections.clone(),

@@ -16,16 +16,17 @@ pub fn provider() -> ProviderSchema {
     config.attributes.push(Attribute::optional("request_timeout", Type::String, timeout));
     let consent = "Namespaces and CRDs, as Kind/name, that may be deleted with objects of others in them.";
     config.attributes.push(Attribute::optional(CONSENT, Type::list(Type::String), consent));
+    config.blocks.push(crate::fleet::lease_block());
     let on_one_cluster = [manifest()].into_iter().chain(RESOURCE_TYPES.iter().map(|each| (each.schema)()));
     ProviderSchema {
         name: "kubernetes",
         config,
         resources: [bundle()].into_iter().chain(on_one_cluster.map(with_cluster)).collect(),
-        data_sources: Vec::new(),
+        data_sources: crate::data::schemas(),
     }
 }
 
-fn with_cluster(mut schema: ResourceSchema) -> ResourceSchema {
+pub fn with_cluster(mut schema: ResourceSchema) -> ResourceSchema {
     let description = "The cluster, if not the provider block's.";
     schema.block.attributes.push(Attribute::optional("cluster", Type::Any, description));
     schema
@@ -106,7 +107,8 @@ fn wait_for() -> NestedBlock {
 fn bundle() -> ResourceSchema {
     let fields = Attribute::required("fields", Type::list(Type::String), "Paths such as spec.replicas.");
     let attributes = [
-        Attribute::required("paths", Type::list(Type::String), "Files, folders and globs of YAML or JSON."),
+        Attribute::optional("paths", Type::list(Type::String), "Files, folders and globs of YAML or JSON."),
+        Attribute::optional("kustomize", Type::String, "A folder with a kustomization."),
         Attribute::optional("namespace", Type::String, "The namespace of objects that name none."),
         Attribute::optional("wait", Type::Bool, "If false, an object counts as ready once applied.")
             .default(true),
@@ -134,12 +136,12 @@ fn bundle() -> ResourceSchema {
     ];
     ResourceSchema {
         name: BUNDLE,
-        description: "Every object in some files of plain Kubernetes manifests.",
+        description: "Every object of some manifests, a kustomization or a chart, on one cluster or many.",
         version: 1,
         expands: true,
         block: BlockSchema {
             attributes: attributes.into_iter().chain(shared_attributes()).collect(),
-            blocks: blocks.into_iter().chain(fleet_blocks()).collect(),
+            blocks: blocks.into_iter().chain(fleet_blocks()).chain(crate::sources::blocks()).collect(),
         },
     }
 }

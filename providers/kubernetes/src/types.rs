@@ -10,6 +10,7 @@ use groundplan_sdk::schema::ResourceSchema;
 use groundplan_sdk::{Diagnostics, Value};
 
 use crate::session::KubernetesSession;
+use crate::tree::Tree;
 
 pub struct ResourceType {
     pub name: &'static str,
@@ -20,8 +21,17 @@ pub struct ResourceType {
     pub open: fn(Arc<KubernetesSession>) -> Arc<dyn Session>,
 }
 
-pub const RESOURCE_TYPES: &[ResourceType] = &[crate::node_job::TYPE];
+pub const RESOURCE_TYPES: &[ResourceType] =
+    &[crate::bootstrap::TYPE, crate::node_job::TYPE, crate::patch::TYPE];
 
 pub fn find(type_name: &str) -> Option<&'static ResourceType> {
     RESOURCE_TYPES.iter().find(|each| each.name == type_name)
+}
+
+/// The way to a cluster and its labels can change with no effect on what is in it.
+pub fn is_same_but_for_cluster(left: &Value, right: &Value) -> bool {
+    let [mut left, mut right] = [left.clone(), right.clone()];
+    left.take("", "cluster");
+    right.take("", "cluster");
+    left == right
 }

@@ -9,6 +9,7 @@ pub mod import;
 pub mod init;
 pub mod output;
 pub mod plan;
+pub mod render;
 pub mod show;
 pub mod state;
 pub mod status;

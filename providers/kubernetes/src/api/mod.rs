@@ -5,6 +5,7 @@ mod discovery;
 mod failure;
 mod listing;
 mod memo;
+mod plain;
 mod snapshot;
 mod watch;
 
@@ -17,12 +18,11 @@ pub use discovery::{Resource, escape};
 pub use failure::Failure;
 use groundplan_kubeconfig::Connection;
 use groundplan_sdk::Value;
-pub use memo::lock;
+pub use memo::{Memo, lock};
 use serde::{Deserialize, Serialize};
 pub use snapshot::{Raw, Snapshot};
 pub use watch::{Collection, Feed};
 
-use self::memo::Memo;
 use crate::manifest::reference::{Kind, Reference};
 use crate::tree::Tree;
 

@@ -24,6 +24,19 @@ pub struct Manifest {
     pub value: Value,
     /// Absent if no file holds it as it is.
     pub origin: Option<Origin>,
+    pub treatment: Treatment,
+}
+
+/// What a chart asks for beside the object itself.
+#[derive(Clone, Default)]
+pub struct Treatment {
+    pub keep: bool,
+    /// Lower stages are ready first. Hooks are at other stages than 0.
+    pub stage: Option<i64>,
+    /// For the spec.
+    pub release: Option<Value>,
+    /// The manifest to use in place of the new one, whatever overrides say.
+    pub as_recorded: Option<Value>,
 }
 
 impl Origin {
@@ -44,7 +57,10 @@ impl Origin {
 
 /// The files that have been parsed. A run reads each several times: to validate, to plan and to apply.
 #[derive(Default)]
-pub struct Library(Mutex<HashMap<String, Arc<File>>>);
+pub struct Library {
+    files: Mutex<HashMap<String, Arc<File>>>,
+    pub sources: crate::sources::Cache,
+}
 
 #[derive(Default)]
 struct File {
@@ -73,11 +89,11 @@ impl Library {
         let unreadable =
             |error| Diagnostic::error("Cannot read a manifest", format!("{name} cannot be read: {error}."));
         let Some(bytes) = report.absorb(files.read(name).map_err(unreadable)) else { return Vec::new() };
-        let known = lock(&self.0).get(name).filter(|file| file.bytes == bytes).cloned();
+        let known = lock(&self.files).get(name).filter(|file| file.bytes == bytes).cloned();
         let Some(file) = known.or_else(|| File::parse(name, bytes, encrypted).map(Arc::new)) else {
             return Vec::new();
         };
-        lock(&self.0).insert(name.to_owned(), file.clone());
+        lock(&self.files).insert(name.to_owned(), file.clone());
         if file.holds_secret {
             files.withhold(name);
         }
@@ -119,9 +135,21 @@ impl File {
             let value = normalize(&value, &mut findings);
             secrets::remember(&value);
             self.report.extend(findings.0.map(|finding| origin.locate(finding)));
-            self.manifests.push(Manifest { value, origin: Some(origin) });
+            self.manifests.push(Manifest { value, origin: Some(origin), treatment: Treatment::default() });
         }
     }
+}
+
+/// The normalized objects of a text that is in no file. `what` completes "on line 3 of".
+pub fn parse_rendered(what: &str, bytes: &[u8]) -> Result<Vec<Value>> {
+    let encrypted =
+        || Diagnostic::error("Cannot decrypt a file", format!("There is SOPS ciphertext in {what}."));
+    let file = File::parse(what, bytes.into(), Encrypted::Skip).ok_or_else(encrypted)?;
+    let errors = file.report.into_iter().filter(Diagnostic::is_error).map(|error| {
+        let line = error.location.map_or(1, |location| location.line);
+        Diagnostic::error(error.summary, format!("On line {line} of {what}: {}", error.detail))
+    });
+    errors.collect::<Diagnostics>().or(file.manifests.into_iter().map(|manifest| manifest.value).collect())
 }
 
 fn parse_bytes(name: &str, bytes: &[u8], confidential: bool) -> Result<Parsed> {

@@ -10,26 +10,31 @@ mod stages;
 
 use std::collections::HashMap;
 
-pub use documents::{Library, Origin};
+pub use documents::{Library, Manifest, Origin, Treatment, parse_rendered};
 use groundplan_sdk::provider::{Desired, ExpandRequest, Expansion};
 use groundplan_sdk::{Diagnostic, Diagnostics, Files, Path, Result, Step, Value};
 pub use objects::Share;
+pub use overrides::merge_keys;
 pub use rules::check_field_paths;
 
-use self::documents::{Encrypted, Manifest};
+use self::documents::Encrypted;
 use self::objects::Placed;
 use self::overrides::Override;
 use self::placement::Placement;
+use crate::manifest::reference::Reference;
+use crate::sources::{self, chart};
 use crate::tree::Tree;
 
 /// A bundle before its clusters have had their say.
 pub struct Draft {
     address: String,
     pub placements: Vec<Placement>,
-    /// Those of `paths`, which are the same for every placement.
+    /// Those that are the same for every placement.
     manifests: Vec<Manifest>,
     overrides: Vec<Override>,
     rules: Vec<rules::Rule>,
+    secret_arguments: Vec<Path>,
+    warnings: Vec<Diagnostic>,
 }
 
 /// Its warnings are reported here alone, since it runs before every plan.
@@ -37,16 +42,17 @@ pub fn validate(config: &Value, files: &dyn Files, library: &Library) -> Diagnos
     let mut report = crate::check_timeouts(config);
     report.extend(placement::check(config));
     report.extend(overrides::check(config));
+    report.extend(sources::check(config, files));
     rules::read(config, &mut report);
     read_paths(config, files, library, Encrypted::Skip, &mut report);
     report
 }
 
-pub fn draft(request: &ExpandRequest, library: &Library) -> Result<Draft> {
+pub async fn draft(request: &ExpandRequest<'_>, library: &Library) -> Result<Draft> {
     let ExpandRequest { config, files, .. } = *request;
     refuse_hidden_arguments(config)?;
     let mut report = Diagnostics::new();
-    let manifests = read_paths(config, files, library, Encrypted::Decrypt, &mut report);
+    let mut manifests = read_paths(config, files, library, Encrypted::Decrypt, &mut report);
     let rules = rules::read(config, &mut report);
     if report.has_errors() {
         return Err(report);
@@ -54,11 +60,15 @@ pub fn draft(request: &ExpandRequest, library: &Library) -> Result<Draft> {
     let clusters = placement::clusters(config)?;
     let placements = placement::read(config, &clusters)?;
     let overrides = overrides::read(config, &clusters)?;
-    Ok(Draft { address: request.address.to_string(), placements, manifests, overrides, rules })
+    let rendered = sources::documents(request, &library.sources).await?.into_iter();
+    manifests.extend(rendered.map(|value| Manifest { value, origin: None, treatment: Treatment::default() }));
+    let (address, secret_arguments, warnings) = (request.address.to_string(), Vec::new(), Vec::new());
+    Ok(Draft { address, placements, manifests, overrides, rules, secret_arguments, warnings })
 }
 
 /// Whatever decides which objects there are must be known and public.
 fn refuse_hidden_arguments(config: &Value) -> Result<(), Diagnostic> {
+    let is_at_hand = |value: &Value| value.is_wholly_known() && !value.any(&Value::is_withheld);
     for argument in config.paths_where(&|part| part.is_unknown() || part.is_sensitive()) {
         let is_secret = config.at(&argument).is_some_and(Value::is_sensitive);
         let names: Vec<&str> =
@@ -67,7 +77,8 @@ fn refuse_hidden_arguments(config: &Value) -> Result<(), Diagnostic> {
             ["objects" | "placements", ..] | ["clusters", "#", ..] | ["override", "#", "patch", ..] => {
                 continue;
             }
-            _ if is_secret => {
+            ["chart", "values", ..] if config.at(&argument).is_some_and(is_at_hand) => continue,
+            _ if is_secret && !names.starts_with(&["chart", "values"]) => {
                 "is sensitive, but the addresses of a bundle's objects are public. Use nonsensitive() if it may be shown"
             }
             _ => {
@@ -95,19 +106,28 @@ fn read_paths(
 }
 
 impl Draft {
-    pub fn share(&self, placement: &Placement) -> Share {
-        Share { placement: placement.clone(), manifests: self.manifests.clone() }
+    /// `chart` is what the bundle's chart renders to for the placement.
+    pub fn share(&mut self, placement: Placement, chart: chart::Output) -> Share {
+        self.secret_arguments.extend(chart.secret_arguments);
+        for warning in chart.warnings {
+            if !self.warnings.iter().any(|known| known.detail == warning.detail) {
+                self.warnings.push(warning);
+            }
+        }
+        Share { placement, manifests: [self.manifests.clone(), chart.manifests].concat() }
     }
 
     /// Joins the objects of all placements.
-    pub fn finish(self, placed: Vec<Placed>) -> Result<Expansion> {
+    pub fn finish(mut self, placed: Vec<Placed>) -> Result<Expansion> {
         let mut errors: Diagnostics = self.overrides.iter().filter_map(Override::error_if_unused).collect();
         let mut objects = each_once(placed, &mut errors);
         stages::order(
             &self.address,
             objects.iter_mut().map(|(wave, object)| (*wave as i64, object)).collect(),
         );
-        let mut warnings: Vec<_> = self.rules.iter().filter_map(rules::Rule::warning_if_unused).collect();
+        let mut warnings = self.warnings;
+        warnings.extend(self.rules.iter().filter_map(rules::Rule::warning_if_unused));
+        self.secret_arguments.extend(self.overrides.iter().filter_map(Override::secret_argument));
         if self.placements.is_empty() {
             let warning = Diagnostic::warning("Empty bundle", "The bundle is placed on no cluster.");
             warnings = vec![warning.in_argument(Path::keys(["clusters"]))];
@@ -118,7 +138,7 @@ impl Draft {
         }
         errors.or(Expansion {
             objects: objects.into_iter().map(|(_, object)| object).collect(),
-            secret_arguments: self.overrides.iter().filter_map(Override::secret_argument).collect(),
+            secret_arguments: self.secret_arguments,
             warnings,
         })
     }
@@ -153,7 +173,7 @@ fn each_once(placed: Vec<Placed>, errors: &mut Diagnostics) -> Vec<(usize, Desir
 }
 
 fn duplicate(first: &Desired, second: &Desired) -> Diagnostic {
-    let reference = second.spec.get("manifest").and_then(crate::manifest::reference::Reference::of);
+    let reference = second.spec.get("manifest").and_then(Reference::of);
     let place =
         first.source.as_ref().map_or("by another document".to_owned(), |source| format!("at {source}"));
     let detail = format!("{} is also defined {place}. Remove one of the two.", reference.unwrap_or_default());

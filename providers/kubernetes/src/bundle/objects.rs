@@ -1,11 +1,11 @@
 //! Turns the manifests of one placement into objects.
 
-use groundplan_sdk::provider::{Desired, ExpandRequest};
+use groundplan_sdk::provider::{Desired, ExpandRequest, Need};
 use groundplan_sdk::{Diagnostic, Fields, Location, Result, Value};
 
-use super::documents::{Manifest, Origin};
+use super::documents::{Manifest, Origin, Treatment};
 use super::placement::Placement;
-use super::{Draft, rules};
+use super::{Draft, rules, stages};
 use crate::diff::fields::ignored_by_lifecycle;
 use crate::health::restarts;
 use crate::manifest::placing::Placer;
@@ -36,12 +36,16 @@ impl Draft {
         let Share { placement, manifests } = share;
         let mut placed = Placed { desired: Vec::new(), origins: Vec::new(), wave: placement.wave };
         let settings = settings(request, &placement);
-        for Manifest { value: mut manifest, origin } in manifests {
+        let mut stages = Vec::new();
+        for Manifest { value: mut manifest, origin, treatment } in manifests {
             let mut spec = settings.clone();
             placer.set_namespace(&mut manifest, placement.namespace.as_deref(), &mut spec);
             let Some(manifest) = self.overridden(&placement.target.name, manifest)? else { continue };
+            let manifest = treatment.as_recorded.clone().unwrap_or(manifest);
             let Some(reference) = Reference::of(&manifest) else { continue };
             let mut desired = placer.desired(Some(&reference), &manifest);
+            stages.push(treatment.stage);
+            treat(treatment, placer, &mut desired, &mut spec);
             rules::follow(&mut self.rules, &reference, &mut desired, &mut spec);
             spec.insert("manifest", manifest);
             let source = origin.as_ref().map(Origin::location);
@@ -50,6 +54,9 @@ impl Draft {
             placed.desired.push(Desired { key, source, spec: spec.into(), ..desired });
         }
         restarts::stamp(&mut placed.desired);
+        let staged = stages.into_iter().zip(&mut placed.desired).filter_map(|(stage, it)| Some((stage?, it)));
+        let scope = format!("{} {}/{:?}", self.address, placement.target.name, placement.namespace);
+        stages::order(&scope, staged.collect());
         Ok(placed)
     }
 
@@ -58,6 +65,17 @@ impl Draft {
             Some(manifest) => each.apply(cluster, manifest),
             None => Ok(None),
         })
+    }
+}
+
+fn treat(treatment: Treatment, placer: &Placer, desired: &mut Desired, spec: &mut Fields) {
+    desired.keep = treatment.keep;
+    treatment.release.into_iter().for_each(|release| spec.insert("release", release));
+    if treatment.stage.is_some_and(|stage| stage != 0) {
+        // A hook's stage stands in for the usual order, which it may contradict. It is always waited for.
+        desired.provides.retain(|token| !placer.tokens.is_general(token));
+        desired.needs.retain(|need| !matches!(need, Need::Preferred(_)));
+        spec.remove("wait");
     }
 }
 

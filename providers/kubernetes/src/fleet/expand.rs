@@ -2,14 +2,15 @@
 
 use std::sync::Arc;
 
-use futures::future::join_all;
+use futures::future::{join_all, try_join_all};
 use groundplan_sdk::provider::{Desired, ExpandRequest, Expansion, Object};
-use groundplan_sdk::{Diagnostics, Result, Value};
+use groundplan_sdk::{Diagnostic, Diagnostics, Result, Value};
 
 use super::{Fleet, Target, handler_on};
 use crate::manifest::placing::Placer;
 use crate::schema::{BUNDLE, MANIFEST};
 use crate::session::KubernetesSession;
+use crate::sources::chart;
 use crate::tree::Tree;
 use crate::{bundle, single};
 
@@ -56,14 +57,32 @@ impl Fleet {
     }
 
     async fn draft_bundle<'a>(&self, request: &'a ExpandRequest<'a>) -> Result<Draft<'a>> {
-        let draft = bundle::draft(request, &self.library)?;
+        let mut draft = bundle::draft(request, &self.library).await?;
+        let placements = draft.placements.clone();
+        let visits: Vec<_> = placements.iter().map(|each| self.visit(request, each.target.clone())).collect();
+        let charts =
+            visits.iter().zip(&placements).map(|(visit, each)| self.chart(visit, each.namespace.clone()));
+        let charts = try_join_all(charts.collect::<Vec<_>>()).await?;
         let mut shares = Vec::new();
-        for placement in &draft.placements {
-            let (visit, share) = (self.visit(request, placement.target.clone()), draft.share(placement));
+        for ((visit, placement), chart) in visits.into_iter().zip(placements).zip(charts) {
+            let share = draft.share(placement, chart);
             visit.learn(&share.manifests());
             shares.push((visit, share));
         }
         Ok(Draft::Bundle(draft, shares))
+    }
+
+    async fn chart(&self, visit: &Visit<'_>, namespace: Option<String>) -> Result<chart::Output> {
+        let Visit { request, target, session, priors } = visit;
+        let Some(block) = request.config.get("chart").filter(|block| !block.is_null()) else {
+            return Ok(chart::Output::default());
+        };
+        // Not the context's, which may differ from one machine to the next.
+        let namespace = namespace.ok_or_else(|| {
+            Diagnostic::error("Invalid chart", "A bundle with a chart needs a `namespace`, for the release.")
+        })?;
+        let site = chart::Site { cluster_name: &target.name, namespace, session, priors };
+        chart::render(request, block, &site, &self.library.sources).await
     }
 }
 
@@ -106,6 +125,9 @@ impl Visit<'_> {
     }
 
     async fn placer(&self, manifests: &[&Value]) -> Result<Placer> {
+        if !self.request.refresh {
+            self.session.refuse_other_cluster(&self.priors).await?;
+        }
         self.session.placer(self.request.type_name, &self.priors, manifests).await
     }
 

@@ -1,6 +1,7 @@
 //! The provider's session: it holds one session for each cluster, and sends every request to the right one.
 
 mod expand;
+mod lease;
 mod target;
 
 use std::collections::{BTreeMap, HashMap};
@@ -13,15 +14,17 @@ use groundplan_sdk::provider::{
     Object, Place, PlanRequest, Planned, PlannedAction, PlannedDelete, ReadRequest, Reading, RecoverRequest,
     Session,
 };
-use groundplan_sdk::{Digest, Path, Result, Value};
+use groundplan_sdk::{Digest, Files, Path, Result, Value};
+pub use lease::block as lease_block;
 pub use target::Target;
 
+use self::lease::Lease;
 use crate::api::lock;
 use crate::bundle::{self, Library};
 use crate::schema::BUNDLE;
-use crate::session::{Access, KubernetesSession};
+use crate::session::{Access, KubernetesSession, request_failed};
 use crate::tree::Tree;
-use crate::types;
+use crate::{bootstrap, data, types};
 
 pub struct Fleet {
     /// The provider block's.
@@ -29,19 +32,41 @@ pub struct Fleet {
     connections: Arc<dyn Connections>,
     library: Arc<Library>,
     sessions: Mutex<BTreeMap<Digest, Arc<KubernetesSession>>>,
+    leases: Mutex<BTreeMap<Digest, Arc<Lease>>>,
+    /// Held while a join token is obtained, so that objects written together share one.
+    handing_over: tokio::sync::Mutex<()>,
 }
 
 impl Fleet {
     pub fn new(settings: Value, connections: Arc<dyn Connections>, library: Arc<Library>) -> Self {
-        Self { settings, connections, library, sessions: Mutex::default() }
+        let (sessions, leases, handing_over) = Default::default();
+        Self { settings, connections, library, sessions, leases, handing_over }
     }
 
-    /// Values that differ only in name and labels share a session.
     fn session(&self, target: &Target) -> Arc<KubernetesSession> {
-        let mut hasher = blake3::Hasher::new();
-        Value::from(target.connection.clone()).hash_into(&mut hasher);
         let open = || Arc::new(KubernetesSession::new(self.access(target), &self.settings));
-        lock(&self.sessions).entry(Digest::finish(&hasher)).or_insert_with(open).clone()
+        lock(&self.sessions).entry(target.connection_digest()).or_insert_with(open).clone()
+    }
+
+    /// Takes the cluster's Lease, if the provider block asks for that.
+    async fn take_turn(&self, spec: &Value, context: &dyn ApplyContext) -> Result<()> {
+        let Some(settings) = self.settings.get("lease").filter(|block| !block.is_null()) else {
+            return Ok(());
+        };
+        let target = Target::of(spec);
+        let open = || Arc::new(Lease::new(self.session(&target), settings.clone(), context.lineage()));
+        let lease = lock(&self.leases).entry(target.connection_digest()).or_insert_with(open).clone();
+        lease.hold(context).await
+    }
+
+    /// Puts a valid join token into each hand-over Secret that the spec names.
+    async fn hand_over_tokens(&self, spec: &Value) -> Result<()> {
+        for name in bootstrap::secrets_named_in(spec) {
+            let (session, _turn) = (self.session(&Target::of(spec)), self.handing_over.lock().await);
+            let cluster = session.cluster().await?;
+            bootstrap::hand_over(cluster, name).await.map_err(|failure| request_failed(cluster, &failure))?;
+        }
+        Ok(())
     }
 
     fn access(&self, target: &Target) -> Access {
@@ -175,10 +200,13 @@ impl Session for Fleet {
     }
 
     async fn apply(&self, request: ApplyRequest<'_>) -> Result<Object, ApplyFailure> {
+        self.take_turn(request.spec, request.context).await?;
+        self.hand_over_tokens(request.spec).await?;
         self.handler(request.type_name, request.spec).apply(request).await
     }
 
     async fn delete(&self, request: DeleteRequest<'_>) -> Result<(), ApplyFailure> {
+        self.take_turn(&request.prior.spec, request.context).await?;
         self.handler(request.type_name, &request.prior.spec).delete(request).await
     }
 
@@ -193,6 +221,18 @@ impl Session for Fleet {
         context: &dyn ApplyContext,
     ) -> Result<(), ApplyFailure> {
         self.handler(type_name, &object.spec).wait(type_name, object, context).await
+    }
+
+    async fn close(&self) {
+        let leases: Vec<Arc<Lease>> = lock(&self.leases).values().cloned().collect();
+        join_all(leases.iter().map(|lease| lease.release()).collect::<Vec<_>>()).await;
+    }
+
+    async fn read_data(&self, type_name: &str, config: &Value, _files: &dyn Files) -> Result<Value> {
+        if type_name == data::CLUSTERS {
+            return data::clusters(config, &self.kubeconfig_files(config.get("config_path")));
+        }
+        data::read(self.session(&Target::in_block(config)?).cluster().await?, type_name, config).await
     }
 
     async fn recover(&self, request: RecoverRequest<'_>) -> Result<Option<Object>> {

@@ -1,6 +1,6 @@
 //! A cluster as a value: which one is meant, and never how to authenticate to it.
 
-use groundplan_sdk::{Diagnostic, Fields, Path, Value};
+use groundplan_sdk::{Diagnostic, Digest, Fields, Path, Value};
 
 use crate::tree::Tree;
 
@@ -101,6 +101,13 @@ impl Target {
         let mut stored = self.connection.clone();
         stored.insert("name", self.name.as_str().into());
         stored.into()
+    }
+
+    /// The same for values that differ only in name and labels.
+    pub fn connection_digest(&self) -> Digest {
+        let mut hasher = blake3::Hasher::new();
+        Value::from(self.connection.clone()).hash_into(&mut hasher);
+        Digest::finish(&hasher)
     }
 
     /// The identity of the object that is this cluster, if a provider made it.

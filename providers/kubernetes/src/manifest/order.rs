@@ -63,6 +63,11 @@ impl Tokens {
         self.token(&["policy", namespace])
     }
 
+    /// Whether a token stands for a whole class of objects, and not for one that another names.
+    pub fn is_general(&self, token: &str) -> bool {
+        matches!(token.strip_prefix(&self.0), Some(WORKLOADS | ORDINARY))
+    }
+
     pub fn provided_by(&self, reference: &Reference, manifest: &Value) -> Vec<String> {
         let (kind, namespace) = (reference.kind.built_in(), reference.namespace.as_deref());
         let mut tokens = Vec::new();

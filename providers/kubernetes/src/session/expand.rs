@@ -58,11 +58,19 @@ impl KubernetesSession {
     }
 
     /// The namespace of objects for which neither the manifest nor the block names one.
-    pub async fn context_namespace(&self, priors: &[&Object]) -> Result<String> {
+    async fn context_namespace(&self, priors: &[&Object]) -> Result<String> {
         let cluster = if self.access.container().is_some() { None } else { self.known_cluster().await? };
         let recorded = priors.iter().find_map(|object| object.spec.text(CONTEXT_NAMESPACE));
         let current = cluster.map(|cluster| cluster.connection().namespace.as_str());
         Ok(recorded.or(current).unwrap_or("default").to_owned())
+    }
+
+    /// For a plan that reads no object, and so would not notice another cluster. One that does not answer is let be.
+    pub async fn refuse_other_cluster(&self, priors: &[&Object]) -> Result<(), Diagnostic> {
+        let then = priors.iter().find_map(|prior| Notes::read(&prior.private).cluster);
+        let Some(then) = then.filter(|_| self.access.container().is_none()) else { return Ok(()) };
+        let Ok(Some(cluster)) = self.known_cluster().await else { return Ok(()) };
+        cluster.pin().await.map_or(Ok(()), |now| then.verify(cluster, &now, false))
     }
 
     async fn discover_scopes(&self, mut open: BTreeMap<Kind, &str>) {

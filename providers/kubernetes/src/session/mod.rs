@@ -23,15 +23,16 @@ pub use access::Access;
 use async_trait::async_trait;
 use groundplan_sdk::provider::{
     ApplyContext, ApplyFailure, ApplyRequest, DeleteRequest, Desired, Live, Object, PlanRequest, Planned,
-    PlannedDelete, ReadRequest, Reading, RecoverRequest, Session,
+    PlannedDelete, Private, ReadRequest, Reading, RecoverRequest, Session,
 };
 use groundplan_sdk::{Diagnostic, Location, Result, Value};
 pub use losses::CONSENT;
+pub use requests::merge_patch;
 use tokio::sync::OnceCell;
 pub use tracker::Tracker;
 pub use wait::{Outcome, Patience, application_failure, follow, stuck_after, until_gone};
 
-use crate::api::{Cluster, Failure, lock};
+use crate::api::{Cluster, Failure, Pin, lock};
 use crate::bundle::Origin;
 use crate::manifest::reference::Kind;
 use crate::manifest::spec::{Spec, parse_duration};
@@ -96,6 +97,15 @@ impl KubernetesSession {
     /// `None` while a part of the way to the cluster is unknown.
     pub async fn known_cluster(&self) -> Result<Option<&Cluster>> {
         if self.access.is_known() { self.cluster().await.map(Some) } else { Ok(None) }
+    }
+
+    /// What to remember of the cluster. It must be the one that `private`, of a record or a plan, remembers.
+    pub async fn pin_like(&self, private: Option<&Private>) -> Result<Pin> {
+        let cluster = self.cluster().await?;
+        let pin = cluster.pin().await.map_err(|failure| request_failed(cluster, &failure))?;
+        let earlier = private.and_then(|private| record::Notes::read(private).cluster);
+        earlier.iter().try_for_each(|earlier| earlier.verify(cluster, &pin, false))?;
+        Ok(earlier.filter(|_| pin.id.is_none()).unwrap_or(pin))
     }
 
     /// For people to read. It connects to nothing.

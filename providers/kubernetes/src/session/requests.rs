@@ -94,7 +94,7 @@ impl Sender<'_> {
 }
 
 /// The JSON merge patch that turns `from` into `to`.
-fn merge_patch(from: &Value, to: &Value) -> Json {
+pub fn merge_patch(from: &Value, to: &Value) -> Json {
     let (Some(old), Some(new)) = (from.as_fields(), to.as_fields()) else { return to.reveal_json() };
     let removed = old.keys().filter(|key| !new.contains_key(key)).map(|key| (key.to_string(), Json::Null));
     let changed = new.iter().filter(|(key, value)| old.get(key) != Some(value));

@@ -4,6 +4,7 @@ mod json_patch;
 mod strategic;
 
 use groundplan_sdk::{Diagnostic, Diagnostics, Path, Result, Value};
+pub use strategic::merge_keys;
 
 use super::placement::choose;
 use super::rules::Matcher;

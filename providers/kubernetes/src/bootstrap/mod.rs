@@ -1,0 +1,224 @@
+//! `kubernetes_bootstrap_token`: a Secret through which other objects get a join token.
+//!
+//! The object is that Secret, whose annotation says what token is wanted. The token itself is put in when an object
+//! that names the Secret is written, and nothing here reads it, so it reaches no record and its expiry is no drift.
+
+mod discovery;
+mod tokens;
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use futures::future::join_all;
+use groundplan_sdk::provider::{
+    ApplyFailure, ApplyRequest, DeleteRequest, Effect, Live, Note, NoteKind, Object, PlanRequest, Planned,
+    PlannedAction, ReadRequest, Reading, RecoverRequest, Session,
+};
+use groundplan_sdk::schema::{Attribute, BlockSchema, ResourceSchema};
+use groundplan_sdk::{Diagnostic, Diagnostics, Result, Type, Value};
+use http::Method;
+use serde_json::json;
+pub use tokens::{hand_over, secrets_named_in};
+
+use crate::api::{Call, escape};
+use crate::manifest::normalize::is_namespace;
+use crate::session::{KubernetesSession, request_failed};
+use crate::tree::{Tree, path};
+use crate::types::{ResourceType, is_same_but_for_cluster};
+
+const NAME: &str = "kubernetes_bootstrap_token";
+const SECRET_PREFIX: &str = "groundplan-join-";
+const SETTINGS: &str = "groundplan.dev/bootstrap-token";
+const DEFAULT_GROUP: &str = "system:bootstrappers:kubeadm:default-node-token";
+
+pub const TYPE: ResourceType =
+    ResourceType { name: NAME, schema, validate, open: |session| Arc::new(Tokens(session)) };
+
+fn schema() -> ResourceSchema {
+    let groups = Attribute::optional("groups", Type::list(Type::String), "The groups that the token is in.");
+    let attributes = vec![
+        Attribute::required("name", Type::String, "The end of the Secret's name."),
+        Attribute::optional("namespace", Type::String, "That of the pods that use it.")
+            .default("kube-system"),
+        Attribute::optional("ttl", Type::String, "How long a new token lasts.").default("24h"),
+        groups.default(Value::list(Type::String, [DEFAULT_GROUP.into()])),
+        Attribute::optional(
+            "endpoint",
+            Type::String,
+            "The API's URL for nodes, if cluster-info has to be made.",
+        ),
+        Attribute::computed("secret_name", Type::String, "The Secret, whose key `token` holds the token."),
+    ];
+    ResourceSchema {
+        name: NAME,
+        description: "A join token, obtained when an object that names its Secret is written.",
+        version: 1,
+        expands: false,
+        block: BlockSchema { attributes, blocks: Vec::new() },
+    }
+}
+
+fn validate(config: &Value) -> Diagnostics {
+    let mut problems: Diagnostics = crate::check_duration(config, path("ttl")).err().into_iter().collect();
+    let mut invalid = |name, detail| {
+        problems.push(Diagnostic::error("Invalid bootstrap token", detail).in_argument(path(name)))
+    };
+    for name in ["name", "namespace"] {
+        if config.text(name).is_some_and(|text| !is_namespace(text)) {
+            invalid(name, "It may have only letters, digits and dashes.");
+        }
+    }
+    if config
+        .items("groups")
+        .iter()
+        .filter_map(Value::as_str)
+        .any(|it| !it.starts_with("system:bootstrappers:"))
+    {
+        invalid(
+            "groups",
+            "Kubernetes accepts only groups that start with system:bootstrappers: for a token.",
+        );
+    }
+    if config.text("endpoint").is_some_and(|url| !url.starts_with("https://")) {
+        invalid("endpoint", "endpoint is a URL such as https://10.0.0.1:6443.");
+    }
+    if config.has_secret() {
+        invalid(
+            "",
+            "None of its arguments may be sensitive, since they are written to the cluster in clear.",
+        );
+    }
+    problems
+}
+
+fn secret_path(namespace: &str, name: &str) -> String {
+    format!("/api/v1/namespaces/{}/secrets/{}", escape(namespace), escape(name))
+}
+
+fn secret_name(spec: &Value) -> Option<String> {
+    Some(format!("{SECRET_PREFIX}{}", spec.text("name")?))
+}
+
+fn secret_of(spec: &Value) -> Option<String> {
+    Some(secret_path(spec.text("namespace")?, &secret_name(spec)?))
+}
+
+fn attributes(spec: &Value) -> Value {
+    let mut attributes = spec.clone();
+    attributes.put(&["secret_name"], secret_name(spec).map_or(Value::unknown(Type::String), Value::from));
+    attributes
+}
+
+fn settings(spec: &Value) -> String {
+    json!({"ttl": spec.text("ttl"), "groups": spec.get("groups").map(Value::reveal_json)}).to_string()
+}
+
+fn watched(settings: Option<&str>, missing: Vec<String>) -> Value {
+    let missing = Value::tuple(missing.into_iter().map(Value::from));
+    Value::object([("settings", settings.map(Value::from).unwrap_or_default()), ("missing", missing)])
+}
+
+struct Tokens(Arc<KubernetesSession>);
+
+impl Tokens {
+    async fn read_one(&self, request: &ReadRequest<'_>) -> Result<Reading> {
+        let Some(cluster) = self.0.known_cluster().await? else { return Ok(Reading::Unread) };
+        let Some((prior, path)) = request.prior.and_then(|prior| Some((prior, secret_of(&prior.spec)?)))
+        else {
+            return Ok(Reading::Absent);
+        };
+        self.0.pin_like(Some(&prior.private)).await?;
+        let found = tokio::try_join!(cluster.get_json(&path), discovery::missing(cluster));
+        let (secret, missing) = found.map_err(|failure| request_failed(cluster, &failure))?;
+        Ok(secret.map_or(Reading::Absent, |secret| {
+            let watched = Some(watched(secret["metadata"]["annotations"][SETTINGS].as_str(), missing));
+            Reading::Present(Live { attributes: prior.attributes.clone(), watched, detail: None })
+        }))
+    }
+}
+
+#[async_trait]
+impl Session for Tokens {
+    async fn read(&self, requests: &[ReadRequest<'_>]) -> Vec<Result<Reading>> {
+        join_all(requests.iter().map(|request| self.read_one(request)).collect::<Vec<_>>()).await
+    }
+
+    async fn plan(&self, request: PlanRequest<'_>) -> Result<Planned> {
+        let spec = &request.desired.spec;
+        let has_drifted =
+            |prior: &Object| request.reading.live().is_some_and(|live| live.watched() != prior.watched());
+        let action = match request.prior {
+            None => PlannedAction::Create,
+            Some(prior) if secret_of(&prior.spec) != secret_of(spec) => {
+                let changed =
+                    ["name", "namespace"].into_iter().filter(|name| prior.spec.get(name) != spec.get(name));
+                PlannedAction::Replace(changed.map(path).collect())
+            }
+            Some(prior)
+                if request.interrupted
+                    || has_drifted(prior)
+                    || !is_same_but_for_cluster(&prior.spec, spec) =>
+            {
+                PlannedAction::Update
+            }
+            Some(_) => PlannedAction::NoOp,
+        };
+        let mut planned = Planned { attributes: attributes(spec), ..Planned::default() };
+        if (action != PlannedAction::NoOp || request.replace)
+            && let Some(cluster) = self.0.known_cluster().await?
+        {
+            planned.private = json!({"cluster": self.0.pin_like(request.prior.map(|it| &it.private)).await?});
+            let missing =
+                discovery::missing(cluster).await.map_err(|failure| request_failed(cluster, &failure))?;
+            let text = format!(
+                "So that anyone can read the cluster's address and CA, it makes {}.",
+                missing.join(", ")
+            );
+            planned.notes.extend((!missing.is_empty()).then_some(Note { kind: NoteKind::Information, text }));
+        }
+        Ok(Planned { action, ..planned })
+    }
+
+    async fn apply(&self, request: ApplyRequest<'_>) -> Result<Object, ApplyFailure> {
+        let (cluster, spec) = (self.0.cluster().await?, request.spec);
+        let private = json!({"cluster": self.0.pin_like(Some(request.planned_private)).await?});
+        discovery::ensure(cluster, spec.text("endpoint")).await?;
+        let metadata = json!({"name": secret_name(spec), "annotations": {SETTINGS: settings(spec)}});
+        let path = secret_of(spec).unwrap_or_default() + "?fieldManager=groundplan&force=true";
+        let call = Call::with_body(
+            Method::PATCH,
+            path,
+            &json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata}),
+        );
+        cluster.json(Call { content_type: "application/apply-patch+yaml", ..call }).await.map_err(
+            |failure| {
+                let effect = if failure.uncertain { Effect::Unknown } else { Effect::Nothing };
+                ApplyFailure::new(request_failed(cluster, &failure), effect)
+            },
+        )?;
+        let watched = Some(watched(Some(&settings(spec)), Vec::new()));
+        Ok(Object { spec: spec.clone(), attributes: attributes(spec), watched, private, ..Object::default() })
+    }
+
+    async fn delete(&self, request: DeleteRequest<'_>) -> Result<(), ApplyFailure> {
+        let (cluster, path) = (self.0.cluster().await?, secret_of(&request.prior.spec).unwrap_or_default());
+        self.0.pin_like(Some(&request.prior.private)).await?;
+        tokens::revoke(cluster, &path).await.map_err(|failure| request_failed(cluster, &failure))?;
+        match cluster.json(Call { method: Method::DELETE, ..Call::get(path) }).await {
+            Err(failure) if !(failure.from_api && failure.code == 404) => {
+                Err(request_failed(cluster, &failure).into())
+            }
+            _ => Ok(()),
+        }
+    }
+
+    async fn recover(&self, request: RecoverRequest<'_>) -> Result<Option<Object>> {
+        let (cluster, spec) = (self.0.cluster().await?, request.spec);
+        let private = json!({"cluster": self.0.pin_like(Some(request.planned_private)).await?});
+        let found = cluster.get_json(&secret_of(spec).unwrap_or_default()).await;
+        Ok(found.map_err(|failure| request_failed(cluster, &failure))?.map(|_| {
+            let watched = Some(watched(Some(&settings(spec)), Vec::new()));
+            Object { spec: spec.clone(), attributes: attributes(spec), watched, private, ..Object::default() }
+        }))
+    }
+}

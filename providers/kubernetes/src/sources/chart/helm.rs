@@ -1,0 +1,159 @@
+//! Fetches a chart, and has `helm template` render it.
+
+use std::io::{self, Read};
+use std::path::Path;
+use std::sync::LazyLock;
+
+use groundplan_sdk::{Diagnostic, Result, Value};
+use regex::bytes::RegexSet;
+
+use crate::bundle::parse_rendered;
+use crate::sources::{download, program};
+use crate::tree::Tree;
+
+/// Helm itself refuses a chart of more than 100 MiB.
+const MAX_UNPACKED_BYTES: u64 = 128 << 20;
+const MAX_DEPTH: usize = 24;
+const SOURCE: &str = "\n---\n# Source: ";
+
+/// In the order of the fields of [`Calls`].
+static CALLS: LazyLock<RegexSet> = LazyLock::new(|| {
+    RegexSet::new([
+        r#"(?-u)\{\{[^}]*\blookup\s+["$.(]"#,
+        r"(?-u)\b(rand[A-Z]|gen[A-Z]|uuidv4|shuffle|htpasswd|bcrypt|encryptAES)",
+        r"(?-u)\{\{([^}]*[\s(])?now[\s)}]",
+    ])
+    .expect("the patterns are valid")
+});
+
+/// The template functions that a text seems to call, of those whose result does not follow from the values.
+#[derive(Clone, Copy, Default)]
+pub struct Calls {
+    pub lookup: bool,
+    pub random: bool,
+    pub clock: bool,
+}
+
+pub struct Chart {
+    /// Absent for a local chart.
+    archive: Option<Vec<u8>>,
+    pub calls: Calls,
+}
+
+/// A document, and whether it is from a `crds` folder.
+pub type Rendered = (Value, bool);
+
+impl Calls {
+    pub fn add(&mut self, text: &[u8]) {
+        let found = CALLS.matches(text);
+        self.lookup |= found.matched(0);
+        self.random |= found.matched(1);
+        self.clock |= found.matched(2);
+    }
+
+    fn add_archive(&mut self, bytes: &[u8]) -> io::Result<()> {
+        let mut text = Vec::new();
+        flate2::read::GzDecoder::new(bytes).take(MAX_UNPACKED_BYTES).read_to_end(&mut text)?;
+        self.add(&text);
+        Ok(())
+    }
+
+    fn add_files(&mut self, path: &Path, depth: usize) -> io::Result<()> {
+        let ending = path.extension().and_then(|ending| ending.to_str()).unwrap_or_default();
+        if path.is_dir() && depth < MAX_DEPTH {
+            for entry in std::fs::read_dir(path)? {
+                self.add_files(&entry?.path(), depth + 1)?;
+            }
+        } else if path.is_file() && matches!(ending, "tgz" | "gz") {
+            self.add_archive(&std::fs::read(path)?)?;
+        } else if path.is_file() && matches!(ending, "yaml" | "yml" | "tpl") {
+            self.add(&std::fs::read(path)?);
+        }
+        Ok(())
+    }
+}
+
+fn unreadable(error: io::Error) -> Diagnostic {
+    Diagnostic::error("Cannot render the bundle", format!("The chart cannot be read: {error}."))
+}
+
+impl Chart {
+    pub async fn open(block: &Value) -> Result<Self> {
+        let mut calls = Calls::default();
+        if let Some(path) = block.text("path") {
+            calls.add_files(Path::new(path), 0).map_err(unreadable)?;
+            return Ok(Self { archive: None, calls });
+        }
+        let archive = pull(block).await?;
+        download::verify(block, "the chart's archive", &archive)?;
+        calls.add_archive(&archive).map_err(unreadable)?;
+        Ok(Self { archive: Some(archive), calls })
+    }
+
+    /// `capabilities` has the cluster's `version`, which may be null, and its `apis`.
+    pub async fn render(
+        &self,
+        block: &Value,
+        namespace: &str,
+        capabilities: &Value,
+        values: &Value,
+    ) -> Result<Vec<Rendered>> {
+        let text = |name| block.text(name).unwrap_or_default();
+        let mut arguments =
+            vec!["template".into(), "--include-crds".into(), format!("--namespace={namespace}")];
+        arguments.extend(capabilities.text("version").map(|version| format!("--kube-version={version}")));
+        let apis = capabilities.items("apis").iter().filter_map(Value::as_str);
+        arguments.extend(apis.map(|api| format!("--api-versions={}", quoted(api))));
+        let files = block.items("values_files").iter().filter_map(Value::as_str);
+        arguments.extend(files.map(|file| format!("--values={}", quoted(&program::local(file)))));
+        let unpacked = self.archive.as_deref().map(temporary_archive).transpose().map_err(unreadable)?;
+        let chart = unpacked.as_ref().map_or(text("path").into(), |file| file.path().to_string_lossy());
+        arguments.extend(["--values=-".into(), "--".into(), text("release").into(), program::local(&chart)]);
+        let input = if values.is_null() { "{}".to_owned() } else { values.reveal_json().to_string() };
+        documents_in(&program::run("helm", &arguments, input.into_bytes()).await?)
+    }
+}
+
+/// Helm reads the value of a flag that can be repeated as a line of CSV.
+fn quoted(text: &str) -> String {
+    format!("\"{}\"", text.replace('"', "\"\""))
+}
+
+fn temporary_archive(bytes: &[u8]) -> io::Result<tempfile::NamedTempFile> {
+    let file = tempfile::Builder::new().prefix("groundplan-chart-").suffix(".tgz").tempfile()?;
+    std::fs::write(file.path(), bytes).map(|()| file)
+}
+
+async fn pull(block: &Value) -> Result<Vec<u8>, Diagnostic> {
+    let [repository, name, version] =
+        ["repository", "name", "version"].map(|it| block.text(it).unwrap_or_default());
+    let folder = tempfile::Builder::new().prefix("groundplan-chart-").tempdir().map_err(unreadable)?;
+    let mut arguments = vec![
+        "pull".into(),
+        format!("--version={version}"),
+        format!("--destination={}", folder.path().display()),
+    ];
+    arguments.extend(block.is_true("plain_http").then(|| "--plain-http".into()));
+    if repository.starts_with("oci://") {
+        arguments.extend(["--".into(), format!("{}/{name}", repository.trim_end_matches('/'))]);
+    } else {
+        arguments.extend([format!("--repo={repository}"), "--".into(), name.to_owned()]);
+    }
+    program::run("helm", &arguments, Vec::new()).await?;
+    let file =
+        std::fs::read_dir(folder.path()).and_then(|mut files| files.next().ok_or(io::ErrorKind::NotFound)?);
+    file.and_then(|file| std::fs::read(file.path())).map_err(unreadable)
+}
+
+fn documents_in(output: &[u8]) -> Result<Vec<Rendered>> {
+    let (output, mut documents) = (format!("\n{}", String::from_utf8_lossy(output)), Vec::new());
+    for part in output.split(SOURCE).skip(1) {
+        let (template, text) = part.split_once('\n').unwrap_or((part, ""));
+        let is_definition = template.contains("/crds/") && !template.contains("/templates/");
+        // The separator took the last line's end, which a block of text keeps.
+        let parsed =
+            parse_rendered(&format!("what Helm makes of {template}"), format!("{text}\n").as_bytes())?;
+        documents.extend(parsed.into_iter().map(|document| (document, is_definition)));
+    }
+    Ok(documents)
+}

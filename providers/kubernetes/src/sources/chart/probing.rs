@@ -1,0 +1,102 @@
+//! Finds out what in a chart's output is secret or random, by rendering it again and looking at what differs.
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use groundplan_sdk::{Diagnostic, Path, Value};
+
+use crate::diff::fields::scalar_text;
+use crate::manifest::secrets;
+use crate::sources::is_same_object;
+use crate::tree::Tree;
+
+/// Shorter text occurs inside other text by chance.
+const SHORTEST_INSIDE_TEXT: usize = 6;
+
+/// The outermost places at which two values of the same shape differ.
+pub fn differences(left: &Value, right: &Value) -> Vec<Path> {
+    if left == right {
+        return Vec::new();
+    }
+    let steps = |value: &Value| value.children().map(|(step, _)| step).collect::<Vec<_>>();
+    if steps(left).is_empty() || steps(left) != steps(right) {
+        return vec![Path::default()];
+    }
+    let pairs = left.children().zip(right.children());
+    let below = pairs.flat_map(|((step, left), (_, right))| {
+        differences(left, right).into_iter().map(move |path| Path([vec![step.clone()], path.0].concat()))
+    });
+    below.collect()
+}
+
+/// The values with every secret changed into another of the same form.
+pub fn with_other_secrets(values: &Value) -> Value {
+    let next = |letter: char| match letter {
+        '9' => '1',
+        'f' | 'z' => 'a',
+        'F' | 'Z' => 'A',
+        _ if letter.is_ascii_alphanumeric() => char::from(letter as u8 + 1),
+        _ if letter.is_ascii() => letter,
+        _ => 'x',
+    };
+    values.rewrite(&mut |part| match (part.is_sensitive(), part.as_str(), part.as_i64()) {
+        (true, Some(text), _) => Some(Value::from(text.chars().map(next).collect::<String>()).sensitive()),
+        (true, _, Some(number)) => Some(Value::from(number ^ 1).sensitive()),
+        _ => None,
+    })
+}
+
+/// Marks what the secret values have reached, in whatever encoding. `others` is what other secrets render to, if the
+/// chart took them. Without that, only the secrets' own text and its base64 can be found.
+pub fn mark_secrets(
+    documents: &mut [Value],
+    others: Option<&[Value]>,
+    values: &Value,
+) -> Result<(), Diagnostic> {
+    let others = others.filter(|others| others.len() == documents.len());
+    let texts = values.paths_where(&Value::is_sensitive);
+    let texts = texts.iter().filter_map(|path| values.at(path)).filter(|it| it.as_bool().is_none());
+    let texts: Vec<String> =
+        texts.filter_map(scalar_text).flat_map(|it| [STANDARD.encode(&it), it]).collect();
+    let holds = |text: &str, secret: &String| {
+        if secret.len() < SHORTEST_INSIDE_TEXT {
+            others.is_none() && text == secret
+        } else {
+            text.contains(secret)
+        }
+    };
+    let holds_one =
+        |part: &Value| scalar_text(part).is_some_and(|it| texts.iter().any(|each| holds(&it, each)));
+    for (index, document) in documents.iter_mut().enumerate() {
+        let other = others.map(|others| &others[index]);
+        if other.is_some_and(|other| !is_same_object(document, other)) {
+            let detail = "A sensitive value decides the name of one of the chart's objects, and names are public. \
+                          Use nonsensitive() on the values that may be shown.";
+            return Err(Diagnostic::error("Invalid chart", detail));
+        }
+        let reached = other.map(|other| differences(document, other)).unwrap_or_default();
+        for path in reached.into_iter().chain(document.paths_where(&holds_one)) {
+            if let Some(part) = document.at_mut(&path) {
+                *part = part.clone().sensitive();
+            }
+        }
+        *document = secrets::with_public_name(document);
+    }
+    Ok(())
+}
+
+/// The places in `values` of text that is not marked, though it has ended up in a Secret.
+pub fn unmarked_secrets(values: &Value, documents: &[Value]) -> Vec<Path> {
+    let data =
+        documents.iter().filter(|document| secrets::is_secret(document)).filter_map(|it| it.dig("data"));
+    let decoded =
+        data.flat_map(Value::children).filter_map(|(_, value)| STANDARD.decode(value.as_str()?).ok());
+    let decoded: Vec<String> = decoded.map(|bytes| String::from_utf8_lossy(&bytes).into_owned()).collect();
+    let is_in = |text: &str, secret: &String| {
+        let is_base64_of_it = || STANDARD.encode(secret) == text;
+        text == secret || (text.len() >= SHORTEST_INSIDE_TEXT && (secret.contains(text) || is_base64_of_it()))
+    };
+    values.paths_where(&|part| {
+        !part.is_sensitive()
+            && scalar_text(part).is_some_and(|it| decoded.iter().any(|secret| is_in(&it, secret)))
+    })
+}
