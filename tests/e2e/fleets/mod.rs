@@ -1,15 +1,22 @@
 //! Bundles on several clusters, their sources, and operations on a cluster that exists.
 
+mod charts;
+mod operating;
 mod overrides;
+mod patches;
 mod placement;
+mod references;
+mod sources;
 mod waves;
 
 use std::sync::OnceLock;
 
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
 use groundplan_lab::Cluster;
 use serde_json::{Value as Json, json};
 
-use crate::harness::Project;
+use crate::harness::{Project, Run};
 
 const NAMES: [&str; 3] = ["canary", "east", "west"];
 const CLUSTERS: &str = r#"
@@ -71,4 +78,12 @@ fn exists_on_each(path: &str) -> [bool; 3] {
 
 fn config_map(name: &str, value: &str) -> String {
     format!("---\napiVersion: v1\nkind: ConfigMap\nmetadata: {{name: {name}}}\ndata: {{value: '{value}'}}\n")
+}
+
+fn sha256_of(project: &Project, file: &str) -> String {
+    Run::of(&mut project.tool("sha256sum", &[file])).success().stdout[..64].to_owned()
+}
+
+fn decoded(text: &Json) -> String {
+    String::from_utf8(STANDARD.decode(text.as_str().unwrap()).unwrap()).unwrap()
 }

@@ -1,0 +1,217 @@
+use groundplan_lab::{Gitea, HttpServer, Response};
+use serde_json::json;
+
+use super::{clusters, decoded, exists_on_each, fleet, on_each, sha256_of};
+use crate::harness::{Project, Run};
+
+/// A bundle on `east` with the chart in the folder `chart`, which has only its `Chart.yaml`.
+fn with_chart(namespace: &str, arguments: &str) -> Project {
+    let configuration = format!(
+        "resource \"kubernetes_bundle\" \"shop\" {{\nclusters = [local.east]\nnamespace = \"{namespace}\"\n\
+         chart {{\nrelease = \"shop\"\npath = \"chart\"\n{arguments}\n}}\n}}\n"
+    );
+    let project = fleet(&configuration, &[namespace]);
+    project.write("chart/Chart.yaml", "{apiVersion: v2, name: shop, version: 1.2.3}");
+    project
+}
+
+fn template(kind: &str, name: &str, annotations: &str, rest: &str) -> String {
+    let version = if kind == "Job" { "batch/v1" } else { "v1" };
+    format!(
+        "---\napiVersion: {version}\nkind: {kind}\nmetadata:\n  name: {name}\n  annotations: {{{annotations}}}\n{rest}\n"
+    )
+}
+
+const GADGETS: &str = "
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata: {name: gadgets.charts.example.com}
+spec:
+  group: charts.example.com
+  scope: Namespaced
+  names: {plural: gadgets, kind: Gadget}
+  versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object}}}]
+";
+const FACTS: &str = r#"data:
+  minor: {{ .Capabilities.KubeVersion.Minor | quote }}
+  apis: '{{ range list "apps/v1/Deployment" "charts.example.com/v1/Gadget" "no/v1" }}{{ $.Capabilities.APIVersions.Has . }} {{ end }}'
+  values: {{ .Values.first }} {{ .Values.second }} {{ .Release.Namespace }}
+  login: {{ printf "admin:%s" .Values.token | b64enc }}
+  text: |
+    a line"#;
+
+#[test]
+fn a_chart_is_rendered_for_its_cluster_and_converges() {
+    let values = "values_files = [\"a,b.yaml\"]\nvalues = { second = \"block\", token = var.token, password = \"written-password\" }";
+    let mut project = with_chart("charted", values);
+    project
+        .env("TF_VAR_token", "sensitive-token")
+        .write("token.tf", "variable \"token\" { sensitive = true }");
+    project.write("a,b.yaml", "{first: file, second: file}").write("chart/crds/gadgets.yaml", GADGETS);
+    let templates = [
+        template("ConfigMap", "facts", "", FACTS),
+        template("Secret", "login", "", "stringData: {password: {{ .Values.password }} }"),
+        template("ConfigMap", "kept", "helm.sh/resource-policy: keep", ""),
+    ];
+    project.write("chart/templates/all.yaml", templates.concat());
+    project.run(&["plan", "-out=saved"]).success().never_says("Warning");
+    project.run(&["apply", "saved"]).success().says("4 added");
+    let facts = on_each("/api/v1/namespaces/charted/configmaps/facts")[1]["data"].clone();
+    assert_eq!(
+        ["minor", "apis", "values", "text"].map(|key| &facts[key]),
+        ["34", "true true false ", "file block charted", "a line\n"]
+    );
+    assert_eq!(decoded(&facts["login"]), "admin:sensitive-token");
+    project.assert_no_file_holds("sensitive-token");
+    project.assert_only_these_hold("written-password", &["main.tf"]);
+    project.assert_in_sync();
+
+    project.write("chart/templates/broken.yaml", "{{ fail (printf \"bad %s\" .Values.token) }}");
+    project.run(&["plan"]).failure().says("broken.yaml").never_says("sensitive-token");
+    project.remove("chart/templates/broken.yaml").destroy();
+    let left = [
+        "/api/v1/namespaces/charted/configmaps/facts",
+        "/api/v1/namespaces/charted/configmaps/kept",
+        "/apis/charts.example.com/v1",
+    ];
+    assert_eq!(left.map(|path| exists_on_each(path)[1]), [false, true, true]);
+}
+
+#[test]
+fn random_values_and_lookups_are_named_and_can_be_kept() {
+    let project = with_chart("random", "");
+    let password =
+        "{{ $old := lookup \"v1\" \"Secret\" \"random\" \"login\" }}{{ $new := randAlphaNum 20 }}\n"
+            .to_owned()
+            + &template("Secret", "login", "", "stringData: {password: {{ $new }} }")
+            + &template(
+                "ConfigMap",
+                "sum",
+                "",
+                "data: {sum: {{ sha256sum $new | quote }}, version: '{{ .Chart.Version }}' }",
+            );
+    project.write("chart/templates/all.yaml", password);
+    project
+        .plan()
+        .says("Chart uses lookup")
+        .says("data.password of Secret login")
+        .says("data.sum of ConfigMap sum");
+
+    project.edit("main.tf", "release =", "keep_random_values = true\nallow_lookup = true\nrelease =");
+    project.edit("main.tf", "[local.east]", "[local.east, local.west]");
+    project.run(&["plan", "-out=saved"]).success().never_says("Warning");
+    project.run(&["apply", "saved"]).success();
+    let passwords = || {
+        let [_, east, west] = on_each("/api/v1/namespaces/random/secrets/login");
+        [east, west].map(|login| decoded(&login["data"]["password"]))
+    };
+    let drawn = passwords();
+    assert_ne!(drawn[0], drawn[1]);
+    project.assert_no_file_holds(&drawn[0]);
+    let sum = sha256_of(project.write("drawn", &drawn[0]), "drawn");
+    assert_eq!(on_each("/api/v1/namespaces/random/configmaps/sum")[1]["data"]["sum"], sum);
+
+    project.edit("chart/Chart.yaml", "1.2.3", "1.2.4");
+    project.edit("chart/templates/all.yaml", "name: login", "name: login\n  labels: {new: label}");
+    project.run(&["plan", "-out=saved"]).success();
+    project.run(&["apply", "saved"]).success().says("4 changed");
+    assert_eq!(passwords(), drawn);
+    project.assert_in_sync();
+}
+
+/// Applies, ending each pod as a kubelet would. Gives the Jobs in order, each with the release that it found.
+fn apply_and_run_jobs(project: &Project) -> Vec<String> {
+    let (cluster, pods, mut ran) = (clusters()[1], "/api/v1/namespaces/hooked/pods", Vec::new());
+    std::thread::scope(|scope| {
+        let applying = scope.spawn(|| project.apply());
+        while !applying.is_finished() {
+            for pod in cluster.get(&format!("{pods}?fieldSelector=status.phase=Pending")).json()["items"]
+                .as_array()
+                .unwrap()
+            {
+                let release = cluster.get("/api/v1/namespaces/hooked/configmaps/release").json();
+                let [job, name] = [&pod["metadata"]["labels"]["job-name"], &pod["metadata"]["name"]]
+                    .map(|it| it.as_str().unwrap());
+                ran.push(format!("{job} {}", release["data"]["version"].as_str().unwrap_or("none")));
+                cluster
+                    .api(
+                        "PATCH",
+                        &format!("{pods}/{name}/status"),
+                        &json!({"status": {"phase": "Succeeded"}}),
+                    )
+                    .success();
+            }
+            std::thread::sleep(std::time::Duration::from_millis(100));
+        }
+    });
+    ran
+}
+
+#[test]
+fn install_and_upgrade_hooks_run_in_their_order_and_others_are_named() {
+    let project = with_chart("hooked", "values = { version = \"v1\" }");
+    let pod = "spec: {template: {spec: {restartPolicy: Never, serviceAccountName: hooks, containers: [{name: c, image: 'i:{{ .Values.version }}' }]}}}";
+    let job = |name, events: &str, weight| {
+        template("Job", name, &format!("helm.sh/hook: '{events}', helm.sh/hook-weight: '{weight}'"), pod)
+    };
+    let templates = [
+        template("ConfigMap", "release", "", "data: {version: {{ .Values.version }} }"),
+        template(
+            "ServiceAccount",
+            "hooks",
+            "helm.sh/hook: 'pre-install,pre-upgrade', helm.sh/hook-weight: '-1'",
+            "",
+        ),
+        job("migrate", "pre-install, pre-upgrade", 5),
+        job("prepare", "pre-install", -1),
+        job("announce", "post-upgrade", 0),
+        job("seed", "post-install", 0),
+        job("farewell", "pre-delete", 0),
+    ];
+    project.write("chart/templates/all.yaml", templates.concat());
+    project.plan().says("Job farewell (pre-delete)");
+    project.edit("main.tf", "release =", "skip_hooks = [\"fare*\"]\nrelease =");
+    assert_eq!(apply_and_run_jobs(&project), ["prepare none", "migrate none", "seed v1"]);
+    project.run(&["plan", "-detailed-exitcode"]).success().never_says("Warning");
+    project.edit("main.tf", "\"v1\"", "\"v2\"");
+    assert_eq!(apply_and_run_jobs(&project), ["migrate v1", "announce v2"]);
+    project.assert_in_sync();
+}
+
+#[test]
+fn charts_come_from_a_repository_or_a_registry_by_exact_version() {
+    let project = with_chart("pulled", "");
+    project.write(
+        "chart/templates/all.yaml",
+        template("ConfigMap", "pulled", "", "data: {a: {{ .Chart.Name }} }"),
+    );
+    let helm = |arguments: &[&str]| Run::of(&mut project.tool("helm", arguments)).success();
+    helm(&["package", "chart", "--destination=site"]);
+    helm(&["repo", "index", "site"]);
+    let site = project.path("site");
+    let server = HttpServer::start(move |request| {
+        Response::new(200, std::fs::read(site.join(&request.path[1..])).unwrap())
+    });
+    let remote = format!("repository = \"{}\"\nname = \"shop\"\nversion = \"~1.2\"", server.url());
+    project.remove("chart").edit("main.tf", "path = \"chart\"", &remote);
+    project.run(&["plan"]).failure().says("version is exact");
+    project.edit("main.tf", "~1.2", "1.2.3").apply();
+    assert_eq!(on_each("/api/v1/namespaces/pulled/configmaps/pulled")[1]["data"]["a"], "shop");
+
+    let gitea = Gitea::start();
+    let host = gitea.url().trim_start_matches("http://");
+    let login = ["registry", "login", host, "--plain-http", "--username", gitea.user(), "--password-stdin"];
+    Run::with_input(&mut project.tool("helm", &login), gitea.token()).success();
+    let registry = format!("oci://{host}/{}", gitea.user());
+    helm(&["push", "site/shop-1.2.3.tgz", &registry, "--plain-http"]);
+    let digest = sha256_of(&project, "site/shop-1.2.3.tgz");
+    project.edit("main.tf", &server.url(), &registry);
+    project
+        .edit("main.tf", "release =", &format!("plain_http = true\nsha256 = \"{digest}\"\nrelease ="))
+        .assert_in_sync();
+    project
+        .edit("main.tf", &digest, &"0".repeat(64))
+        .run(&["plan"])
+        .failure()
+        .says("does not match its digest");
+}
