@@ -1,9 +1,12 @@
 //! What can be done on a host.
+//!
+//! The futures are boxed, or the compiler proves all of russh to be `Send` again for each caller.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use futures::future::BoxFuture;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::sync::OnceCell;
 use tokio::time::Instant;
@@ -55,31 +58,34 @@ impl Client {
     }
 
     /// Runs a script. Whatever its exit status, having one is no failure.
-    pub async fn run(&self, host: &Host, command: Command<'_>) -> Result<Output, Failure> {
-        let invocation = Invocation::new(command, host.sudo.unwrap_or(self.settings.sudo))?;
-        let mut transcript = Transcript::new(&invocation);
-        if host.is_local() {
-            process::run(&invocation, &mut transcript).await?;
-            return transcript.finish(&invocation, &host.name);
-        }
-        let mut may_reconnect = true;
-        loop {
-            let connection = self.connection(host).await?;
-            let error = match connection.open_session().await {
-                Ok(session) => {
-                    session.run(&invocation, &mut transcript).await;
-                    return transcript.finish(&invocation, &host.name);
-                }
-                Err(error) => error,
-            };
-            if matches!(error, russh::Error::ChannelOpenFailure(_)) || !std::mem::take(&mut may_reconnect) {
-                return Err(Failure::new(
-                    Cause::NotStarted,
-                    format!("{} opens no session: {error}.", host.name),
-                ));
+    pub fn run<'a>(&'a self, host: &'a Host, command: Command<'a>) -> BoxFuture<'a, Result<Output, Failure>> {
+        Box::pin(async move {
+            let invocation = Invocation::new(command, host.sudo.unwrap_or(self.settings.sudo))?;
+            let mut transcript = Transcript::new(&invocation);
+            if host.is_local() {
+                process::run(&invocation, &mut transcript).await?;
+                return transcript.finish(&invocation, &host.name);
             }
-            self.pool.discard(&connection);
-        }
+            let mut may_reconnect = true;
+            loop {
+                let connection = self.connection(host).await?;
+                let error = match connection.open_session().await {
+                    Ok(session) => {
+                        session.run(&invocation, &mut transcript).await;
+                        return transcript.finish(&invocation, &host.name);
+                    }
+                    Err(error) => error,
+                };
+                if matches!(error, russh::Error::ChannelOpenFailure(_)) || !std::mem::take(&mut may_reconnect)
+                {
+                    return Err(Failure::new(
+                        Cause::NotStarted,
+                        format!("{} opens no session: {error}.", host.name),
+                    ));
+                }
+                self.pool.discard(&connection);
+            }
+        })
     }
 
     /// Runs scripts one after another in a single round trip. Each answer has its errors in `stdout` too.
@@ -110,48 +116,62 @@ impl Client {
     }
 
     /// A TCP connection to `address`, made from the host.
-    pub async fn tunnel(&self, host: &Host, address: &str, port: u16) -> Result<Box<dyn Tunnel>, Failure> {
-        let tunnel = if host.is_local() {
-            let stream = tokio::net::TcpStream::connect((address, port)).await;
-            stream.map(|stream| Box::new(stream) as Box<dyn Tunnel>).map_err(|error| error.to_string())
-        } else {
-            self.connection(host).await?.tunnel(address, port).await.map_err(|error| error.to_string())
-        };
-        let detail = |error| format!("{} could not connect to {address}, port {port}: {error}.", host.name);
-        tunnel.map_err(|error| Failure::new(Cause::Unreachable, detail(error)))
+    pub fn tunnel<'a>(
+        &'a self,
+        host: &'a Host,
+        address: &'a str,
+        port: u16,
+    ) -> BoxFuture<'a, Result<Box<dyn Tunnel>, Failure>> {
+        Box::pin(async move {
+            let tunnel = if host.is_local() {
+                let stream = tokio::net::TcpStream::connect((address, port)).await;
+                stream.map(|stream| Box::new(stream) as Box<dyn Tunnel>).map_err(|error| error.to_string())
+            } else {
+                self.connection(host).await?.tunnel(address, port).await.map_err(|error| error.to_string())
+            };
+            let detail =
+                |error| format!("{} could not connect to {address}, port {port}: {error}.", host.name);
+            tunnel.map_err(|error| Failure::new(Cause::Unreachable, detail(error)))
+        })
     }
 
     /// Waits until a machine that may be starting takes logins and, if this configuration made it, cloud-init
     /// has finished.
-    pub async fn await_boot(&self, host: &Host, progress: &(dyn Fn(&str) + Sync)) -> Result<(), Failure> {
-        let limit = self.settings.boot_timeout.unwrap_or(Duration::from_secs(600));
-        let is_new = host.machine().is_some_and(|machine| !self.pool.is_recorded(&machine));
-        let (deadline, mut pause) = (Instant::now() + limit, Duration::from_millis(200));
-        loop {
-            let Err(Failure { cause, detail }) = self.try_boot(host, deadline, progress).await else {
-                return Ok(());
-            };
-            // Until cloud-init has run, the user, its keys and its sudo rule may all be missing.
-            let may_pass = matches!(cause, Cause::Denied | Cause::NotStarted | Cause::Lost) && is_new;
-            if cause != Cause::Unreachable && !may_pass {
-                return Err(Failure { cause, detail });
+    pub fn await_boot<'a>(
+        &'a self,
+        host: &'a Host,
+        progress: &'a (dyn Fn(&str) + Sync),
+    ) -> BoxFuture<'a, Result<(), Failure>> {
+        Box::pin(async move {
+            let limit = self.settings.boot_timeout.unwrap_or(Duration::from_secs(600));
+            let is_new = host.machine().is_some_and(|machine| !self.pool.is_recorded(&machine));
+            let (deadline, mut pause) = (Instant::now() + limit, Duration::from_millis(200));
+            loop {
+                let Err(Failure { cause, detail }) = self.try_boot(host, deadline, progress).await else {
+                    return Ok(());
+                };
+                // Until cloud-init has run, the user, its keys and its sudo rule may all be missing.
+                let may_pass = matches!(cause, Cause::Denied | Cause::NotStarted | Cause::Lost) && is_new;
+                if cause != Cause::Unreachable && !may_pass {
+                    return Err(Failure { cause, detail });
+                }
+                if Instant::now() + pause >= deadline {
+                    let detail =
+                        format!("{} was not ready within its boot_timeout of {limit:?}. {detail}", host.name);
+                    return Err(Failure::new(
+                        if cause == Cause::Lost { Cause::Unreachable } else { cause },
+                        detail,
+                    ));
+                }
+                progress(if cause == Cause::Unreachable {
+                    "waiting for SSH"
+                } else {
+                    "waiting for the login to work"
+                });
+                tokio::time::sleep(pause).await;
+                pause = (pause * 2).min(Duration::from_secs(3));
             }
-            if Instant::now() + pause >= deadline {
-                let detail =
-                    format!("{} was not ready within its boot_timeout of {limit:?}. {detail}", host.name);
-                return Err(Failure::new(
-                    if cause == Cause::Lost { Cause::Unreachable } else { cause },
-                    detail,
-                ));
-            }
-            progress(if cause == Cause::Unreachable {
-                "waiting for SSH"
-            } else {
-                "waiting for the login to work"
-            });
-            tokio::time::sleep(pause).await;
-            pause = (pause * 2).min(Duration::from_secs(3));
-        }
+        })
     }
 
     async fn try_boot(
@@ -173,15 +193,19 @@ impl Client {
         entry(&self.pool.booted, machine).get_or_try_init(wait).await.copied()
     }
 
-    async fn connection(&self, host: &Host) -> Result<Arc<Connection>, Failure> {
-        let cell = entry(&self.routes, host.clone());
-        let hops =
-            cell.get_or_init(|| async { route(host, &self.settings).await.map(Arc::from) }).await.clone()?;
-        let mut connection = self.reach(&hops[..1], None).await?;
-        for count in 2..=hops.len() {
-            connection = self.reach(&hops[..count], Some(&connection)).await?;
-        }
-        Ok(connection)
+    fn connection<'a>(&'a self, host: &'a Host) -> BoxFuture<'a, Result<Arc<Connection>, Failure>> {
+        Box::pin(async move {
+            let cell = entry(&self.routes, host.clone());
+            let hops = cell
+                .get_or_init(|| async { route(host, &self.settings).await.map(Arc::from) })
+                .await
+                .clone()?;
+            let mut connection = self.reach(&hops[..1], None).await?;
+            for count in 2..=hops.len() {
+                connection = self.reach(&hops[..count], Some(&connection)).await?;
+            }
+            Ok(connection)
+        })
     }
 
     /// The connection to the last of `hops`. Those who wait for one attempt share its outcome.

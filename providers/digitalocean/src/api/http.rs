@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::time::Duration;
 
+use futures::future::BoxFuture;
 use reqwest::header::HeaderMap;
 use reqwest::{Method, Response, redirect};
 use serde_json::Value as Json;
@@ -54,39 +55,48 @@ impl Client {
         self.send(Method::GET, path, Json::Null, Repeat::Safe).await
     }
 
-    pub async fn send(&self, method: Method, path: &str, mut body: Json, repeat: Repeat) -> Outcome<Json> {
-        drop_nulls(&mut body);
-        let mut attempt = 0;
-        loop {
-            let request = self.request(&method, path, &body)?;
-            self.transport.limiter.admit(self.settings.rate).await;
-            let (outcome, asked_pause) = match request.send().await {
-                Ok(response) => {
-                    let pause = asked_pause(response.headers());
-                    (read(response).await, pause)
+    pub fn send<'a>(
+        &'a self,
+        method: Method,
+        path: &'a str,
+        mut body: Json,
+        repeat: Repeat,
+    ) -> BoxFuture<'a, Outcome<Json>> {
+        Box::pin(async move {
+            drop_nulls(&mut body);
+            let mut attempt = 0;
+            loop {
+                let request = self.request(&method, path, &body)?;
+                self.transport.limiter.admit(self.settings.rate).await;
+                let (outcome, asked_pause) = match request.send().await {
+                    Ok(response) => {
+                        let pause = asked_pause(response.headers());
+                        (read(response).await, pause)
+                    }
+                    Err(error) => (Err(transport_error(&error)), None),
+                };
+                let error = match outcome {
+                    Ok(reply) => return Ok(reply),
+                    Err(error) => Error { detail: format!("{method} /v2/{path}: {}", error.detail), ..error },
+                };
+                let pause = asked_pause.unwrap_or_default().max(self.backoff(attempt));
+                let is_transient =
+                    error.cause == Cause::Unsent || error.is_ambiguous() && repeat == Repeat::Safe;
+                tracing::debug!("{}", error.detail);
+                if error.has_status(429) && pause > LONGEST_PAUSE {
+                    let detail =
+                        format!("{} Try again in {} minutes.", error.detail, pause.as_secs().div_ceil(60));
+                    return Err(Error { detail, ..error });
+                } else if error.has_status(429) && attempt < self.settings.retries.max(RATE_LIMITED_RETRIES) {
+                    self.transport.limiter.pause(pause);
+                } else if is_transient && attempt < self.settings.retries {
+                    tokio::time::sleep(pause.min(self.settings.longest_backoff)).await;
+                } else {
+                    return Err(error);
                 }
-                Err(error) => (Err(transport_error(&error)), None),
-            };
-            let error = match outcome {
-                Ok(reply) => return Ok(reply),
-                Err(error) => Error { detail: format!("{method} /v2/{path}: {}", error.detail), ..error },
-            };
-            let pause = asked_pause.unwrap_or_default().max(self.backoff(attempt));
-            let is_transient = error.cause == Cause::Unsent || error.is_ambiguous() && repeat == Repeat::Safe;
-            tracing::debug!("{}", error.detail);
-            if error.has_status(429) && pause > LONGEST_PAUSE {
-                let detail =
-                    format!("{} Try again in {} minutes.", error.detail, pause.as_secs().div_ceil(60));
-                return Err(Error { detail, ..error });
-            } else if error.has_status(429) && attempt < self.settings.retries.max(RATE_LIMITED_RETRIES) {
-                self.transport.limiter.pause(pause);
-            } else if is_transient && attempt < self.settings.retries {
-                tokio::time::sleep(pause.min(self.settings.longest_backoff)).await;
-            } else {
-                return Err(error);
+                attempt += 1;
             }
-            attempt += 1;
-        }
+        })
     }
 
     fn backoff(&self, attempt: u32) -> Duration {

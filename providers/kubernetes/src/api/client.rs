@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use futures::future::BoxFuture;
 use groundplan_kubeconfig::{Connection, explain};
 use http::Method;
 use http::header::{ACCEPT, CONTENT_TYPE, RETRY_AFTER, USER_AGENT, WARNING};
@@ -63,28 +64,31 @@ impl Client {
     }
 
     /// Repeating a write is safe, because each one names the version of the object that it expects.
-    pub async fn send(&self, call: &Call) -> Result<Reply, Failure> {
-        let (mut uncertain, mut retries) = (false, 0);
-        loop {
-            let setback = match self.attempt(call).await {
-                Ok(reply) => return Ok(reply),
-                Err(setback) => setback,
-            };
-            let Setback { failure, retry_after, timed_out } = setback;
-            uncertain |= failure.uncertain;
-            let allowed = match failure.code {
-                429 => RETRIES_WHEN_THROTTLED,
-                0 | 502..=504 if call.patient && !timed_out && failure.reason != "Credentials" => RETRIES,
-                _ => 0,
-            };
-            if retries >= allowed {
-                return Err(Failure { uncertain, ..failure });
+    pub fn send<'a>(&'a self, call: &'a Call) -> BoxFuture<'a, Result<Reply, Failure>> {
+        Box::pin(async move {
+            let (mut uncertain, mut retries) = (false, 0);
+            loop {
+                let setback = match self.attempt(call).await {
+                    Ok(reply) => return Ok(reply),
+                    Err(setback) => setback,
+                };
+                let Setback { failure, retry_after, timed_out } = setback;
+                uncertain |= failure.uncertain;
+                let allowed = match failure.code {
+                    429 => RETRIES_WHEN_THROTTLED,
+                    0 | 502..=504 if call.patient && !timed_out && failure.reason != "Credentials" => RETRIES,
+                    _ => 0,
+                };
+                if retries >= allowed {
+                    return Err(Failure { uncertain, ..failure });
+                }
+                let backoff =
+                    Duration::from_millis(200 << retries.min(5)).mul_f64(0.75 + fastrand::f64() / 2.0);
+                tracing::debug!(path = call.path, code = failure.code, "retrying");
+                tokio::time::sleep(retry_after.unwrap_or(backoff).min(LONGEST_PAUSE)).await;
+                retries += 1;
             }
-            let backoff = Duration::from_millis(200 << retries.min(5)).mul_f64(0.75 + fastrand::f64() / 2.0);
-            tracing::debug!(path = call.path, code = failure.code, "retrying");
-            tokio::time::sleep(retry_after.unwrap_or(backoff).min(LONGEST_PAUSE)).await;
-            retries += 1;
-        }
+        })
     }
 
     async fn attempt(&self, call: &Call) -> Result<Reply, Setback> {
