@@ -4,8 +4,8 @@ mod builtin;
 mod ci;
 mod cli;
 mod configuration;
-mod fleets;
 mod digitalocean;
+mod fleets;
 pub mod harness;
 #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
 mod import;

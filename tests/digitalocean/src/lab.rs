@@ -8,11 +8,13 @@ use groundplan_lab::{Host, HostSpec, Lab};
 use crate::Simulator;
 use crate::hooks::{Addresses, Balancer, Machine, Machines};
 
+type Equip = dyn Fn(&Machine, HostSpec) -> HostSpec + Send + Sync;
+
 pub struct LabMachines {
     lab: Lab,
     hosts: Mutex<HashMap<u64, Arc<Host>>>,
     balancers: Mutex<HashMap<String, groundplan_lab::Balancer>>,
-    equip: Box<dyn Fn(&Machine, HostSpec) -> HostSpec + Send + Sync>,
+    equip: Box<Equip>,
 }
 
 impl Simulator {

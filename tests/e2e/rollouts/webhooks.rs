@@ -19,6 +19,7 @@ fn serve(port: u16) {
     let certificate = Cluster::shared().ca_file();
     let chain = CertificateDer::pem_file_iter(certificate).unwrap().map(Result::unwrap).collect();
     let key = PrivateKeyDer::from_pem_file(certificate.with_extension("key")).unwrap();
+    #[expect(deprecated, reason = "it lacks post-quantum key exchange, and the alternative needs cmake")]
     let builder =
         rustls::ServerConfig::builder_with_provider(Arc::new(rustls::crypto::ring::default_provider()));
     let builder = builder.with_safe_default_protocol_versions().unwrap().with_no_client_auth();

@@ -7,7 +7,7 @@ use groundplan_sdk::Value;
 
 use super::readiness::Readiness;
 use super::trouble::{self, Trouble};
-use super::{built_in, is_outdated, pods, report, text};
+use super::{built_in, count, is_outdated, pods, report, text};
 use crate::api::{Cluster, Feed};
 use crate::manifest::reference::Kind;
 use crate::tree::Tree;
@@ -16,6 +16,8 @@ use crate::tree::Tree;
 const BETWEEN_LOOKS: Duration = Duration::from_secs(1);
 /// A container that crashes looks well for a moment after each restart.
 const RECOVERY: Duration = Duration::from_secs(5);
+/// A container without a probe is ready as soon as it starts, even if it is about to crash.
+const PROBATION: Duration = Duration::from_secs(3);
 /// The events by which the cluster autoscaler and Karpenter announce a node for a pod.
 const NODE_IS_COMING: [&str; 2] = ["TriggeredScaleUp", "Nominated"];
 
@@ -28,12 +30,14 @@ pub struct Inspector<'a> {
     troubles: Vec<Trouble>,
     /// When each subject was first and last seen in trouble.
     spells: HashMap<String, (Instant, Instant)>,
+    /// Since when the object has been ready with this many restarts of its containers.
+    steady: Option<(Instant, i64)>,
 }
 
 impl<'a> Inspector<'a> {
     pub fn new(cluster: &'a Cluster, limit: Duration) -> Self {
         let (feeds, spells) = (HashMap::new(), HashMap::new());
-        Self { cluster, limit, feeds, last_look: Instant::now(), troubles: Vec::new(), spells }
+        Self { cluster, limit, feeds, last_look: Instant::now(), troubles: Vec::new(), spells, steady: None }
     }
 
     /// The first of the present troubles.
@@ -41,13 +45,25 @@ impl<'a> Inspector<'a> {
         self.troubles.first().map(|trouble| &*trouble.text)
     }
 
-    /// Whether it is too soon after a trouble to believe that the object is ready.
-    pub fn is_recovering(&self) -> bool {
-        self.spells.values().any(|(_, last)| last.elapsed() < RECOVERY)
+    /// Whether an object that says it is ready can be believed yet.
+    pub async fn confirms(&mut self, object: &Value) -> bool {
+        if !pods::keeps_running(object) {
+            return true;
+        }
+        if pods::could_hide_a_crash(object) {
+            let pods = self.family(object).await.map(|(_, pods)| pods).unwrap_or_default();
+            let restarts =
+                pods.iter().flat_map(trouble::containers).map(|it| count(it, "restartCount")).sum();
+            let steady = self.steady.filter(|(_, before)| *before == restarts);
+            self.steady = steady.or(Some((Instant::now(), restarts)));
+        }
+        self.steady.is_none_or(|(since, _)| since.elapsed() >= PROBATION)
+            && self.spells.values().all(|(_, last)| last.elapsed() >= RECOVERY)
     }
 
     /// Answers with a trouble that has gone on for too long.
     pub async fn look(&mut self, object: &Value, readiness: &Readiness) -> Option<String> {
+        self.steady = None;
         if self.last_look.elapsed() < BETWEEN_LOOKS {
             return None;
         }
@@ -72,25 +88,23 @@ impl<'a> Inspector<'a> {
         None
     }
 
-    async fn of_pods(&mut self, object: &Value) -> Vec<Trouble> {
-        let has_pods = Kind::of(object).is_some_and(|(kind, _)| kind.pod_spec().is_some());
-        if !has_pods || object.get("status").is_some_and(|status| is_outdated(object, status)) {
-            return Vec::new();
-        }
-        let (owner, pods) = match built_in(object) {
-            "Pod" => (object.clone(), vec![object.clone()]),
-            kind => {
-                let owner = match kind {
-                    "Deployment" => {
-                        self.read("ReplicaSet", object, |sets| pods::current_set(object, sets).cloned()).await
-                    }
-                    _ => Some(object.clone()),
-                };
-                let Some(owner) = owner else { return Vec::new() };
-                let pods = self.read("Pod", object, |all| pods::of(&owner, all)).await;
-                (owner, pods)
+    /// The pods that hold up the object, and their owner.
+    async fn family(&mut self, object: &Value) -> Option<(Value, Vec<Value>)> {
+        Kind::of(object)?.0.pod_spec()?;
+        let owner = match built_in(object) {
+            _ if object.get("status").is_some_and(|status| is_outdated(object, status)) => return None,
+            "Pod" => return Some((object.clone(), vec![object.clone()])),
+            "Deployment" => {
+                self.read("ReplicaSet", object, |sets| pods::current_set(object, sets).cloned()).await?
             }
+            _ => object.clone(),
         };
+        let pods = self.read("Pod", object, |all| pods::of(&owner, all)).await;
+        Some((owner, pods))
+    }
+
+    async fn of_pods(&mut self, object: &Value) -> Vec<Trouble> {
+        let Some((owner, pods)) = self.family(object).await else { return Vec::new() };
         let is_relevant = |event: &&Value| matches!(text(event, "reason"), "FailedCreate" | "FailedMount");
         let warnings: Vec<Value> =
             self.read("Event", object, |all| all.filter(is_relevant).cloned().collect()).await;

@@ -39,6 +39,26 @@ pub fn of<'a>(owner: &Value, pods: impl Iterator<Item = &'a Value>) -> Vec<Value
     found.into_iter().cloned().collect()
 }
 
+/// Whether the object has pods that are running, and are meant to go on.
+pub fn keeps_running(object: &Value) -> bool {
+    match built_in(object) {
+        "Pod" => text(object, "status.phase") == "Running",
+        "DaemonSet" => count(object, "status.numberReady") > 0,
+        "Deployment" | "ReplicaSet" | "ReplicationController" | "StatefulSet" => {
+            count(object, "status.readyReplicas") > 0
+        }
+        _ => false,
+    }
+}
+
+/// Whether nothing in the workload tells a container that works from one that has only just started.
+pub fn could_hide_a_crash(workload: &Value) -> bool {
+    let pod = workload.dig("spec.template.spec").or(workload.get("spec")).unwrap_or(&Value::NULL);
+    let is_probed =
+        |container: &Value| container.get("readinessProbe").or(container.get("startupProbe")).is_some();
+    count(workload, "spec.minReadySeconds") == 0 && !pod.items("containers").iter().all(is_probed)
+}
+
 /// A StatefulSet replaces a pod only once it is ready, so a broken one outlasts the fix.
 pub fn blocks_its_successor(owner: &Value, pod: &Value) -> bool {
     built_in(owner) == "StatefulSet"

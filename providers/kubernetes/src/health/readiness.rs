@@ -156,9 +156,11 @@ fn job(object: &Value) -> Readiness {
         Some(failure) => Failed(because("it has failed", failure)),
         None if holding(object, "Complete", "True").is_some() || object.is_true("spec.suspend") => Ready,
         None => {
-            let [active, succeeded, failed] =
-                ["status.active", "status.succeeded", "status.failed"].map(|field| count(object, field));
-            Pending(format!("it to complete: {active} active, {succeeded} succeeded, {failed} failed"))
+            let counts =
+                ["succeeded", "failed"].map(|state| (count(object, &format!("status.{state}")), state));
+            let ended =
+                counts.iter().filter(|(pods, _)| *pods > 0).map(|(pods, state)| format!(", {pods} {state}"));
+            Pending(format!("it to complete{}", ended.collect::<String>()))
         }
     }
 }

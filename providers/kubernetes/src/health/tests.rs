@@ -243,6 +243,21 @@ fn a_refusal_to_create_pods_is_over_once_one_has_been_created() {
 }
 
 #[test]
+fn only_running_pods_that_nothing_probes_are_put_on_probation() {
+    let is_doubted = |kind: &str, spec: &str, container: &str, status: &str| {
+        let workload =
+            object(kind, &format!("template: {{spec: {{containers: [{{{container}}}]}}}}, {spec}"), status);
+        pods::keeps_running(&workload) && pods::could_hide_a_crash(&workload)
+    };
+    let (kind, running) = ("apps/v1 Deployment", "readyReplicas: 1");
+    assert!(is_doubted(kind, "", "", running));
+    assert!(!is_doubted(kind, "", "readinessProbe: {}", running));
+    assert!(!is_doubted(kind, "minReadySeconds: 5", "", running));
+    assert!(!is_doubted(kind, "", "", ""));
+    assert!(!is_doubted("batch/v1 Job", "", "", "succeeded: 1"));
+}
+
+#[test]
 fn only_pods_of_the_current_revision_count() {
     let set = yaml(
         "{apiVersion: apps/v1, kind: DaemonSet, metadata: {uid: a, annotations: {deprecated.daemonset.template.generation: '2'}}}",

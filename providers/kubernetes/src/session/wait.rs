@@ -194,7 +194,6 @@ pub async fn follow(
 ) -> Outcome {
     let mut inspector = Inspector::new(tracker.cluster, stuck_after);
     let mut expectation = expectation(tracker.cluster, tracker.reference, &tracker.object).await;
-    let runs_once = tracker.reference.kind.built_in() == "Job";
     loop {
         if expectation == Expectation::Conditions && patience.elapsed() > FIRST_STATUS.min(patience.limit / 2)
         {
@@ -202,7 +201,9 @@ pub async fn follow(
         }
         let readiness = demands.judge(&tracker.object, expectation);
         let state = match &readiness {
-            Readiness::Ready if runs_once || !inspector.is_recovering() => return Outcome::Ready,
+            Readiness::Ready if !demands.follows_rule || inspector.confirms(&tracker.object).await => {
+                return Outcome::Ready;
+            }
             Readiness::Failed(why) => return Outcome::Hopeless(why.clone()),
             _ if tracker.is_gone => return Outcome::Hopeless("it has been deleted".to_owned()),
             Readiness::Ready => "waiting to see that it stays ready".to_owned(),
