@@ -4,7 +4,7 @@
 use std::sync::Arc;
 
 use futures::future::join_all;
-use groundplan_sdk::provider::{Briefing, Recorded, RecoverRequest, Session};
+use groundplan_sdk::provider::{RecoverRequest, Session};
 use groundplan_sdk::{Address, Diagnostic, Diagnostics, Result};
 use groundplan_state::{Edit, Entry, Intent, IntentKind, Record, State, Status};
 
@@ -44,15 +44,6 @@ pub(crate) fn provider_of<'a>(state: &'a State, intent: &'a Intent) -> Option<&'
 }
 
 impl Recovery<'_> {
-    pub fn brief(&self, state: &State, wanted: impl Fn(&Address) -> bool, skips_unreachable: bool) {
-        let records = state.records.iter().map(|(address, record)| Recorded {
-            type_name: &address.type_name,
-            object: &record.object,
-            is_selected: record.provider == self.provider && wanted(address),
-        });
-        self.session.brief(&Briefing { records: records.collect(), skips_unreachable });
-    }
-
     /// Settles this provider's share of `state`, as far as `wanted` selects it.
     pub async fn settle(&self, state: &mut State, wanted: impl Fn(&Address) -> bool) -> Result<Vec<Settled>> {
         let mut errors = Diagnostics::new();

@@ -7,9 +7,10 @@ use async_trait::async_trait;
 use futures::future::{BoxFuture, join_all};
 use groundplan_config::{Evaluator, ItemId, ItemKind};
 use groundplan_sdk::provider::{
-    Connections, ExpandRequest, Expansion, ReadRequest, Reading, Session, Surroundings,
+    Briefing, Connections, ExpandRequest, Expansion, ReadRequest, Reading, Recorded, Session, Surroundings,
 };
-use groundplan_sdk::{Diagnostic, Result, Value, redact};
+use groundplan_sdk::{Address, Diagnostic, Result, Value, redact};
+use groundplan_state::State;
 
 use crate::project::Project;
 use crate::vault::Vault;
@@ -26,11 +27,7 @@ struct Resolver(Weak<ByBlock>);
 #[async_trait]
 impl Connections for Resolver {
     async fn resolve(&self, reference: &Value) -> Result<Value> {
-        let provider = reference.get("provider").and_then(Value::as_str).unwrap_or_default();
-        let settings =
-            Sessions(self.0.upgrade().unwrap_or_default()).get(provider)?.resolve(reference).await?;
-        redact::remember_secrets_in(&settings);
-        Ok(settings)
+        Sessions(self.0.upgrade().unwrap_or_default()).resolve(reference).await
     }
 }
 
@@ -59,6 +56,30 @@ impl Sessions {
             )?;
         self.0.write().unwrap_or_else(PoisonError::into_inner).insert(block.name.clone(), session);
         Ok(settings.is_wholly_known())
+    }
+
+    /// Shows a new session the state. It may read ahead those of its own objects that are `wanted`.
+    pub fn brief(
+        &self,
+        provider: &str,
+        state: &State,
+        wanted: impl Fn(&Address) -> bool,
+        skips_unreachable: bool,
+    ) {
+        let Ok(session) = self.get(provider) else { return };
+        let records = state.records.iter().map(|(address, record)| Recorded {
+            type_name: &address.type_name,
+            object: &record.object,
+            is_selected: record.provider == provider && wanted(address),
+        });
+        session.brief(&Briefing { records: records.collect(), skips_unreachable });
+    }
+
+    pub async fn resolve(&self, reference: &Value) -> Result<Value> {
+        let provider = reference.get("provider").and_then(Value::as_str).unwrap_or_default();
+        let settings = self.get(provider)?.resolve(reference).await?;
+        redact::remember_secrets_in(&settings);
+        Ok(settings)
     }
 
     pub fn get(&self, provider: &str) -> Result<Arc<dyn Session>> {

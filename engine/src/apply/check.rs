@@ -58,7 +58,6 @@ pub(super) async fn check(
     for provider in providers.keys() {
         let session = &*replay.sessions.get(provider)?;
         let recovery = Recovery { providers: &project.providers, provider, session, vault: state_vault };
-        recovery.brief(&before, |address| touched.contains(address), false);
         opening.extend(recovery.settle(&mut before, is_ours).await?.iter().map(|settled| settled.entry()));
     }
     let readings = read_again(project, proposal, &before, &replay.sessions).await?;
@@ -80,8 +79,9 @@ pub(super) async fn check(
     opening.splice(..0, super::imports::entry(proposal, state_vault));
 
     let sessions = Sessions::default();
-    for (item, _) in project.provider_items().filter(|(item, _)| replay.is_needed(*item)) {
+    for (item, name) in project.provider_items().filter(|(item, _)| replay.is_needed(*item)) {
         sessions.configure(project, &replay.evaluator, item, vault)?;
+        sessions.brief(name, &after, |_| false, false);
     }
     Ok(Checked { before, opening, after, readings, sessions, pending })
 }
@@ -120,7 +120,7 @@ fn secret_outputs<'a>(project: &'a Project, plan: &'a Plan) -> impl Iterator<Ite
         .map(|(id, _)| id)
 }
 
-fn touched(work: &Work) -> HashSet<&Address> {
+pub(super) fn touched(work: &Work) -> HashSet<&Address> {
     let stored =
         work.expectations.iter().filter_map(|expectation| expectation.record.as_ref().map(|it| &it.0));
     let refreshed = work.refreshes.iter().map(|refresh| &refresh.stored_at);

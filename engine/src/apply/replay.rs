@@ -124,6 +124,9 @@ impl<'a> Replay<'a> {
             ItemKind::Provider(_) => {
                 if !self.is_applying || self.proposal.work.late_providers.contains(&item) {
                     self.sessions.configure(self.project, &self.evaluator, item, self.vault)?;
+                    let touched = super::check::touched(&self.proposal.work);
+                    let is_read = |address: &Address| !self.is_applying && touched.contains(address);
+                    self.sessions.brief(&self.project.config.items[item].name, state, is_read, false);
                 }
             }
             ItemKind::Resource(resource) if self.evaluated[item] => {

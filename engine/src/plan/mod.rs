@@ -79,7 +79,8 @@ impl Project {
         planner.state.intents.clear();
         planner.walk().await;
         let diagnostics = self.config.hide_secrets(planner.diagnostics);
-        Inspection { project: self, evaluator: planner.evaluator, vault: planner.vault, diagnostics }
+        let Planner { evaluator, vault, sessions, .. } = planner;
+        Inspection { project: self, evaluator, vault, sessions, diagnostics }
     }
 }
 
@@ -87,6 +88,7 @@ pub struct Inspection<'a> {
     project: &'a Project,
     evaluator: Evaluator<'a>,
     vault: Vault,
+    sessions: Sessions,
     /// What could not be evaluated. The rest can still be used.
     pub diagnostics: Diagnostics,
 }
@@ -107,6 +109,11 @@ impl Inspection<'_> {
                 .into());
         };
         Ok(self.vault.unseal(&self.evaluator.provider_config(item, self.project.files.current())?))
+    }
+
+    /// The settings and credentials behind a reference, such as a cluster. A tunnel in them lasts as long as this.
+    pub async fn resolve(&self, reference: &Value) -> Result<Value> {
+        self.sessions.resolve(reference).await
     }
 
     /// A value from state with its secrets put back, if all of them could be worked out again.
@@ -288,7 +295,12 @@ impl<'a> Planner<'a> {
         let provider = &self.project.config.items[item].name;
         let session = &*self.sessions.get(provider)?;
         let recovery = Recovery { providers: &self.project.providers, provider, session, vault: &self.vault };
-        recovery.brief(&self.state, |address| self.selection.has(address), self.options.skip_unreachable);
+        self.sessions.brief(
+            provider,
+            &self.state,
+            |address| self.selection.has(address),
+            self.options.skip_unreachable,
+        );
         let settled = recovery.settle(&mut self.state, |address| self.selection.has(address)).await?;
         let interrupted = settled.iter().filter(|each| each.operation.is_some()).count();
         if interrupted > 0 {

@@ -66,9 +66,28 @@ impl Planner<'_> {
             let container = self.ledger.slots[*slot].record.container.as_ref();
             container.is_some_and(|it| gone.contains(it) || self.renewed.contains(it))
         });
-        lost.into_iter().for_each(|slot| self.forget(slot, Reason::Container));
+        let earlier = std::mem::take(&mut self.diagnostics);
         self.read_records(standing.clone()).await;
-        standing
+        let failures = std::mem::replace(&mut self.diagnostics, earlier);
+        let (read, silent): (Vec<SlotId>, Vec<SlotId>) = (self.reached(standing).into_iter())
+            .partition(|slot| self.options.skip_refresh || self.readings.contains_key(slot));
+        if let Some(failure) = failures.0.first() {
+            self.warn_of_leftovers(&silent, failure);
+        }
+        lost.into_iter().chain(silent).for_each(|slot| self.forget(slot, Reason::Container));
+        read
+    }
+
+    /// A broken cluster must still be able to go.
+    fn warn_of_leftovers(&mut self, slots: &[SlotId], failure: &Diagnostic) {
+        let lines: String =
+            slots.iter().map(|slot| format!("\n  {}", self.ledger.slots[*slot].address)).collect();
+        let detail = format!(
+            "These cannot be deleted before what they live in, so what they made outside it, such as a load \
+             balancer or a volume, may stay:{lines}\n{}: {}",
+            failure.summary, failure.detail
+        );
+        self.diagnostics.push(Diagnostic::warning("Something may be left behind", detail));
     }
 
     /// Reads the objects of the records that have not been read yet.
