@@ -48,6 +48,7 @@ enum Command {
     Import(commands::import::ImportArgs),
     Output(commands::output::OutputArgs),
     Exec(commands::exec::ExecArgs),
+    Kubeconfig(commands::kubeconfig::KubeconfigArgs),
     Status(commands::status::StatusArgs),
     #[command(subcommand)]
     State(commands::state::StateCommand),
@@ -107,6 +108,7 @@ async fn dispatch(cli: Cli, terminal: &Terminal) -> Result<ExitCode> {
         Command::Import(args) => commands::import::run(args, terminal).await,
         Command::Output(args) => commands::output::run(args, terminal).await,
         Command::Exec(args) => commands::exec::run(args, terminal).await,
+        Command::Kubeconfig(args) => commands::kubeconfig::run(args, terminal).await,
         Command::Status(args) => commands::status::run(args, terminal).await,
         Command::State(command) => commands::state::run(command, terminal).await,
         Command::Workspace(command) => commands::workspace::run(command, terminal).await,

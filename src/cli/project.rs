@@ -13,8 +13,8 @@ use super::terminal::Terminal;
 pub fn providers() -> Providers {
     let mut providers = groundplan_builtin::providers();
     providers.extend([groundplan_kubernetes::provider(), crate::remote_state::provider()]);
-    providers.push(groundplan_ssh::provider());
     providers.push(groundplan_digitalocean::provider());
+    providers.push(groundplan_kubeadm::within(groundplan_ssh::provider()));
     Providers(providers)
 }
 

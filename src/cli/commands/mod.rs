@@ -7,6 +7,7 @@ pub mod force_unlock;
 pub mod graph;
 pub mod import;
 pub mod init;
+pub mod kubeconfig;
 pub mod output;
 pub mod plan;
 pub mod show;
