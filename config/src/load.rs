@@ -20,7 +20,7 @@ pub struct Load<'a> {
 
 /// Loads the root module at `.` and all that it calls, and reports every static error at once.
 pub fn load(load: &Load) -> Result<Config> {
-    build(&Disk(load.files), load.schemas, Gaps::default(), &[])
+    build(&Disk(load.files), load.schemas, Gaps::default())
 }
 
 /// Reads only the `terraform` and `groundplan` blocks, so that state commands work while the rest is broken.
@@ -28,20 +28,14 @@ pub fn load_settings(files: &dyn Files) -> Result<Settings> {
     Ok(settings::load(&Disk(files))?.0)
 }
 
-/// `order` is the one that the items had when the sources were saved, or empty.
-pub(crate) fn build(
-    sources: &dyn Sources,
-    schemas: &[&ProviderSchema],
-    gaps: Gaps,
-    order: &[usize],
-) -> Result<Config> {
+pub(crate) fn build(sources: &dyn Sources, schemas: &[&ProviderSchema], gaps: Gaps) -> Result<Config> {
     let catalog = Catalog::new(schemas);
     let config = Config { gaps, ..Config::default() };
     let mut tree =
         Tree { sources, catalog: &catalog, findings: Findings::default(), read: HashMap::new(), config };
     tree.grow()?;
     let Tree { mut config, mut findings, .. } = tree;
-    link::link(&mut config, &catalog, order, &mut findings);
+    link::link(&mut config, &catalog, &mut findings);
     moves::collect(&mut config, &mut findings);
     config.settings = config.root().settings.clone();
     config.overridden = findings.overridden;

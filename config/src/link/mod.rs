@@ -19,7 +19,7 @@ use crate::section::Findings;
 use crate::{Config, Item, ItemId, ItemKind, ProviderBlock, Resource, ValueKind};
 
 /// Fills `config.items` from `config.nodes`.
-pub fn link(config: &mut Config, catalog: &Catalog, order: &[usize], findings: &mut Findings) {
+pub fn link(config: &mut Config, catalog: &Catalog, findings: &mut Findings) {
     let mut providers = Providers::default();
     for node in 0..config.nodes.len() {
         let mut scope = Declarer { config, node, call: None, members: Vec::new() };
@@ -37,7 +37,7 @@ pub fn link(config: &mut Config, catalog: &Catalog, order: &[usize], findings: &
         config.items[item].after.extend(after);
     }
     order::wait_for_validations(config);
-    order::sort(config, order, findings);
+    order::sort(config, findings);
 }
 
 /// Last, since they name resources in any module.

@@ -33,12 +33,12 @@ pub fn wait_for_validations(config: &mut Config) {
     }
 }
 
-/// Sorts the items, keeping to `preferred` as far as the edges allow, and reports cycles.
-pub fn sort(config: &mut Config, preferred: &[usize], findings: &mut Findings) {
+/// Sorts the items, and reports cycles.
+pub fn sort(config: &mut Config, findings: &mut Findings) {
     let count = config.items.len();
     let mut search =
         Search { items: &config.items, marks: vec![Mark::New; count], sorted: Vec::new(), cycles: 0 };
-    for start in preferred.iter().copied().filter(|start| *start < count).chain(0..count) {
+    for start in 0..count {
         search.visit(start, findings);
     }
     let mut position = vec![0; count];

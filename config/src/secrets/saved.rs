@@ -23,8 +23,6 @@ pub struct SavedSources {
     directories: BTreeMap<String, Vec<SavedFile>>,
     /// The git modules. One is fetched again only if a cut must be filled from it.
     repositories: BTreeSet<Repository>,
-    /// The order of the items, so that their ids are the same after loading.
-    order: Vec<usize>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -68,8 +66,7 @@ impl Config {
                 .entry(module.directory.to_string())
                 .or_insert_with(|| module.files.iter().map(save).collect());
         }
-        let order = self.items.iter().map(|item| item.declared).collect();
-        SavedSources { directories, repositories: self.repositories.clone(), order }
+        SavedSources { directories, repositories: self.repositories.clone() }
     }
 }
 
@@ -227,16 +224,10 @@ impl Sources for Restored {
 
 impl SavedSources {
     /// Loads the saved text, with each cut taken from today's files. A cut that is missing or differs does not
-    /// fail the load: evaluating it does. Item ids are as they were.
+    /// fail the load: evaluating it does.
     pub fn load(&self, load: &Load, digest: Digester) -> Result<Config> {
         let (restored, gaps) = self.restore(self.directories.keys(), load.files, Some(digest));
-        let config = crate::load::build(&restored, load.schemas, gaps, &self.order)?;
-        if !config.items.iter().map(|item| item.declared).eq(self.order.iter().copied()) {
-            let detail = "A provider's credentials now come from something else than when the plan was made, or \
-                          the plan is from another release. Make a new plan.";
-            return Err(Diagnostic::error("Configuration changed since the plan", detail).into());
-        }
-        Ok(config)
+        crate::load::build(&restored, load.schemas, gaps)
     }
 
     /// The saved settings, with today's credentials. It needs no digest, whose key is in the state they open.

@@ -33,8 +33,8 @@ fn an_interrupted_state_is_finished_as_its_saved_plan_says_in_clear_and_encrypte
         assert_shows_the_killed_run(&project);
         project.run(&["show", "finish.plan"]).success().says("1 to add, 1 to change, 1 to destroy");
         let plan = project.run(&["show", "-json", "finish.plan"]).success().json();
-        let apply = project.run(&["apply", "-expect-digest", plan["digest"].as_str().unwrap()]);
-        apply.success().says("1 added, 1 changed, 1 destroyed");
+        project.plan().says(plan["digest"].as_str().unwrap());
+        project.run(&["apply", "finish.plan"]).success().says("1 added, 1 changed, 1 destroyed");
         project.assert_in_sync();
         assert_eq!(project.run(&["output", "-raw", "largest"]).success().stdout, "9007199254740993");
     }
