@@ -1,5 +1,6 @@
 //! Waiting, deleting and node jobs. Here the tests play the controllers; in `cluster`, pods really run.
 
+mod cluster;
 mod deletion;
 mod waiting;
 mod webhooks;
