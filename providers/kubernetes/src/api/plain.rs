@@ -2,10 +2,12 @@
 
 use std::fmt::Write;
 
+use groundplan_sdk::Value;
 use http::Method;
 use serde_json::Value as Json;
 
 use super::{Call, Cluster, Failure, Raw, Resource, Snapshot, escape};
+use crate::manifest::reference::Kind;
 
 const PAGE: usize = 500;
 
@@ -27,6 +29,18 @@ impl Cluster {
     pub async fn merge_patch(&self, path: String, patch: &Json) -> Result<Json, Failure> {
         let call = Call::with_body(Method::PATCH, path, patch);
         self.json(Call { content_type: "application/merge-patch+json", ..call }).await
+    }
+
+    /// Every object of a built-in kind that the label and the field selector match.
+    pub async fn query(
+        &self,
+        kind: &Kind,
+        namespace: Option<&str>,
+        selectors: [&str; 2],
+    ) -> Result<Vec<Value>, Failure> {
+        let Some(resource) = self.resolve(kind, "v1").await? else { return Ok(Vec::new()) };
+        let found = self.select(&resource, namespace, selectors, usize::MAX).await?;
+        Ok(found.into_iter().map(|object| object.whole).collect())
     }
 
     /// The objects that both selectors match, page by page until there are `limit`. An empty selector matches all.

@@ -13,7 +13,7 @@ use tokio::task::AbortHandle;
 use tokio::time::{sleep, timeout};
 
 use super::memo::Memo;
-use super::{Call, Cluster, Failure, Raw, Resource, escape, lock};
+use super::{Cluster, Raw, Resource, escape, lock};
 use crate::manifest::reference::{Kind, Reference};
 use crate::tree::Tree;
 
@@ -103,25 +103,6 @@ impl Cluster {
         });
         feeds.insert(path, Arc::downgrade(&task));
         Feed { collection: task.collection.clone(), _task: task }
-    }
-
-    /// The objects of a built-in kind that a query chooses, as they are now.
-    pub async fn query(
-        &self,
-        kind: &Kind,
-        namespace: Option<&str>,
-        query: &str,
-    ) -> Result<Vec<Value>, Failure> {
-        let Some(resource) = self.resolve(kind, "v1").await? else { return Ok(Vec::new()) };
-        let reply =
-            self.client.send(&Call::get(format!("{}?{query}", resource.collection_path(namespace)))).await?;
-        let list: List = serde_json::from_str(&reply.text)
-            .map_err(|_| Failure::other("the answer is not a Kubernetes list"))?;
-        list.items
-            .into_iter()
-            .flatten()
-            .map(|item| Ok(Raw::new(item.get().into(), &resource).parse()?.whole))
-            .collect()
     }
 
     /// The CRD of a kind, if it has one that these credentials may read.

@@ -21,7 +21,7 @@ use serde_json::json;
 pub use tokens::{hand_over, secrets_named_in};
 
 use crate::api::{Call, escape};
-use crate::manifest::normalize::is_namespace;
+use crate::manifest::normalize::{LINEAGE, is_namespace};
 use crate::session::{KubernetesSession, request_failed};
 use crate::tree::{Tree, path};
 use crate::types::{ResourceType, is_same_but_for_cluster};
@@ -183,7 +183,8 @@ impl Session for Tokens {
         let (cluster, spec) = (self.0.cluster().await?, request.spec);
         let private = json!({"cluster": self.0.pin_like(Some(request.planned_private)).await?});
         discovery::ensure(cluster, spec.text("endpoint")).await?;
-        let metadata = json!({"name": secret_name(spec), "annotations": {SETTINGS: settings(spec)}});
+        let annotations = json!({SETTINGS: settings(spec), LINEAGE: request.context.lineage()});
+        let metadata = json!({"name": secret_name(spec), "annotations": annotations});
         let path = secret_of(spec).unwrap_or_default() + "?fieldManager=groundplan&force=true";
         let call = Call::with_body(
             Method::PATCH,

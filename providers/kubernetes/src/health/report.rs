@@ -14,13 +14,13 @@ const LOG_LINES: usize = 20;
 const LOG_BYTES: usize = 256 * 1024;
 const LONGEST_LINE: usize = 400;
 
-async fn list(cluster: &Cluster, kind: &Kind, namespace: Option<&str>, query: &str) -> Vec<Value> {
-    cluster.query(kind, namespace, query).await.unwrap_or_default()
+async fn list(cluster: &Cluster, kind: &Kind, namespace: Option<&str>, selectors: [&str; 2]) -> Vec<Value> {
+    cluster.query(kind, namespace, selectors).await.unwrap_or_default()
 }
 
 pub(super) async fn events(cluster: &Cluster, namespace: Option<&str>, uid: &str) -> Vec<Value> {
-    let query = format!("fieldSelector=involvedObject.uid%3D{}", escape(uid));
-    list(cluster, &Kind::new("", "Event"), namespace.or(Some("default")), &query).await
+    let fields = format!("involvedObject.uid={uid}");
+    list(cluster, &Kind::new("", "Event"), namespace.or(Some("default")), ["", &fields]).await
 }
 
 /// The workload's ReplicaSet if it has one, and the pods that hold it up.
@@ -28,18 +28,18 @@ async fn family(cluster: &Cluster, object: &Value) -> (Option<Value>, Vec<Value>
     let labels = object.dig("spec.selector.matchLabels").and_then(Value::as_fields);
     let labels = labels.into_iter().flat_map(|labels| labels.iter());
     let selector: Vec<String> = labels.map(|(key, value)| format!("{key}={}", text(value, ""))).collect();
-    let query = format!("labelSelector={}", escape(&selector.join(",")));
+    let labels = selector.join(",");
     let namespace = object.text("metadata.namespace");
     let set = match built_in(object) {
         "Pod" => return (None, vec![object.clone()]),
         "Deployment" => {
-            let sets = list(cluster, &Kind::new("apps", "ReplicaSet"), namespace, &query).await;
+            let sets = list(cluster, &Kind::new("apps", "ReplicaSet"), namespace, [&labels, ""]).await;
             pods::current_set(object, sets.iter()).cloned()
         }
         _ if Kind::of(object).is_some_and(|(kind, _)| kind.pod_spec().is_some()) => None,
         _ => return (None, Vec::new()),
     };
-    let all = list(cluster, &Kind::new("", "Pod"), namespace, &query).await;
+    let all = list(cluster, &Kind::new("", "Pod"), namespace, [&labels, ""]).await;
     let pods = pods::of(set.as_ref().unwrap_or(object), all.iter());
     (set, pods)
 }

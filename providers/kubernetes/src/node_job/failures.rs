@@ -7,7 +7,6 @@ use groundplan_sdk::provider::ApplyFailure;
 use super::block::has_labels;
 use super::jobs::{Jobs, node_of, outcome_of};
 use super::record::{Progress, list_names};
-use crate::api::escape;
 use crate::health::readiness::Readiness;
 use crate::health::report;
 use crate::manifest::reference::Kind;
@@ -56,11 +55,14 @@ async fn explain(jobs: &Jobs<'_>, node: &str, job: Option<&Value>) -> String {
 }
 
 async fn other_logs(jobs: &Jobs<'_>, node: &str) -> String {
-    let (mut logs, query) = (String::new(), format!("fieldSelector=spec.nodeName%3D{}", escape(node)));
+    let (mut logs, fields) = (String::new(), format!("spec.nodeName={node}"));
     for source in jobs.block.0.items("logs_from") {
         let namespace = source.text("namespace").unwrap_or(jobs.block.namespace());
-        let pods =
-            jobs.cluster.query(&Kind::new("", "Pod"), Some(namespace), &query).await.unwrap_or_default();
+        let pods = jobs
+            .cluster
+            .query(&Kind::new("", "Pod"), Some(namespace), ["", &fields])
+            .await
+            .unwrap_or_default();
         let chosen = pods.iter().filter(|pod| has_labels(pod.dig("metadata.labels"), source.get("labels")));
         for pod in chosen.take(OTHER_PODS_SHOWN) {
             logs += &report::logs(jobs.cluster, pod).await;

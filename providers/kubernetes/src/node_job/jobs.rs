@@ -10,7 +10,7 @@ use serde_json::json;
 
 use super::block::{Block, INPUTS, LABEL};
 use super::record::Node;
-use crate::api::{Call, Cluster, Failure, Raw, Resource, Snapshot, escape};
+use crate::api::{Call, Cluster, Failure, Raw, Resource, Snapshot};
 use crate::health::readiness::{self, Expectation, Readiness};
 use crate::manifest::normalize::LINEAGE;
 use crate::manifest::reference::{Kind, Reference};
@@ -63,8 +63,8 @@ impl<'a> Jobs<'a> {
     }
 
     pub async fn all(&self) -> Result<Vec<Value>, Diagnostic> {
-        let query = format!("labelSelector={}", escape(&format!("{LABEL}={}", self.block.name())));
-        let jobs = self.cluster.query(&self.resource.kind, Some(self.block.namespace()), &query).await;
+        let labels = format!("{LABEL}={}", self.block.name());
+        let jobs = self.cluster.query(&self.resource.kind, Some(self.block.namespace()), [&labels, ""]).await;
         let mut jobs = jobs.map_err(|failure| self.failed(&failure))?;
         jobs.retain(|job| job.annotation(LINEAGE) == Some(self.lineage));
         Ok(jobs)

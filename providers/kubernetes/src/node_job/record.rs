@@ -20,7 +20,7 @@ pub struct Node {
 
 /// All of them, by name.
 pub async fn nodes(cluster: &Cluster) -> Result<Vec<Node>, Diagnostic> {
-    let all = cluster.query(&Kind::new("", "Node"), None, "").await;
+    let all = cluster.query(&Kind::new("", "Node"), None, ["", ""]).await;
     let all = all.map_err(|failure| request_failed(cluster, &failure))?;
     let nodes = all.iter().map(|node| Node {
         name: node.text("metadata.name").unwrap_or_default().to_owned(),
