@@ -47,8 +47,12 @@ pub fn refusals(recorded: &Settings, wanted: &Settings) -> Vec<Diagnostic> {
     };
     let [old, new] = [recorded, wanted].map(|it| by_name(it.files("binaries")));
     let is_stale = wanted.is_air_gapped() && recorded.version() != wanted.version() && old == new;
-    let stale =
-        || invalid("air_gapped.binaries", format!("These are still the binaries of {}.", recorded.version()));
+    let stale = || match wanted.version().refusal(&[recorded.version()], &[]) {
+        Some(refusal) => invalid("version", refusal),
+        None => {
+            invalid("air_gapped.binaries", format!("These are still the binaries of {}.", recorded.version()))
+        }
+    };
     changed.chain(switched).map(refusal).chain(is_stale.then(stale)).collect()
 }
 
