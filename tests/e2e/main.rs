@@ -3,9 +3,10 @@
 mod builtin;
 mod ci;
 mod cli;
+mod cluster;
 mod configuration;
-mod fleets;
 mod digitalocean;
+mod fleets;
 pub mod harness;
 #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
 mod import;

@@ -1,0 +1,199 @@
+//! Three control-plane nodes behind a load balancer. `tests/run cluster-long` runs it; CI does not.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use groundplan_lab::{Host, NodeArtifacts, eventually};
+
+use super::stack::{ARGUMENTS, Stack};
+
+const ETCD_MEMBERS: &str = "pki=/etc/kubernetes/pki/etcd; /proc/$(pgrep -x etcd)/root/usr/local/bin/etcdctl \
+    --cacert $pki/ca.crt --cert $pki/peer.crt --key $pki/peer.key member list | cut -d ' ' -f 3 | sort | xargs";
+
+#[test]
+#[ignore = "takes a quarter of an hour"]
+fn a_highly_available_cluster_is_upgraded_repaired_and_rolled() {
+    let (old, new) = (NodeArtifacts::previous(), NodeArtifacts::current());
+    let mut stack = Stack::start(&[old, new.clone()], "");
+    stack.chapter("create");
+    stack.set("control_planes", 3);
+    stack.set("workers", 2);
+    stack.change();
+    stack.log_in();
+    assert_eq!(etcd_members(&stack.machines.host("control-1")), "control-0, control-1, control-2,");
+    stack.assert_no_join_secrets();
+    stack.project.assert_in_sync();
+
+    while_the_shop_is_visited(&mut stack, |stack| upgrades(stack, &new));
+    replaces_a_dead_leader(&stack);
+    while_the_shop_is_visited(&mut stack, rolls_the_workers);
+    while_the_shop_is_visited(&mut stack, resizes_the_workers);
+    stack.chapter("destroy");
+    stack.destroy();
+    stack.chapter("done");
+}
+
+#[test]
+#[ignore = "takes several minutes"]
+fn a_single_control_plane_is_reconfigured_renewed_and_restored() {
+    let version = NodeArtifacts::current();
+    let stack = Stack::start(std::slice::from_ref(&version), "");
+    stack.chapter("create one control plane");
+    stack.change();
+    stack.log_in();
+    reconfigures(&stack);
+    renews_certificates(&stack);
+    restores_as_the_manual_says(&stack);
+    stack.destroy();
+}
+
+#[test]
+#[ignore = "takes several minutes"]
+fn packages_install_and_upgrade_a_cluster() {
+    super::packages::installs_and_upgrades();
+}
+
+fn etcd_members(host: &Host) -> String {
+    host.run(ETCD_MEMBERS).success().stdout.trim().to_owned()
+}
+
+fn while_the_shop_is_visited(stack: &mut Stack, change: impl FnOnce(&mut Stack)) {
+    struct Ending<'a>(&'a AtomicBool);
+    impl Drop for Ending<'_> {
+        fn drop(&mut self) {
+            self.0.store(true, Ordering::Relaxed);
+        }
+    }
+    stack.assert_shop_is_open("control-1");
+    let (lab, address, has_ended) =
+        (stack.lab.clone(), stack.machines.host("control-1").address(), AtomicBool::new(false));
+    let visits = std::thread::scope(|scope| {
+        let visitor = scope.spawn(|| {
+            let visits = std::iter::from_fn(|| {
+                std::thread::sleep(Duration::from_millis(500));
+                (!has_ended.load(Ordering::Relaxed)).then(|| Stack::visit(&lab, &address))
+            });
+            visits.collect::<Vec<_>>()
+        });
+        let ending = Ending(&has_ended);
+        change(stack);
+        drop(ending);
+        visitor.join().unwrap()
+    });
+    let failed: Vec<_> = visits.iter().filter(|visit| !visit.stdout.starts_with("open on")).collect();
+    stack.chapter(&format!("{} of {} requests failed", failed.len(), visits.len()));
+    assert!(failed.is_empty() && !visits.is_empty(), "{failed:?}");
+    stack.project.assert_in_sync();
+}
+
+/// A budget stops it at the first worker, and the next apply finishes it.
+fn upgrades(stack: &Stack, version: &NodeArtifacts) {
+    stack.chapter("upgrade");
+    let (kubelets, wanted) =
+        (|| stack.each("nodes", "status.nodeInfo.kubeletVersion"), format!("v{}", version.version()));
+    stack.kubectl("-n shop create pdb hold --selector=app=held --min-available=1");
+    let pinned = r#"{"spec":{"nodeName":"worker-1","terminationGracePeriodSeconds":1}}"#;
+    let image = NodeArtifacts::WORKLOAD_IMAGE;
+    stack
+        .kubectl(&format!("-n shop run held -l app=held --image={image} --overrides={pinned} -- sleep 9999"));
+    stack.configure(version, "drain_timeout = \"60s\"");
+    let apply = stack.project.run(&["apply", "-auto-approve"]).failure();
+    apply.says("upgrades the control plane to").says("Cannot drain worker-1").says("shop/hold");
+    assert_eq!(kubelets().iter().filter(|it| **it == wanted).count(), 4);
+    stack.machines.host("control-0").run("test -s /var/backups/groundplan/*/etcd.db").success();
+
+    stack.chapter("resume the upgrade");
+    stack.kubectl("-n shop delete pdb hold");
+    stack.configure(version, "");
+    let (plan, _) = stack.change();
+    plan.says("Drains worker-1, and upgrades").never_says("Drains worker-0").never_says("the control plane");
+    assert_eq!(kubelets(), [&*wanted; 5]);
+    let servers = stack.each("pods -n kube-system -l component=kube-apiserver", "spec.containers[0].image");
+    assert!(servers.len() == 3 && servers.iter().all(|image| image.ends_with(&wanted)), "{servers:?}");
+    assert_eq!(stack.each("nodes", "spec.unschedulable"), [""; 0]);
+}
+
+fn replaces_a_dead_leader(stack: &Stack) {
+    stack.chapter("replace a dead leader");
+    stack.machines.host("control-0").power_off();
+    let replicas = "replicas = var.control_planes";
+    stack.project.edit("main.tf", replicas, &format!("{replicas}\n  remove = [\"control-2\"]"));
+    let shrunk = stack.project.run(&["plan", "-var=control_planes=2"]).failure();
+    shrunk.says("etcd would lose its quorum").says("Repair or remove control-0 first");
+
+    stack.project.edit("main.tf", "[\"control-2\"]", "[\"control-0\"]");
+    let (plan, _) = stack.change();
+    plan.says("Its host is unreachable").says("Joins control-3 as a control-plane node");
+    assert_eq!(etcd_members(&stack.machines.host("control-1")), "control-1, control-2, control-3,");
+    assert_eq!(stack.nodes(), ["control-1", "control-2", "control-3", "worker-0", "worker-1"]);
+    stack.assert_no_join_secrets();
+    stack.project.assert_in_sync();
+}
+
+fn rolls_the_workers(stack: &mut Stack) {
+    stack.chapter("roll the workers to a new image");
+    stack.set("worker_image", "debian-13-x64");
+    stack.change();
+    assert_eq!(stack.nodes(), ["control-1", "control-2", "control-3", "worker-2", "worker-3"]);
+    assert_eq!(stack.machines.names(), stack.nodes());
+}
+
+fn resizes_the_workers(stack: &mut Stack) {
+    stack.chapter("resize the workers");
+    let ran_the_shop = stack.inspect_before_stops("pgrep -x httpd");
+    stack.set("worker_size", "s-2vcpu-4gb");
+    stack.change();
+    assert_eq!(*ran_the_shop.lock().unwrap(), ["!worker-2", "!worker-3"]);
+    assert_eq!(stack.each("nodes", "spec.unschedulable"), [""; 0]);
+}
+
+fn reconfigures(stack: &Stack) {
+    stack.chapter("reconfigure");
+    let server = r#"apiServer = { certSANs = ["api.example.test"], extraArgs = [{ name = "event-ttl", value = "2h" }] }"#;
+    stack.project.edit(ARGUMENTS, "dns = {", &format!("{server}, dns = {{"));
+    stack.project.edit(ARGUMENTS, "imageGCHigh", "maxPods = 42\n imageGCHigh");
+    stack.project.edit(ARGUMENTS, "air_gapped {", "schedule_on_control_plane = true\n air_gapped {");
+    stack.change();
+    let control = stack.machines.host("control-0");
+    control.run("pgrep -af kube-apiserver").says("--event-ttl=2h");
+    control
+        .run("openssl x509 -noout -text -in /etc/kubernetes/pki/apiserver.crt")
+        .says("DNS:api.example.test");
+    assert_eq!(stack.each("nodes", "status.capacity.pods"), ["42", "42"]);
+    eventually("the taints to go", || stack.each("nodes", "spec.taints").is_empty());
+    stack.project.assert_in_sync();
+}
+
+fn renews_certificates(stack: &Stack) {
+    stack.chapter("renew certificates");
+    let control = stack.machines.host("control-0");
+    let shorten = "cd /etc/kubernetes/pki; name=apiserver-kubelet-client
+        openssl x509 -x509toreq -in $name.crt -key $name.key -out /tmp/request &&
+        echo extendedKeyUsage=clientAuth |
+        openssl x509 -req -in /tmp/request -extfile /dev/stdin -CA ca.crt -CAkey ca.key -days 5 -out $name.crt";
+    control.run(shorten).success();
+    let (plan, _) = stack.change();
+    plan.says("certificates expire on").says("Renews the certificates of control-0");
+    control
+        .run("openssl x509 -in /etc/kubernetes/pki/apiserver-kubelet-client.crt -checkend 30000000")
+        .success();
+    stack.project.assert_in_sync();
+}
+
+/// Runs the manual's own commands, on the snapshot that was taken before the control plane was reconfigured.
+fn restores_as_the_manual_says(stack: &Stack) {
+    stack.chapter("restore");
+    stack.kubectl("create namespace after-the-snapshot");
+    let manual = include_str!("../../../docs/kubeadm.md");
+    let section = manual.split_once("## Restoring etcd").unwrap().1;
+    let script = section.split_once("```sh\n").unwrap().1.split_once("```").unwrap().0;
+    stack.machines.host("control-0").run(script).success();
+    eventually("the API to answer", || {
+        let words = ["--kubeconfig=kubeconfig", "get", "namespace", "shop"];
+        stack.project.tool("kubectl", &words).output().unwrap().status.success()
+    });
+    assert!(!stack.each("namespaces", "metadata.name").contains(&"after-the-snapshot".to_owned()));
+    stack.assert_shop_is_open("control-0");
+    stack.project.apply();
+    stack.project.assert_in_sync();
+}

@@ -1,0 +1,73 @@
+//! What a plan refuses before there is a cluster.
+
+use groundplan_lab::{Host, Lab};
+
+use crate::harness::Project;
+
+fn cluster(arguments: &str) -> String {
+    format!("resource \"kubeadm_cluster\" \"x\" {{\n  name = \"x\"\n{arguments}\n}}\n")
+}
+
+fn literal(host: &Host) -> String {
+    let (name, address, key) = (host.name(), host.address(), host.host_key());
+    format!("{{ name = {name:?}, address = {address:?}, user = \"root\", host_key = {key:?} }}")
+}
+
+#[test]
+fn reports_every_hosts_findings_and_writes_nothing() {
+    let lab = Lab::start();
+    let hosts = lab.boot_all(["control", "worker"]);
+    hosts[0].write("/usr/lib/os-release", "ID=alpine\n");
+    hosts[0]
+        .run("systemd-run busybox httpd -f -p 6443 && until ss -ltn | grep -q 6443; do sleep 0.1; done")
+        .success();
+    hosts[1].write("/etc/kubernetes/kubelet.conf", "of another cluster");
+    let (control, worker) = (literal(&hosts[0]), literal(&hosts[1]));
+    let arguments = format!("version = \"1.34.3\"\ncontrol_plane = [{control}]\nworkers = [{worker}]\n");
+    let mut project =
+        Project::with(&cluster(&format!("{arguments}pod_subnet = \"10.77.0.0/16\""))).in_lab(&lab);
+    project.env("GROUNDPLAN_SSH_KEY", std::fs::read_to_string(lab.key_file()).unwrap());
+
+    let plan = project.run(&["plan"]).failure().says("control cannot become a control-plane node");
+    let plan = plan
+        .says("[OS] It runs \"alpine\"")
+        .says("[Port-6443]")
+        .says("[Subnets] The pod_subnet, 10.77.0.0/16");
+    plan.says("worker cannot become a worker node").says("It belongs to another cluster");
+
+    let consent =
+        "reset_hosts = [\"worker\"]\nignore_preflight_errors = [\"OS\", \"Port-6443\", \"NumCPU\", \"Swap\"]";
+    project.write("main.tf", cluster(&format!("{arguments}{consent}")));
+    project.plan().says("Wipes the cluster that worker belongs to").says("3 to add");
+    for host in &hosts {
+        host.run("test ! -e /var/lib/groundplan && test ! -e /run/groundplan-kubeadm").success();
+    }
+}
+
+#[test]
+fn explains_every_bad_argument_at_once() {
+    let project = Project::with(&cluster(
+        r#"version       = "1.34"
+           control_plane = ["10.0.0.1", { name = "Big", address = "10.0.0.2" }]
+           workers       = ["10.0.0.1", { name = "twin", address = "10.0.0.2" }]
+           pod_subnet    = "10.96.0.0/12"
+           drain_timeout = "soon"
+           kubelet_args  = { v = "2\" --rogue=\"" }
+           cluster_configuration = { kubernetesVersion = "v1.35.0" }"#,
+    ));
+    let mut run = project.run(&["validate"]).failure();
+    for text in [
+        "a whole Kubernetes version",
+        "need an endpoint",
+        "\"Big\" cannot be the name of a node",
+        "10.0.0.1 is in both control_plane and workers",
+        "twin and Big have the same address",
+        "overlaps the pod_subnet",
+        "drain_timeout must be a duration",
+        "cannot hold a space, a quote",
+        "kubernetesVersion cannot be patched. Set version.",
+    ] {
+        run = run.says(text);
+    }
+    project.run(&["kubeconfig"]).failure().says("State has no kubeadm_cluster");
+}
