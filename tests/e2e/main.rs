@@ -3,6 +3,7 @@
 mod builtin;
 mod ci;
 mod cli;
+mod cluster;
 mod configuration;
 mod digitalocean;
 mod fleets;
