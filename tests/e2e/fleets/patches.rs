@@ -93,3 +93,41 @@ resource "kubernetes_patch" "key" {
     project.assert_only_these_hold("patched-in-secret", &["main.tf"]);
     project.edit("main.tf", "ours =", "theirs =").run(&["plan"]).failure().says("can only add keys");
 }
+
+#[test]
+fn an_empty_part_of_a_patch_empties_nothing() {
+    let project = fleet(
+        r#"
+resource "kubernetes_patch" "nothing" {
+  cluster     = local.east
+  api_version = "v1"
+  kind        = "PodTemplate"
+  namespace   = "hollow"
+  name        = "theirs"
+  fields = {
+    metadata = { labels = {} }
+    template = { metadata = { labels = {} }, spec = { containers = [{ name = "main" }] } }
+  }
+}
+"#,
+        &["hollow"],
+    );
+    let (cluster, all) = (clusters()[1], "/api/v1/namespaces/hollow/podtemplates");
+    let template = json!({"spec": {"containers": [{"name": "main", "image": "theirs"}]}});
+    let theirs = json!({"metadata": {"name": "theirs", "labels": {"a": "b"}}, "template": template});
+    cluster.api("POST", all, &theirs).success();
+    let path = format!("{all}/theirs");
+    let contents = || {
+        let object = cluster.get(&path).success().json();
+        json!([object["metadata"]["labels"], object["template"]])
+    };
+    let before = contents();
+    project.apply();
+    assert_eq!(contents(), before);
+    project.assert_in_sync();
+
+    cluster.api("PATCH", &path, &json!({"template": {"metadata": {"labels": {"added": "later"}}}})).success();
+    let before = contents();
+    project.destroy();
+    assert_eq!(contents(), before);
+}

@@ -40,6 +40,9 @@ pub struct Claim {
     existed: usize,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub secret: bool,
+    /// The patch only made the field, and what it holds is others'.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    bare: bool,
 }
 
 impl fmt::Display for Field {
@@ -146,18 +149,33 @@ fn item_settings(item: &Value, list: &Field, keys: &[&str], is_whole: bool) -> V
     if is_whole || is_empty_collection(&rest) { vec![(at, item.clone())] } else { settings(&rest, at, true) }
 }
 
+/// Whether the setting only asks that its field exist: `{}`, or a list item with nothing but its key.
+fn is_bare((field, value): &Setting) -> bool {
+    let key_count = match field.0.last() {
+        Some(Hop::Item(keys)) if field.key(0) != "taints" => keys.len(),
+        _ => 0,
+    };
+    value.as_fields().is_some() && value.children().count() == key_count
+}
+
+/// Whether the setting has nothing to add to the object. To write it would empty what is there.
+pub fn is_idle(setting: &Setting, object: &Value) -> bool {
+    is_bare(setting) && setting.0.of(object).is_some()
+}
+
 /// An annotation that cannot be read counts as none.
 pub fn on(object: &Value) -> Vec<Claim> {
     object.annotation(ANNOTATION).and_then(|text| serde_json::from_str(text).ok()).unwrap_or_default()
 }
 
 impl Claim {
-    fn take(object: &mut Value, by: &str, (field, value): &Setting) -> Self {
+    fn take(object: &mut Value, by: &str, setting: &Setting) -> Self {
+        let ((field, value), bare) = (setting, is_bare(setting));
         let existed =
             (1..=field.0.len()).take_while(|count| find(object, &field.0[..*count]).is_some()).count();
         let was = field.of(object).map(Value::reveal_json).unwrap_or_default();
         *object = with(Some(object), &field.0, value);
-        Self { by: by.to_owned(), field: field.clone(), was, existed, secret: value.has_secret() }
+        Self { by: by.to_owned(), field: field.clone(), was, existed, secret: value.has_secret(), bare }
     }
 
     fn give_back(&self, object: &mut Value) {
@@ -173,8 +191,9 @@ impl Claim {
         }
         let added_item = hops.iter().skip(self.existed).position(is_item).map(|at| self.existed + at + 1);
         let end = added_item.unwrap_or(hops.len());
+        let is_own = added_item.is_some() || !self.bare;
         for count in (self.existed + 1..=end).rev() {
-            if count == end || find(object, &hops[..count]).is_some_and(is_empty_collection) {
+            if (count == end && is_own) || find(object, &hops[..count]).is_some_and(is_empty_collection) {
                 *object = with(Some(object), &hops[..count], &Value::NULL);
             }
         }
@@ -188,7 +207,11 @@ pub fn reassigned(object: &Value, id: &str, settings: &[Setting]) -> Value {
     let (released, mut claims): (Vec<Claim>, Vec<Claim>) = on(object).into_iter().partition(is_released);
     let mut object = object.clone();
     released.iter().rev().for_each(|claim| claim.give_back(&mut object));
-    claims.extend(settings.iter().map(|setting| Claim::take(&mut object, id, setting)));
+    for setting in settings {
+        if !is_idle(setting, &object) {
+            claims.push(Claim::take(&mut object, id, setting));
+        }
+    }
     claims.sort_by(|left, right| left.by.cmp(&right.by));
     if !claims.is_empty() {
         object.put(

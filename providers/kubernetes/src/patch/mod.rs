@@ -119,8 +119,8 @@ fn preview(survey: &Survey, id: &str, settings: &[Setting]) -> Preview {
         let settings = if *is_chosen { settings } else { &[] };
         let held =
             claims::on(object).into_iter().filter(|claim| claim.by == id).map(|it| (it.field, it.secret));
-        let fields: Vec<_> =
-            held.chain(settings.iter().map(|(field, it)| (field.clone(), it.has_secret()))).collect();
+        let taken = settings.iter().filter(|setting| !claims::is_idle(setting, object));
+        let fields: Vec<_> = held.chain(taken.map(|(field, it)| (field.clone(), it.has_secret()))).collect();
         let shown = |object: &Value| {
             let is_secret = |field| fields.iter().any(|(other, is_secret)| other == field && *is_secret);
             let values = fields.iter().filter_map(|(field, _)| Some((field, field.of(object)?.clone())));
