@@ -70,7 +70,13 @@ resource "kubernetes_manifest" "consumer" {
 
 #[test]
 fn a_join_token_is_obtained_when_a_consumer_is_written_and_is_never_recorded() {
-    let (project, cluster) = (fleet(JOIN, &["joining"]), clusters()[2]);
+    let (project, cluster) = (fleet(JOIN, &["joining", "bystander"]), clusters()[2]);
+    let (others, annotations) = (
+        "/api/v1/namespaces/bystander/secrets",
+        json!({"groundplan.dev/bootstrap-token": r#"{"ttl": "1h", "groups": []}"#}),
+    );
+    let namesake = json!({"metadata": {"name": "groundplan-join-edge", "annotations": annotations}});
+    cluster.api("POST", others, &namesake).success();
     let (secrets, info) =
         ("/api/v1/namespaces/kube-system/secrets", "/api/v1/namespaces/kube-public/configmaps/cluster-info");
     eventually("the CA", || exists_on_each("/api/v1/namespaces/kube-public/configmaps/kube-root-ca.crt")[2]);
@@ -82,6 +88,7 @@ fn a_join_token_is_obtained_when_a_consumer_is_written_and_is_never_recorded() {
     let path_of = |token: &str| format!("{secrets}/bootstrap-token-{}", &token[..6]);
     project.apply().says("ConfigMap kube-public/cluster-info");
     let first = token();
+    assert_eq!(cluster.get(&format!("{others}/groundplan-join-edge")).success().json()["data"], Json::Null);
     assert_eq!(decoded(&cluster.get(&path_of(&first)).success().json()["data"]["token-secret"]), first[7..]);
     let anonymous = ["get", "--raw", info, "--as=system:anonymous"];
     eventually("the rights", || cluster.kubectl(&anonymous).stdout.contains(cluster.server()));

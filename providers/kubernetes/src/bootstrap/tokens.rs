@@ -12,7 +12,9 @@ use serde_json::{Value as Json, json};
 
 use super::{SECRET_PREFIX, SETTINGS, secret_path};
 use crate::api::{Call, Cluster, Failure, escape};
+use crate::manifest::normalize::is_namespace;
 use crate::manifest::spec::parse_duration;
+use crate::tree::Tree;
 
 const TOKENS: &str = "/api/v1/namespaces/kube-system/secrets";
 const TOKEN_TYPE: &str = "bootstrap.kubernetes.io/token";
@@ -20,29 +22,36 @@ const TOKEN_TYPE: &str = "bootstrap.kubernetes.io/token";
 const MADE_FOR: &str = "groundplan.dev/join";
 const ALPHABET: &[u8; 36] = b"abcdefghijklmnopqrstuvwxyz0123456789";
 
-/// The names of hand-over Secrets that occur in a spec.
-pub fn secrets_named_in(spec: &Value) -> BTreeSet<&str> {
+/// The paths of the hand-over Secrets that a spec names. Each is in the namespace given beside its name, or else in
+/// the object's own: whoever may make a Secret of that name in some other namespace must get no token.
+pub fn secrets_named_in(spec: &Value) -> BTreeSet<String> {
     let is_name =
         |part: &Value| !part.is_sensitive() && part.as_str().is_some_and(|it| it.starts_with(SECRET_PREFIX));
     if !spec.any(&is_name) {
         return BTreeSet::new();
     }
-    spec.paths_where(&is_name).iter().filter_map(|path| spec.at(path)?.as_str()).collect()
+    let own = match spec.get("manifest") {
+        Some(manifest) => manifest.text("metadata.namespace"),
+        None => spec.text("namespace").or(Some("default")),
+    };
+    let secrets = spec.paths_where(&is_name).into_iter().filter_map(|mut path| {
+        let name = spec.at(&path)?.as_str()?;
+        path.0.pop();
+        let beside = spec.at(&path)?.text("namespace").filter(|it| is_namespace(it));
+        Some(secret_path(beside.or(own)?, name))
+    });
+    secrets.collect()
 }
 
-/// Puts a valid token into the hand-over Secrets of that name.
-pub async fn hand_over(cluster: &Cluster, name: &str) -> Result<(), Failure> {
-    let path = format!("/api/v1/secrets?fieldSelector={}", escape(&format!("metadata.name={name}")));
-    for secret in cluster.json(Call::get(path)).await?["items"].as_array().into_iter().flatten() {
-        let settings =
-            secret["metadata"]["annotations"][SETTINGS].as_str().and_then(|it| serde_json::from_str(it).ok());
-        let Some(settings) = settings else { continue };
-        let path = secret_path(secret["metadata"]["namespace"].as_str().unwrap_or_default(), name);
-        let token = obtain(cluster, &settings, &path).await?;
-        redact::remember(&token);
-        if field(secret, "token") != Some(token.clone()) {
-            cluster.merge_patch(path, &json!({"data": {"token": STANDARD.encode(token)}})).await?;
-        }
+/// Puts a valid token into the Secret at `path`, if that is a hand-over Secret.
+pub async fn hand_over(cluster: &Cluster, path: String) -> Result<(), Failure> {
+    let secret = cluster.get_json(&path).await?.unwrap_or_default();
+    let settings = secret["metadata"]["annotations"][SETTINGS].as_str();
+    let Some(settings) = settings.and_then(|it| serde_json::from_str::<Json>(it).ok()) else { return Ok(()) };
+    let token = obtain(cluster, &settings, &path).await?;
+    redact::remember(&token);
+    if field(&secret, "token") != Some(token.clone()) {
+        cluster.merge_patch(path, &json!({"data": {"token": STANDARD.encode(token)}})).await?;
     }
     Ok(())
 }

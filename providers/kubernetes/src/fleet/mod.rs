@@ -61,10 +61,10 @@ impl Fleet {
 
     /// Puts a valid join token into each hand-over Secret that the spec names.
     async fn hand_over_tokens(&self, spec: &Value) -> Result<()> {
-        for name in bootstrap::secrets_named_in(spec) {
+        for path in bootstrap::secrets_named_in(spec) {
             let (session, _turn) = (self.session(&Target::of(spec)), self.handing_over.lock().await);
             let cluster = session.cluster().await?;
-            bootstrap::hand_over(cluster, name).await.map_err(|failure| request_failed(cluster, &failure))?;
+            bootstrap::hand_over(cluster, path).await.map_err(|failure| request_failed(cluster, &failure))?;
         }
         Ok(())
     }
