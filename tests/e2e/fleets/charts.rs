@@ -119,6 +119,53 @@ fn random_values_and_lookups_are_named_and_can_be_kept() {
     project.assert_in_sync();
 }
 
+#[test]
+fn a_hook_with_the_keep_policy_outlives_its_bundle() {
+    let project = with_chart("kept-hook", "");
+    let templates = [
+        template("Secret", "key", "helm.sh/hook: pre-install, helm.sh/resource-policy: Keep", ""),
+        template("Secret", "other", "helm.sh/hook: pre-install", ""),
+    ];
+    project.write("chart/templates/all.yaml", templates.concat()).apply();
+    project.assert_in_sync();
+    project.destroy();
+    let exists = |name| exists_on_each(&format!("/api/v1/namespaces/kept-hook/secrets/{name}"))[1];
+    assert_eq!(["key", "other"].map(exists), [true, false]);
+}
+
+#[test]
+fn a_values_file_is_searched_for_ciphertext_and_random_calls() {
+    let project = with_chart("valued", "values_files = [\"values.yaml\"]");
+    let login = template("Secret", "login", "", "data: {key: {{ tpl .Values.key . | b64enc }} }");
+    project.write("chart/templates/all.yaml", login);
+    project.write("values.yaml", "key: ENC[AES256_GCM,data:YQ==,iv:YQ==,tag:YQ==,type:str]");
+    project.run(&["plan"]).failure().says("values.yaml is encrypted");
+    project.write("values.yaml", "key: '{{ randAlphaNum 20 }}'").plan().says("Chart has random values");
+}
+
+#[test]
+fn a_url_with_a_token_in_it_is_refused() {
+    let project = Project::with(&format!(
+        r#"
+resource "kubernetes_bundle" "shop" {{
+  namespace = "shop"
+  chart {{
+    release    = "shop"
+    repository = "https://token@charts.invalid"
+    name       = "shop"
+    version    = "1.2.3"
+  }}
+  download {{
+    url    = "https://token@files.invalid/all.yaml"
+    sha256 = "{}"
+  }}
+}}
+"#,
+        "0".repeat(64)
+    ));
+    project.run(&["validate"]).failure().says("Invalid chart").says("Invalid URL");
+}
+
 /// Applies, ending each pod as a kubelet would. Gives the Jobs in order, each with the release that it found.
 fn apply_and_run_jobs(project: &Project) -> Vec<String> {
     let (cluster, pods, mut ran) = (clusters()[1], "/api/v1/namespaces/hooked/pods", Vec::new());

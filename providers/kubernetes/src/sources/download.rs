@@ -13,10 +13,15 @@ use crate::tree::Tree;
 const MAX_BYTES: usize = 64 << 20;
 const TIME_LIMIT: Duration = Duration::from_secs(120);
 
+/// Many hosts take a token in the user's place.
+pub fn has_credentials(url: &Url) -> bool {
+    !url.username().is_empty() || url.password().is_some()
+}
+
 pub fn check(block: &Value, place: &Path) -> Diagnostics {
-    let is_plain = |url: Url| matches!(url.scheme(), "http" | "https") && url.password().is_none();
+    let is_plain = |url: Url| matches!(url.scheme(), "http" | "https") && !has_credentials(&url);
     let url = block.text("url").filter(|url| !Url::parse(url).is_ok_and(is_plain)).map(|_| {
-        let detail = "url starts with https:// or http://, and holds no password.";
+        let detail = "url starts with https:// or http://, and holds no user, password or token.";
         Diagnostic::error("Invalid URL", detail).in_argument(place.join("url"))
     });
     url.into_iter().chain(check_sha256(block, place)).collect()

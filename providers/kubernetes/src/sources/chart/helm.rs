@@ -51,6 +51,23 @@ impl Calls {
         self.clock |= found.matched(2);
     }
 
+    /// Also refuses ciphertext, which Helm would take for the values themselves and put into Secrets.
+    pub fn add_values_file(&mut self, name: &str) -> Result<(), Diagnostic> {
+        let invalid = |detail: String| {
+            Diagnostic::error("Invalid chart", detail).in_argument(crate::tree::path("chart.values_files"))
+        };
+        let bytes =
+            std::fs::read(name).map_err(|error| invalid(format!("{name} cannot be read: {error}.")))?;
+        let text = String::from_utf8_lossy(&bytes);
+        if text.contains("ENC[AES256_GCM,data:") {
+            return Err(invalid(format!(
+                "{name} is encrypted with SOPS, which Helm cannot read. Give its secrets through `values`."
+            )));
+        }
+        self.add(&bytes);
+        Ok(())
+    }
+
     fn add_archive(&mut self, bytes: &[u8]) -> io::Result<()> {
         let mut text = Vec::new();
         flate2::read::GzDecoder::new(bytes).take(MAX_UNPACKED_BYTES).read_to_end(&mut text)?;

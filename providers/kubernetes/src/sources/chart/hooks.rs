@@ -39,6 +39,10 @@ fn is_early(hook: &Value, occasion: &str) -> Option<bool> {
     (has("pre") || has("post")).then(|| has("pre"))
 }
 
+fn has_keep_policy(document: &Value) -> bool {
+    document.annotation("helm.sh/resource-policy").is_some_and(|it| it.trim().eq_ignore_ascii_case("keep"))
+}
+
 pub fn is_hook(document: &Value) -> bool {
     document.annotation("helm.sh/hook").is_some()
 }
@@ -91,7 +95,7 @@ impl Release {
     }
 
     pub fn ordinary(&self, document: &Value, is_from_crds: bool) -> Treatment {
-        let keep = is_from_crds || document.annotation("helm.sh/resource-policy") == Some("keep");
+        let keep = is_from_crds || has_keep_policy(document);
         if matches!(&*kind(document), "CustomResourceDefinition" | "Namespace") {
             // Hooks need them too.
             return Treatment { keep, ..Treatment::default() };
@@ -110,6 +114,8 @@ impl Release {
         let weight = hook.annotation("helm.sh/hook-weight").and_then(|it| it.trim().parse::<i32>().ok());
         let offset = 2 * i64::from(weight.unwrap_or_default()) + i64::from(is_job);
         let mut treatment = Treatment {
+            // A Job has to be deleted to run again.
+            keep: !is_job && has_keep_policy(hook),
             stage: Some(offset + if is_early { -DISTANCE } else { DISTANCE }),
             ..Treatment::default()
         };

@@ -36,6 +36,9 @@ pub async fn make(block: &Value, site: &Site<'_>, kept: Option<&Value>, cache: &
     redact::remember_secrets_in(&values);
     let mut calls = chart.calls;
     calls.add(values.reveal_json().to_string().as_bytes());
+    for name in block.items("values_files").iter().filter_map(Value::as_str) {
+        calls.add_values_file(name)?;
+    }
     // Two clusters must not share a password.
     let cluster = if calls.random { site.cluster_name } else { "" };
     let key = digest_of(&[block, &site.namespace.as_str().into(), &capabilities, &cluster.into()]);

@@ -4,7 +4,7 @@ use groundplan_sdk::schema::{Attribute, NestedBlock};
 use groundplan_sdk::{Diagnostic, Diagnostics, FileKind, Files, Type, Value};
 
 use crate::schema::switch;
-use crate::sources::download::check_sha256;
+use crate::sources::download::{check_sha256, has_credentials};
 use crate::tree::{Tree, path};
 
 pub fn block() -> NestedBlock {
@@ -57,11 +57,12 @@ pub fn check(block: &Value, files: &dyn Files) -> Diagnostics {
         );
     }
     let is_plain =
-        |url: reqwest::Url| matches!(url.scheme(), "http" | "https" | "oci") && url.password().is_none();
+        |url: reqwest::Url| matches!(url.scheme(), "http" | "https" | "oci") && !has_credentials(&url);
     if block.text("repository").is_some_and(|url| !reqwest::Url::parse(url).is_ok_and(is_plain)) {
         invalid(
             "repository",
-            "repository starts with https://, http:// or oci://, and holds no password.".into(),
+            "repository starts with https://, http:// or oci://, and holds no user, password or token."
+                .into(),
         );
     }
     if block.get("values").is_some_and(|it| has("values") && !it.is_unknown() && it.as_fields().is_none()) {
