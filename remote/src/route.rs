@@ -9,6 +9,8 @@ use crate::{Cause, Failure, Host, Settings};
 const MOST_HOPS: usize = 9;
 const USUAL_KEYS: [&str; 3] = ["~/.ssh/id_ed25519", "~/.ssh/id_ecdsa", "~/.ssh/id_rsa"];
 const SYSTEM_KNOWN_HOSTS: &str = "/etc/ssh/ssh_known_hosts";
+/// As `SHELL`, it makes `ssh` fail at a `Match exec` line.
+const NO_SHELL: &str = "/dev/null/no-shell";
 
 /// All that decides whether two hosts can share a connection.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -104,11 +106,18 @@ impl Options {
         let Some(file) = file else { return Ok(Self::default()) };
         let mut ssh = tokio::process::Command::new("ssh");
         ssh.arg("-G").arg("-F").arg(&file).stdin(Stdio::null()).kill_on_drop(true);
+        // A file that the configuration names may be under review, and a plan must not run its text.
+        ssh.envs(settings.config_file.as_ref().map(|_| ("SHELL", NO_SHELL)));
         ssh.args(host.user.iter().flat_map(|user| ["-l", user]));
         ssh.args(host.port.iter().flat_map(|port| ["-p".to_owned(), port.to_string()]));
         let problem = match ssh.args(["--", &host.address]).output().await {
             Ok(output) if output.status.success() => {
                 return Ok(Self(String::from_utf8_lossy(&output.stdout).into()));
+            }
+            Ok(output) if String::from_utf8_lossy(&output.stderr).contains(NO_SHELL) => {
+                "`Match exec` would run a command during a plan, so only ~/.ssh/config may have it, with config_file \
+                 unset."
+                    .to_owned()
             }
             Ok(output) => String::from_utf8_lossy(&output.stderr).trim().replace('\r', ""),
             Err(error) => format!("ssh: {error}"),

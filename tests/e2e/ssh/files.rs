@@ -241,3 +241,49 @@ fn bad_arguments_are_refused_before_any_connection() {
         project.run(&["plan"]).failure().says(complaint).says("main.tf");
     }
 }
+
+#[test]
+fn a_file_that_a_directory_takes_over_later_stays() {
+    let configuration = r#"
+        resource "ssh_directory" "site" {
+          hosts      = ["local"]
+          path       = "HERE/www"
+          source     = "site"
+          on_destroy = null
+        }"#;
+    for (on_destroy, stays) in [("null", true), ("\"delete\"", false)] {
+        let project = project_on(&[], &configuration.replace("null", on_destroy));
+        project.write("www/theirs", "old").write("site/first", "1").apply();
+        project.write("site/theirs", "new").apply();
+        project.write("site/second", "2").apply();
+        project.assert_in_sync();
+        assert_eq!(project.destroy().says("second").output().contains("theirs"), !stays);
+        assert_eq!(project.path("www/theirs").exists(), stays);
+        assert_eq!(fs::read_dir(project.path("www")).unwrap().count(), usize::from(stays));
+    }
+}
+
+#[test]
+fn a_found_file_that_changes_after_the_plan_is_not_overwritten() {
+    let editor = "\nresource \"ssh_command\" \"edit\" {\nhosts = local.hosts\ncreate = \"echo unseen >HERE/etc/motd\"\n}";
+    let project =
+        project_on(&[], &(MOTD.replace("mode ", "depends_on = [ssh_command.edit]\nmode ") + editor));
+    list_hosts(&project, &[r#""local""#.into()]);
+    try_apply(project.write("etc/motd", "theirs\n")).failure().says("changed since the plan");
+    assert_eq!(project.read("etc/motd"), "unseen\n");
+    project.apply().says("- │ unseen");
+    project.assert_in_sync();
+}
+
+#[test]
+fn a_mode_is_not_set_through_a_link() {
+    let project = project_on(&[], &MOTD.replace("mode ", "lifecycle { ignore_changes = [content] }\nmode "));
+    list_hosts(&project, &[r#""local""#.into()]);
+    project.apply();
+    set_mode(project.remove("etc/motd").write("etc/private", ""), "etc/private", 0o600);
+    symlink("private", project.path("etc/motd")).unwrap();
+    try_apply(&project).failure().says("symbolic link");
+    assert_eq!(mode(&project, "etc/private"), 0o600);
+    project.remove("etc/motd").apply();
+    project.assert_in_sync();
+}

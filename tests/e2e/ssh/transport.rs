@@ -115,3 +115,17 @@ fn aliases_includes_and_jumps_come_from_the_ssh_configuration() {
         .failure()
         .says("line 1");
 }
+
+#[test]
+fn a_plan_runs_nothing_from_an_ssh_configuration_under_review() {
+    let sshd = Sshd::start();
+    let configuration =
+        "provider \"ssh\" { config_file = \"config\" }\ndata \"ssh_facts\" \"all\" { hosts = local.hosts }";
+    let project = project_on(&[&sshd], configuration);
+    let line = format!("Match exec \"touch {}\"\n", project.path("ran").display());
+    project.write("config", &line).run(&["plan"]).failure().says("`Match exec` would run");
+    assert!(!project.path("ran").exists());
+    project.write("config", "Host *\n  IdentitiesOnly yes\n").plan();
+    project.edit("main.tf", "\"config\"", "null").write("../home/.ssh/config", line).plan();
+    assert!(project.path("ran").exists());
+}

@@ -162,9 +162,13 @@ fi"#
         let path = text(job.spec, "path").unwrap_or_default();
         let [mode, owner, group] = ["mode", "owner", "group"].map(|name| change.wanted(name));
         if !["content", "sha256", "link_to"].into_iter().any(|name| change.differs(name)) {
-            return job
-                .run("Setting a file's owner and mode", &set_ownership(path, mode, owner, group))
-                .await;
+            // Where the content is ignored, the path may be a link, which chmod would follow.
+            let script = format!(
+                "[ ! -L {} ] || {{ echo 'It is a symbolic link, which is never followed.'; exit 1; }}\n{}",
+                quote(path),
+                set_ownership(path, mode, owner, group)
+            );
+            return job.run("Setting a file's owner and mode", &script).await;
         }
         let content = match change.wanted("content") {
             Some(content) => content.as_bytes().into(),

@@ -7,7 +7,7 @@ use groundplan_sdk::provider::{
 use groundplan_sdk::{Diagnostic, Path, Result, Type, Value};
 
 use super::read::Sighting;
-use super::record::{Notes, attributes, is_ignored, seen_as, watched};
+use super::record::{Notes, attributes, is_ignored, seen_as, watched, without_found_files};
 use super::{Hosts, host_name, host_of};
 use crate::arguments::{field, filtered, given, invalid, with};
 use crate::kinds::{self, Kind, Situation, Specs, Step};
@@ -212,7 +212,8 @@ impl Hosts {
             return Err(Diagnostic::error("Object is still wanted under another name", detail));
         }
         notes.extend(self.keyless_notice(&prior.spec).0.as_deref().map(information));
-        let preview = shown(kind, &prior.spec, live.map_or(prior.watched(), Live::watched));
+        let deleted = without_found_files(prior, live.map_or(prior.watched(), Live::watched));
+        let preview = shown(kind, &prior.spec, &deleted);
         Ok(PlannedDelete {
             preview: Some(preview),
             notes,

@@ -1,5 +1,7 @@
 //! What state holds of an object.
 
+use std::collections::BTreeSet;
+
 use groundplan_remote::Pins;
 use groundplan_sdk::Value;
 use groundplan_sdk::provider::{Object, Private};
@@ -8,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::host_name;
 use crate::arguments::{field, filtered, text, texts, with};
 use crate::facts::Facts;
-use crate::kinds::Kind;
+use crate::kinds::{Kind, Specs};
 
 /// The private data of a record, of a planned change and of a checkpoint.
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -18,6 +20,9 @@ pub struct Notes {
     pub found: bool,
     /// A probe saw something before the first write.
     pub existed: bool,
+    /// The files of a directory that were on the host before they were in the source.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub found_files: BTreeSet<String>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub is_unfinished: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -36,6 +41,27 @@ impl Notes {
     pub fn to_private(&self) -> Private {
         serde_json::to_value(self).unwrap_or_default()
     }
+
+    /// `observed` is what the host had just before `specs.spec` was written.
+    pub fn note_found_files(&mut self, specs: Specs<'_>, observed: Option<&Value>) {
+        let has = |object: Option<&Value>, name: &str| {
+            object.is_some_and(|object| field(object, "files").get(name).is_some())
+        };
+        let names = field(specs.spec, "files").as_fields().into_iter().flat_map(|files| files.keys());
+        let found = names.map(|name| &**name).filter(|name| {
+            self.found_files.contains(*name) || (has(observed, name) && !has(specs.recorded, name))
+        });
+        self.found_files = found.map(str::to_owned).collect();
+    }
+}
+
+/// A spec or watched values, without the files that deleting `prior` leaves on the host.
+pub fn without_found_files(prior: &Object, values: &Value) -> Value {
+    let found = Notes::of(&prior.private).found_files;
+    if found.is_empty() || prior.found || text(&prior.spec, "on_destroy") == Some("delete") {
+        return values.clone();
+    }
+    with(values, [("files", filtered(field(values, "files"), |name, _| !found.contains(name)))])
 }
 
 pub fn is_ignored(spec: &Value, name: &str) -> bool {

@@ -4,13 +4,13 @@ use std::sync::Arc;
 
 use groundplan_remote::{Host, Output};
 use groundplan_sdk::provider::{
-    ApplyContext, ApplyFailure, ApplyRequest, DeleteRequest, Effect, Live, Object,
+    ApplyContext, ApplyFailure, ApplyRequest, DeleteRequest, Effect, Live, Object, Write,
 };
 use groundplan_sdk::{Diagnostic, Value, redact};
 
 use super::Hosts;
 use super::read::{Sighting, printed};
-use super::record::{Notes, object, seen_as, watched};
+use super::record::{Notes, object, seen_as, watched, without_found_files};
 use super::survey::PROBE_LIMIT;
 use crate::arguments::{field, filtered};
 use crate::facts::{self, Facts};
@@ -135,9 +135,11 @@ impl Hosts {
             facts: Some(before.facts.clone()),
             ..Notes::of(request.planned_private)
         };
-        if request.prior.is_some() {
+        notes.note_found_files(specs, before.observed.as_ref());
+        if !matches!(request.write, Write::Create) {
             refuse_if_changed(kind, &job, &before, request.live)?;
-        } else {
+        }
+        if request.prior.is_none() {
             // An earlier change of this apply, such as a package, may have brought the object along.
             notes.existed = before.observed.is_some();
             notes.found = before.observed.as_ref().is_some_and(|observed| kind.is_found(observed));
@@ -167,6 +169,7 @@ impl Hosts {
         if kind.overwrites() && request.live.and_then(Sighting::of).is_some_and(|it| it.abandoned.is_some()) {
             refuse_if_changed(kind, &job, &look(kind, &job, Specs::applied(spec)).await?, request.live)?;
         }
-        kind.delete(&job, Notes::of(&request.prior.private).existed).await
+        let spec = &without_found_files(request.prior, spec);
+        kind.delete(&Job { spec, ..job }, Notes::of(&request.prior.private).existed).await
     }
 }

@@ -120,6 +120,9 @@ fn sudo_never_gets_a_terminal_or_a_password() {
     let sum = crate::harness::Run::of(&mut project.tool("sha256sum", &["tool"])).stdout;
     host.run("cd /usr/local/bin; stat -c '%a %U %G' tool; sha256sum tool").says("4750 root adm").says(&sum);
     project.assert_in_sync();
+    let as_free = "merge(local.hosts[0], { user = \"free\" })";
+    project.run(&["exec", as_free, "--", "whoami"]).success().says("web | free");
+    project.run(&["exec", "-sudo", as_free, "--", "whoami"]).success().says("web | root");
     try_apply(project.edit("main.tf", "free", "asks"))
         .failure()
         .says("sudo asks for a password")
@@ -128,4 +131,21 @@ fn sudo_never_gets_a_terminal_or_a_password() {
         .failure()
         .says("sudo demands a terminal")
         .says("!requiretty");
+}
+
+#[test]
+fn a_service_reloads_without_a_restart() {
+    let lab = Lab::start();
+    let host = lab.boot("web");
+    let configuration = SERVICE
+        .replace("[Install]", "ExecReload=/bin/touch /run/reloaded\\n[Install]")
+        .replace("restart_on", "reload_on = \"one\"\nrestart_on");
+    let project = project_in(&lab, &[&host], &configuration);
+    project.apply();
+    let started = start_of(&host);
+    host.run("test ! -e /run/reloaded").success();
+    project.edit("main.tf", "\"one\"", "\"two\"").apply().says("The service reloads");
+    host.run("test -e /run/reloaded").success();
+    assert_eq!(start_of(&host), started);
+    project.assert_in_sync();
 }
