@@ -33,7 +33,12 @@ impl Planner<'_> {
 
         let mut doomed = self.renewed.clone();
         let deleted = orphans.iter().filter(|slot| self.reason_to_keep(**slot).is_none());
-        doomed.extend(deleted.filter_map(|slot| self.ledger.slots[*slot].record.object.identity.clone()));
+        // A deposed container may share its identity with a successor that stays.
+        let staying = self.ledger.slots.iter().filter(|slot| slot.claimed);
+        let staying: HashSet<&String> =
+            staying.filter_map(|slot| slot.record.object.identity.as_ref()).collect();
+        let deleted = deleted.filter_map(|slot| self.ledger.slots[*slot].record.object.identity.as_ref());
+        doomed.extend(deleted.filter(|identity| !staying.contains(identity)).cloned());
         let (mut to_delete, mut reaching_out) = (Vec::new(), Vec::new());
         for slot in orphans {
             let is_contained =

@@ -1,13 +1,15 @@
 //! DigitalOcean, with the names, arguments and attributes of its Terraform provider.
 //!
 //! `api` is the client. `lifecycle` reads, plans, creates, recovers, updates and deletes every type in the
-//! same way, from what the type's `Kind` in `kinds` declares. `pool` expands into droplets.
+//! same way, from what the type's `Kind` in `kinds` declares. `pool` expands into droplets, and
+//! `import` writes blocks for what an account has.
 
 mod account;
 mod api;
 mod catalogue;
 mod data;
 mod fields;
+mod import;
 mod job;
 mod json;
 mod kinds;

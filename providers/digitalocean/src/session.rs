@@ -3,16 +3,17 @@
 use async_trait::async_trait;
 use futures::{StreamExt, stream};
 use groundplan_sdk::provider::{
-    ApplyFailure, ApplyRequest, Briefing, DeleteRequest, ExpandRequest, Expansion, ImportRequest, Imported,
-    Live, Object, PlanRequest, Planned, PlannedDelete, ReadRequest, Reading, RecoverRequest, Session,
+    ApplyFailure, ApplyRequest, Briefing, DeleteRequest, DiscoverRequest, Discovery, ExpandRequest,
+    Expansion, ImportRequest, Imported, Live, Object, PlanRequest, Planned, PlannedDelete, ReadRequest,
+    Reading, RecoverRequest, Session,
 };
-use groundplan_sdk::{Diagnostic, Files, Result, Value};
+use groundplan_sdk::{Files, Result, Value};
 
 use crate::account::Account;
 use crate::fields::part;
 use crate::lifecycle::id_of;
 use crate::pool::{self, bookmark};
-use crate::{data, kinds};
+use crate::{data, import, kinds};
 
 /// Most reads are answered from one listing. This bounds the others.
 const CONCURRENT_READS: usize = 8;
@@ -103,13 +104,21 @@ impl Session for Account {
 
     async fn import(&self, request: ImportRequest<'_>) -> Result<Vec<Imported>> {
         if request.type_name == pool::NAME {
-            let detail = "A pool makes its own members. Import each droplet as a digitalocean_droplet.";
-            return Err(Diagnostic::error("Cannot import", detail).into());
+            return pool::import(self, request).await;
         }
-        Ok(vec![Imported {
-            key: None,
-            object: kinds::named(request.type_name)?.import(self, request).await?,
-        }])
+        let object = kinds::named(request.type_name)?.import(self, request, None).await?;
+        Ok(vec![Imported { key: None, object }])
+    }
+
+    async fn describe(&self, type_name: &str, id: &str) -> Result<Value> {
+        if type_name == pool::NAME {
+            return pool::describe(self, id).await;
+        }
+        kinds::named(type_name)?.describe(self, id).await
+    }
+
+    async fn discover(&self, request: DiscoverRequest<'_>) -> Result<Discovery> {
+        import::discover(self, &request).await
     }
 
     fn summarize(&self, _type_name: &str, config: &Value, objects: &[(&str, &Value)]) -> Value {

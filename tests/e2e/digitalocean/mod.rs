@@ -4,6 +4,7 @@ mod checks;
 mod clusters;
 mod data;
 mod droplets;
+mod import;
 mod lifecycle;
 mod pool;
 mod simulator;

@@ -120,6 +120,7 @@ fn terraforms_provider_creates_refreshes_and_destroys_and_its_configuration_runs
     project.tofu(&["init", "-plugin-dir=plugins"]).success();
     project.tofu(&["apply", "-auto-approve", "-no-color"]).success().says("10 added");
     let theirs = inventory();
+    super::import::assert_takes_over(&cloud, &project);
     project.tofu(&["plan", "-detailed-exitcode", "-no-color"]).success();
     project.tofu(&["destroy", "-auto-approve", "-no-color"]).success().says("10 destroyed");
     cloud.wait_until_idle();

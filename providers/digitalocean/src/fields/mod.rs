@@ -9,7 +9,7 @@ use groundplan_sdk::schema::{Attribute, BlockSchema, NestedBlock, Presence};
 use groundplan_sdk::{AttributeType, Type, Value};
 pub use rules::{Rule, validate};
 use serde_json::Value as Json;
-pub use shaping::{shape, watched};
+pub use shaping::{as_written, shape, watched};
 
 /// Whether the configured text and the API's mean the same, given the configured object around it.
 pub type Same = fn(wanted: &str, actual: &str, around: &Json) -> bool;

@@ -43,3 +43,21 @@ pub fn watched(fields: &[Field], spec: &Value, object: &Value) -> Value {
         (field.name, value.sensitive_if(part(spec, field.name).has_secret()))
     }))
 }
+
+/// A shaped object as a person would configure it: what need not be said is null.
+pub fn as_written(fields: &[Field], object: &Value) -> Value {
+    Value::object(fields.iter().map(|field| {
+        let value = part(object, field.name);
+        let written = match (&field.form, field.role) {
+            (_, Role::Computed) => Value::NULL,
+            (Form::Block(inner) | Form::Blocks(inner), _) => {
+                let blocks = value.children().map(|(_, block)| as_written(inner, block));
+                Value::tuple(blocks.filter(|block| block.children().any(|(_, part)| !part.is_null())))
+            }
+            (_, Role::Required) => value.clone(),
+            _ if field.default.as_ref().map_or(is_blank(value), |default| default == value) => Value::NULL,
+            _ => value.clone(),
+        };
+        (field.name, written)
+    }))
+}

@@ -9,7 +9,7 @@ use super::common::{is_made_of, name, owner, urn};
 use crate::api::models::{Domain, Record};
 use crate::api::{Client, Outcome, Service};
 use crate::catalogue::refuse;
-use crate::fields::{Field, Moves, Rule, number, part, string};
+use crate::fields::{Field, Moves, Rule, number, part, set_part, string};
 use crate::job::Job;
 use crate::json::{merged, pick, slug, text};
 use crate::lifecycle::{Change, Identity, Kind, data_loss};
@@ -95,6 +95,15 @@ fn record_body(spec: &Json) -> Json {
     merged(body, json!({"data": written_value(text(&spec["value"]), spec)}))
 }
 
+fn needed_by(kind: &str) -> &'static [&'static str] {
+    match kind {
+        "MX" => &["priority"],
+        "SRV" => &["priority", "port", "weight"],
+        "CAA" => &["flags", "tag"],
+        _ => &[],
+    }
+}
+
 pub struct Records;
 
 #[async_trait]
@@ -128,12 +137,7 @@ impl Kind for Records {
 
     fn validate(config: &Value) -> Result<()> {
         let Some(kind) = part(config, "type").as_str() else { return Ok(()) };
-        let needed: &[&str] = match kind {
-            "MX" => &["priority"],
-            "SRV" => &["priority", "port", "weight"],
-            "CAA" => &["flags", "tag"],
-            _ => &[],
-        };
+        let needed = needed_by(kind);
         for name in ["priority", "port", "weight", "flags", "tag"] {
             let value = part(config, name);
             if needed.contains(&name) && value.is_null() {
@@ -163,6 +167,14 @@ impl Kind for Records {
     fn attributes(record: &Record, known: &Json) -> Json {
         let fqdn = qualified(&record.name, text(&known["domain"]));
         merged(json!(record), json!({"domain": slug(&known["domain"]), "value": record.data, "fqdn": fqdn}))
+    }
+
+    /// These types need their numbers even where they are 0.
+    fn describe(record: &Record, config: &mut Value) {
+        let numbers = json!(record);
+        for name in needed_by(&record.r#type) {
+            set_part(config, name, Value::from_json(&numbers[name]));
+        }
     }
 
     fn is_like(record: &Record, spec: &Json) -> bool {

@@ -1,14 +1,14 @@
 //! `digitalocean_reserved_ip` and `digitalocean_reserved_ip_assignment`.
 
 use async_trait::async_trait;
-use groundplan_sdk::Result;
 use groundplan_sdk::provider::PlannedDelete;
+use groundplan_sdk::{Result, Value};
 use serde_json::{Value as Json, json};
 
 use super::common::{owner, region, urn};
 use crate::api::models::ReservedIp;
 use crate::api::{Client, Outcome, Service, unless_missing};
-use crate::fields::{Field, number, string};
+use crate::fields::{Field, number, set_part, string};
 use crate::job::Job;
 use crate::json::{slug, text};
 use crate::lifecycle::{Change, Identity, Kind, Readiness, Search, data_loss};
@@ -54,6 +54,15 @@ impl Kind for ReservedIps {
 
     fn is_like(address: &ReservedIp, spec: &Json) -> bool {
         address.region.slug.eq_ignore_ascii_case(text(&spec["region"]))
+    }
+
+    fn describe(address: &ReservedIp, config: &mut Value) {
+        set_part(config, "droplet_id", Value::from_json(&json!(holder(address))));
+    }
+
+    /// An address has no name to know it by, but it is assigned only once the journal has it.
+    async fn is_anothers(api: &Client, ip: &str) -> Outcome<bool> {
+        Ok(api.reserved_ips().get(ip).await?.as_ref().and_then(holder).is_some())
     }
 
     fn readiness(address: &ReservedIp, _: &Json) -> Readiness {

@@ -147,8 +147,12 @@ impl<K: Kind> Managed<K> {
             tokio::time::Instant::now() + attempt.remainder(UNSEEN_SETTLINGS * settle_time).min(settle_time);
         loop {
             let is_last_look = tokio::time::Instant::now() >= settled;
-            let mut found = K::candidates(job.api, spec, operation).await?;
-            found.retain(|id| !attempt.others.contains(id));
+            let mut found = Vec::new();
+            for id in K::candidates(job.api, spec, operation).await? {
+                if !attempt.others.contains(&id) && !K::is_anothers(job.api, &id).await? {
+                    found.push(id);
+                }
+            }
             if found.len() > 1 {
                 let detail = format!(
                     "The reply to a create was lost, and each of these may be the {} that it made: {}. Delete those \

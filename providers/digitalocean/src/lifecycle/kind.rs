@@ -27,8 +27,16 @@ pub trait Kind: Send + Sync + 'static {
 
     fn service<'a>(api: &'a Client, known: &Json) -> Service<'a, Self::Model>;
 
+    /// All that an import can find.
+    async fn everything(api: &Client, known: &Json) -> Outcome<Vec<Self::Model>> {
+        Ok(Self::service(api, known).listing().await?.all.clone())
+    }
+
     /// Every field that the API returns, by its name in the schema. Other keys are ignored.
     fn attributes(model: &Self::Model, known: &Json) -> Json;
+
+    /// Corrects a configuration that was made from the attributes.
+    fn describe(_model: &Self::Model, _config: &mut Value) {}
 
     /// Whether this could be what creating `spec` made.
     fn is_like(model: &Self::Model, spec: &Json) -> bool;
@@ -103,6 +111,11 @@ pub trait Kind: Send + Sync + 'static {
     async fn candidates(api: &Client, spec: &Json, _operation: &str) -> Outcome<Vec<String>> {
         let all = Self::service(api, spec).list(&[]).await?;
         Ok(all.iter().filter(|model| Self::is_like(model, spec)).map(Model::id).collect())
+    }
+
+    /// Whether a candidate has been put to a use that no interrupted create would have come to.
+    async fn is_anothers(_api: &Client, _id: &str) -> Outcome<bool> {
+        Ok(false)
     }
 
     /// Removes what was only there to find a new object again.

@@ -1,6 +1,7 @@
 //! The one lifecycle that every resource type goes through.
 
 mod create;
+mod import;
 mod kind;
 mod plan;
 mod read;
@@ -17,11 +18,13 @@ use groundplan_sdk::provider::{
 };
 use groundplan_sdk::schema::ResourceSchema;
 use groundplan_sdk::{Diagnostics, Result, Value};
+pub use import::{Description, is_unseen};
 use jiff::SignedDuration;
 pub use kind::{Change, Identity, Kind, Readiness, Review, Search, data_loss};
 use serde_json::Value as Json;
 
 use crate::account::Account;
+use crate::api::Outcome;
 use crate::fields::{self, Field, Rule, block, part, set_part, string};
 
 pub const TIMEOUTS: &str = "timeouts";
@@ -40,7 +43,16 @@ pub trait Lifecycle: Send + Sync {
     /// `identity` is used if the object is a container.
     fn desired(&self, account: &Account, config: Value, identity: &str) -> Desired;
     async fn read(&self, account: &Account, request: &ReadRequest<'_>) -> Result<Reading>;
-    async fn import(&self, account: &Account, request: ImportRequest<'_>) -> Result<Object>;
+    /// `identity` is for a container that does not go by its id.
+    async fn import(
+        &self,
+        account: &Account,
+        request: ImportRequest<'_>,
+        identity: Option<&str>,
+    ) -> Result<Object>;
+    async fn describe(&self, account: &Account, id: &str) -> Result<Value>;
+    /// `parent` is the id of what holds them, for a type whose objects are listed that way.
+    async fn describe_all(&self, account: &Account, parent: Option<&str>) -> Outcome<Vec<Description>>;
     async fn plan(&self, account: &Account, request: PlanRequest<'_>) -> Result<Planned>;
     async fn plan_delete(&self, account: &Account, attributes: &Value) -> Result<PlannedDelete>;
     async fn apply(&self, account: &Account, request: ApplyRequest<'_>) -> Result<Object, ApplyFailure>;
@@ -138,8 +150,25 @@ impl<K: Kind> Lifecycle for Managed<K> {
         }
     }
 
-    async fn import(&self, account: &Account, request: ImportRequest<'_>) -> Result<Object> {
-        self.take_over(account, request).await
+    async fn import(
+        &self,
+        account: &Account,
+        request: ImportRequest<'_>,
+        identity: Option<&str>,
+    ) -> Result<Object> {
+        self.take_over(account, request, identity).await
+    }
+
+    async fn describe(&self, account: &Account, id: &str) -> Result<Value> {
+        self.describe_by_id(account, id).await
+    }
+
+    async fn describe_all(&self, account: &Account, parent: Option<&str>) -> Outcome<Vec<Description>> {
+        let (known, mut all) = (Self::held_by(parent), Vec::new());
+        for model in K::everything(&account.api, &known).await? {
+            all.push(self.description(account, model, &known).await?);
+        }
+        Ok(all)
     }
 
     async fn plan(&self, account: &Account, request: PlanRequest<'_>) -> Result<Planned> {

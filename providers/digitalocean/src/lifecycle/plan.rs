@@ -5,7 +5,7 @@ use groundplan_sdk::{Diagnostic, Path, Result, Value};
 use serde_json::{Value as Json, json};
 
 use super::read::Detail;
-use super::{Identity, Kind, Managed, Review, Search, without_secrets};
+use super::{Identity, Kind, Managed, Review, Search, is_unseen, without_secrets};
 use crate::account::Account;
 use crate::api::Model;
 use crate::catalogue::{check_region, if_permitted};
@@ -98,7 +98,9 @@ impl<K: Kind> Managed<K> {
             return Ok(Planned { attributes, ..Planned::default() });
         }
 
-        let mut paths = replacing(&self.fields, spec, current);
+        let (unseen, mut paths): (Vec<Path>, Vec<Path>) = replacing(&self.fields, spec, current)
+            .into_iter()
+            .partition(|path| is_unseen(&self.fields, prior, path));
         paths.extend(
             K::irreversible(&spec.reveal_json(), &current.reveal_json()).map(|name| Path::keys([name])),
         );
@@ -124,6 +126,11 @@ impl<K: Kind> Managed<K> {
         };
         if is_resumed {
             review.note(NoteKind::Information, "It finishes a change that was interrupted.");
+        }
+        for path in unseen {
+            let text =
+                format!("The import could not see {path}, so it is only recorded. Use -replace to apply it.");
+            review.note(NoteKind::Information, text);
         }
         if can_review {
             K::review(&mut review).await?;

@@ -1,10 +1,10 @@
 //! From the API's objects to attributes and records.
 
-use groundplan_sdk::provider::{ImportRequest, Live, Object, Reading};
-use groundplan_sdk::{Diagnostic, Result, Value};
+use groundplan_sdk::Value;
+use groundplan_sdk::provider::{Live, Object, Reading};
 use serde_json::Value as Json;
 
-use super::{CONTAINER, Identity, Kind, Lifecycle, Managed, Readiness, id_of};
+use super::{CONTAINER, Identity, Kind, Managed, Readiness, id_of};
 use crate::account::Account;
 use crate::api::{Client, Model, Outcome};
 use crate::fields::{part, respell, set_part, shape, watched};
@@ -19,14 +19,20 @@ impl<K: Kind> Managed<K> {
         Ok(K::service(api, known).get(id).await?.filter(|model| K::exists(model, known)))
     }
 
+    /// From the session's listing, where that has it.
+    pub(super) async fn look_up(api: &Client, id: &str, known: &Json) -> Outcome<Option<K::Model>> {
+        match K::service(api, known).listing().await?.get(id) {
+            Some(listed) => Ok(Some(listed.clone()).filter(|model| K::exists(model, known))),
+            // A listing leaves out GPU droplets, what is very new, and what moved between its pages.
+            None => Self::fetch(api, id, known).await,
+        }
+    }
+
     pub(super) async fn read_recorded(&self, account: &Account, prior: &Object) -> Outcome<Reading> {
         let (id, known) = (id_of(prior), Self::known(prior));
-        let model = match K::service(&account.api, &known).listing().await?.get(id) {
-            Some(listed) => Some(listed.clone()).filter(|model| K::exists(model, &known)),
-            // A listing leaves out GPU droplets, what is very new, and what moved between its pages.
-            None => Self::fetch(&account.api, id, &known).await?,
+        let Some(mut model) = Self::look_up(&account.api, id, &known).await? else {
+            return Ok(Reading::Absent);
         };
-        let Some(mut model) = model else { return Ok(Reading::Absent) };
         K::complete(&account.api, &mut model, &known).await?;
         Ok(Reading::Present(self.observe(account, &model, &prior.spec, &known)))
     }
@@ -63,27 +69,5 @@ impl<K: Kind> Managed<K> {
         };
         let (attributes, watched) = (live.attributes, live.watched);
         Object { identity, spec: spec.clone(), attributes, watched, ..Object::default() }
-    }
-
-    /// The inputs that the API never returns are taken from the configuration, so they force no replacement.
-    pub(super) async fn take_over(&self, account: &Account, request: ImportRequest<'_>) -> Result<Object> {
-        let mut config = request.config.clone();
-        let parent = K::PARENT.and_then(|argument| part(request.config, argument).as_str());
-        let id = match (request.id.split_once(','), K::PARENT) {
-            // Terraform makes up the id of a link, which is found by what it hangs on.
-            _ if K::IDENTITY == Identity::Link => parent.unwrap_or(request.id),
-            (Some((parent, id)), Some(argument)) => {
-                set_part(&mut config, argument, parent.into());
-                id
-            }
-            _ => request.id,
-        };
-        let spec = self.desired(account, config, &account.qualify(K::NAME, id)).spec;
-        let known = spec.reveal_json();
-        let mut model = Self::fetch(&account.api, id, &known).await?.ok_or_else(|| {
-            Diagnostic::error("Nothing to import", format!("There is no {} {:?}.", K::NAME, request.id))
-        })?;
-        K::complete(&account.api, &mut model, &known).await?;
-        Ok(Self::record(account, &spec, self.observe(account, &model, &spec, &known)))
     }
 }

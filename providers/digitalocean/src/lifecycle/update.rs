@@ -5,6 +5,7 @@ use std::time::Duration;
 use groundplan_sdk::provider::{ApplyFailure, ApplyRequest, DeleteRequest, Effect, Object};
 use groundplan_sdk::{Result, Value};
 
+use super::import::IMPORTED;
 use super::plan::RESUMED;
 use super::{Change, Kind, Managed, id_of, patience};
 use crate::account::Account;
@@ -65,7 +66,8 @@ impl<K: Kind> Managed<K> {
                 set_part(&mut live.attributes, field.name, planned.clone());
             }
         }
-        Ok(Self::record(account, spec, live))
+        let private = prior.map(|prior| prior.private.clone()).filter(|private| private[IMPORTED] == true);
+        Ok(Object { private: private.unwrap_or_default(), ..Self::record(account, spec, live) })
     }
 
     /// Reads may lag behind a write. What still differs after the settling time is the engine's to report.

@@ -6,13 +6,13 @@ use groundplan_sdk::provider::{Desired, ExpandRequest, Expansion, Need, Object};
 use groundplan_sdk::{Diagnostic, Path, Result, Type, Value};
 
 use super::bookmark::{self, NEXT_ORDINAL};
-use super::{droplets, ordinal_of};
+use super::{droplets, ordinal_of, tags_members};
 use crate::account::Account;
 use crate::api::Model;
 use crate::catalogue::refuse;
 use crate::fields::{part, replacing, set_part};
 use crate::kinds::droplet::Droplets;
-use crate::lifecycle::{Kind, UNFINISHED, id_of};
+use crate::lifecycle::{Kind, UNFINISHED, id_of, is_unseen};
 
 struct Pool<'a> {
     account: &'a Account,
@@ -23,7 +23,7 @@ struct Pool<'a> {
 }
 
 pub async fn expand(account: &Account, request: &ExpandRequest<'_>) -> Result<Expansion> {
-    for argument in ["name", "replicas", "remove", "max_unavailable"] {
+    for argument in ["name", "replicas", "remove", "max_unavailable", "tag_members"] {
         if !part(request.config, argument).is_wholly_known() {
             let detail =
                 format!("The plan names every member, so {argument} cannot depend on what it creates.");
@@ -103,7 +103,9 @@ impl Pool<'_> {
         name.rsplit_once('-').is_some_and(|(pool, _)| pool == self.name)
             && self.removed().all(|removed| removed != name)
             && prior.private[UNFINISHED] != true
-            && replacing(droplets().fields(), &wanted, &made).is_empty()
+            && replacing(droplets().fields(), &wanted, &made)
+                .iter()
+                .all(|path| is_unseen(droplets().fields(), prior, path))
             && Droplets::irreversible(&wanted.reveal_json(), &prior.spec.reveal_json()).is_none()
     }
 
@@ -112,18 +114,14 @@ impl Pool<'_> {
         Ok(!self.can_look() || service.listing().await?.get(id).is_some() || service.get(id).await?.is_some())
     }
 
-    /// A member as the block of a droplet would describe it.
     fn spec(&self, name: &str) -> Value {
-        let (config, prior) = (self.request.config, self.prior(name));
-        Value::object(droplets().fields().iter().map(|field| {
-            let value = match (field.name, prior) {
-                ("name", _) => name.into(),
-                (argument, Some(prior)) if self.ignores(argument) => part(&prior.spec, argument).clone(),
-                ("tags", _) => with_tag(part(config, "tags"), self.name),
-                (argument, _) => config.get(argument).cloned().unwrap_or_else(|| field.unset()),
-            };
-            (field.name, value)
-        }))
+        let mut spec = member_spec(self.request.config, name);
+        if let Some(prior) = self.prior(name) {
+            for field in droplets().fields().iter().filter(|it| it.name != "name" && self.ignores(it.name)) {
+                set_part(&mut spec, field.name, part(&prior.spec, field.name).clone());
+            }
+        }
+        spec
     }
 
     fn member(&self, name: &str, next: u32) -> Desired {
@@ -167,7 +165,7 @@ impl Pool<'_> {
             })
             .map(|warning| warning.in_argument(Path::keys(["remove"])))
             .collect();
-        if self.can_look() {
+        if self.can_look() && tags_members(self.request.config) {
             warnings.extend(self.strangers().await?);
         }
         Ok(warnings)
@@ -192,6 +190,19 @@ impl Pool<'_> {
         );
         Ok((!strangers.is_empty()).then(|| Diagnostic::warning("Strangers have the pool's tag", detail)))
     }
+}
+
+/// A member as the block of a droplet would describe it.
+pub(super) fn member_spec(config: &Value, name: &str) -> Value {
+    let pool = part(config, "name").as_str().unwrap_or_default();
+    Value::object(droplets().fields().iter().map(|field| {
+        let value = match field.name {
+            "name" => name.into(),
+            "tags" if tags_members(config) => with_tag(part(config, "tags"), pool),
+            argument => config.get(argument).cloned().unwrap_or_else(|| field.unset()),
+        };
+        (field.name, value)
+    }))
 }
 
 fn with_tag(tags: &Value, tag: &str) -> Value {

@@ -2,15 +2,17 @@
 
 pub mod bookmark;
 mod expand;
+mod import;
 
 use std::sync::LazyLock;
 
 pub use expand::expand;
 use groundplan_sdk::schema::ResourceSchema;
 use groundplan_sdk::{Diagnostics, Type, Value};
+pub use import::{describe, import, of_siblings};
 
 use crate::catalogue::refuse;
-use crate::fields::{self, Field, Form, Role, Rule, field, number, part, set_part, string, strings};
+use crate::fields::{self, Field, Form, Role, Rule, field, flag, number, part, set_part, string, strings};
 use crate::kinds::{self, droplet::Droplets};
 use crate::lifecycle::{Kind, Lifecycle};
 
@@ -45,6 +47,7 @@ static FIELDS: LazyLock<Vec<Field>> = LazyLock::new(|| {
             .or(1)
             .check(Rule::Between(1, MOST_REPLICAS)),
         strings("remove", "The names of members that must leave."),
+        flag("tag_members", "Whether its members get its name as a tag.").or(true),
         string("id", "Its name.").computed(),
         string("tag", "The tag that its members have.").computed(),
         list("droplets"),
@@ -77,7 +80,11 @@ pub fn validate(config: &Value) -> Diagnostics {
     errors
 }
 
-fn ordinal_of(member: &str) -> Option<u32> {
+fn tags_members(config: &Value) -> bool {
+    part(config, "tag_members").as_bool() != Some(false)
+}
+
+pub fn ordinal_of(member: &str) -> Option<u32> {
     member.rsplit_once('-')?.1.parse().ok()
 }
 
@@ -96,8 +103,8 @@ pub fn summarize(config: &Value, objects: &[(&str, &Value)]) -> Value {
         droplet
     });
     set_part(&mut pool, "droplets", Value::tuple(droplets));
-    for name in ["id", "tag"] {
-        set_part(&mut pool, name, part(config, "name").clone());
-    }
+    let name = part(config, "name");
+    set_part(&mut pool, "id", name.clone());
+    set_part(&mut pool, "tag", if tags_members(config) { name.clone() } else { Value::NULL });
     pool
 }

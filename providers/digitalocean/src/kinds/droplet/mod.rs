@@ -53,6 +53,22 @@ impl Kind for Droplets {
         })
     }
 
+    async fn everything(api: &Client, _: &Json) -> Outcome<Vec<Droplet>> {
+        let listing = api.droplets().listing().await?;
+        let gpus = api.droplets().list(&[("type", "gpus")]).await?;
+        let unlisted = gpus.into_iter().filter(|droplet| listing.get(&droplet.id()).is_none());
+        Ok(listing.all.iter().cloned().chain(unlisted).collect())
+    }
+
+    fn describe(droplet: &Droplet, config: &mut Value) {
+        let image = &droplet.image;
+        set_part(config, "image", if image.slug.is_empty() { image.id() } else { image.slug.clone() }.into());
+        set_part(config, "volume_ids", Value::NULL);
+        if droplet.status != "new" && droplet.ipv4("public").is_empty() {
+            set_part(config, "public_networking", false.into());
+        }
+    }
+
     fn derive(attributes: &mut Value, container: &Value, _: &str) {
         let of = |name| part(attributes, name).clone();
         let is_private = of("public_networking").as_bool() == Some(false);

@@ -9,7 +9,7 @@ use super::{fields, own_tags};
 use crate::api::models::NodePool;
 use crate::api::{Client, Outcome, Service};
 use crate::catalogue::{checked_size, price, refuse};
-use crate::fields::{Field, part, string};
+use crate::fields::{Field, part, set_part, string};
 use crate::job::Job;
 use crate::json::{merged, pick, slug, text, texts};
 use crate::kinds::common::owner;
@@ -100,6 +100,12 @@ impl Kind for NodePools {
             "tags": own_tags(&pool.tags), "taint": pool.taints, "nodes": nodes.collect::<Json>(),
         });
         merged(json!(pool), shaped)
+    }
+
+    fn describe(pool: &NodePool, config: &mut Value) {
+        if !pool.auto_scale {
+            set_part(config, "node_count", Value::from_json(&json!(pool.count)));
+        }
     }
 
     fn is_like(pool: &NodePool, spec: &Json) -> bool {

@@ -11,7 +11,7 @@ use super::common::unique_name;
 use crate::api::models::LoadBalancer;
 use crate::api::{Cause, Client, Error, Outcome, Service};
 use crate::catalogue::if_permitted;
-use crate::fields::Field;
+use crate::fields::{Field, part, set_part};
 use crate::job::Job;
 use crate::json::{items, merged, pick, slug, text};
 use crate::lifecycle::{Change, Kind, Readiness, data_loss};
@@ -109,6 +109,22 @@ impl Kind for LoadBalancers {
             }
         }
         Ok(())
+    }
+
+    /// It leaves out what changes by itself.
+    fn describe(balancer: &LoadBalancer, config: &mut Value) {
+        let rules = part(config, "forwarding_rule").map_children(|_, rule| {
+            let mut rule = rule.clone();
+            if !part(&rule, "certificate_name").is_null() {
+                set_part(&mut rule, "certificate_id", Value::NULL);
+            }
+            rule
+        });
+        set_part(config, "forwarding_rule", rules);
+        set_part(config, "project_id", Value::NULL);
+        if !balancer.tag.is_empty() {
+            set_part(config, "droplet_ids", Value::NULL);
+        }
     }
 
     fn is_like(balancer: &LoadBalancer, spec: &Json) -> bool {
