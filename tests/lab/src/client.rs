@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use reqwest::Certificate;
+use rustls::crypto::CryptoProvider;
 
 use crate::Response;
 
@@ -16,6 +17,11 @@ pub(crate) fn answers(url: &str) -> bool {
     send("GET", url, &[], &[], &[]).is_ok_and(|response| response.status == 200)
 }
 
+pub(crate) fn cryptography() -> CryptoProvider {
+    #[expect(deprecated, reason = "it lacks post-quantum key exchange, and the alternative needs cmake")]
+    rustls::crypto::ring::default_provider()
+}
+
 pub(crate) fn send(
     method: &str,
     url: &str,
@@ -23,8 +29,7 @@ pub(crate) fn send(
     body: &[u8],
     trusted_pem: &[u8],
 ) -> reqwest::Result<Response> {
-    #[expect(deprecated, reason = "it lacks post-quantum key exchange, and the alternative needs cmake")]
-    let _ = rustls::crypto::ring::default_provider().install_default();
+    let _ = cryptography().install_default();
     let exchange = async {
         let client = reqwest::Client::builder().no_proxy().redirect(reqwest::redirect::Policy::none());
         let client = client.tls_certs_only(Certificate::from_pem_bundle(trusted_pem)?).build()?;

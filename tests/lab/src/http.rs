@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::thread;
 
+use rustls::{ServerConfig, ServerConnection, StreamOwned};
 use serde_json::Value as Json;
 
 type Headers = Vec<(String, String)>;
@@ -88,6 +89,7 @@ fn find<'a>(headers: &'a Headers, name: &str) -> Option<&'a str> {
 
 /// Answers each request on a thread of its own, one request per connection, until it is dropped.
 pub struct HttpServer {
+    scheme: &'static str,
     port: u16,
     requests: Arc<Mutex<Vec<Request>>>,
     stopped: Arc<AtomicBool>,
@@ -95,18 +97,29 @@ pub struct HttpServer {
 
 impl HttpServer {
     pub fn start(handler: impl Fn(&Request) -> Response + Send + Sync + 'static) -> Self {
+        Self::start_with(None, handler)
+    }
+
+    pub(crate) fn start_with(
+        tls: Option<Arc<ServerConfig>>,
+        handler: impl Fn(&Request) -> Response + Send + Sync + 'static,
+    ) -> Self {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).unwrap();
         let port = listener.local_addr().unwrap().port();
-        let server = Self { port, requests: Arc::default(), stopped: Arc::default() };
+        let scheme = if tls.is_some() { "https" } else { "http" };
+        let server = Self { scheme, port, requests: Arc::default(), stopped: Arc::default() };
         let (handler, requests, stopped) =
             (Arc::new(handler), server.requests.clone(), server.stopped.clone());
         thread::spawn(move || {
             for stream in listener.incoming().flatten().take_while(|_| !stopped.load(Ordering::SeqCst)) {
-                let (handler, requests) = (handler.clone(), requests.clone());
-                thread::spawn(move || {
-                    let request = read_request(&mut BufReader::new(&stream))?;
+                let (handler, requests, tls) = (handler.clone(), requests.clone(), tls.clone());
+                let answer = move |request: &Request| {
                     requests.lock().unwrap().push(request.clone());
-                    write_response(&stream, &request, &handler(&request))
+                    handler(request)
+                };
+                thread::spawn(move || match tls {
+                    Some(tls) => serve(StreamOwned::new(ServerConnection::new(tls).unwrap(), stream), answer),
+                    None => serve(stream, answer),
                 });
             }
         });
@@ -115,7 +128,7 @@ impl HttpServer {
 
     /// Such as `http://127.0.0.1:40123`.
     pub fn url(&self) -> String {
-        format!("http://127.0.0.1:{}", self.port)
+        format!("{}://127.0.0.1:{}", self.scheme, self.port)
     }
 
     /// Every request so far, in the order of arrival.
@@ -129,6 +142,12 @@ impl Drop for HttpServer {
         self.stopped.store(true, Ordering::SeqCst);
         let _wakes_the_listener = TcpStream::connect((Ipv4Addr::LOCALHOST, self.port));
     }
+}
+
+fn serve(mut stream: impl Read + Write, answer: impl Fn(&Request) -> Response) -> io::Result<()> {
+    let request = read_request(&mut BufReader::new(&mut stream))?;
+    write_response(&mut stream, &request, &answer(&request))?;
+    stream.flush()
 }
 
 fn read_request(stream: &mut impl BufRead) -> io::Result<Request> {
@@ -174,7 +193,7 @@ fn read_body(stream: &mut impl BufRead, headers: &Headers) -> io::Result<Vec<u8>
     }
 }
 
-fn write_response(mut stream: &TcpStream, request: &Request, response: &Response) -> io::Result<()> {
+fn write_response(stream: &mut impl Write, request: &Request, response: &Response) -> io::Result<()> {
     if response.status == Response::HANG_UP.status {
         return Ok(());
     }

@@ -10,6 +10,7 @@ mod cluster;
 mod gitea;
 mod hosts;
 mod http;
+mod intercept;
 mod minio;
 mod ports;
 mod process;
