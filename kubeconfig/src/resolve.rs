@@ -50,6 +50,7 @@ pub async fn resolve(settings: &Settings) -> Result<(Config, Option<String>)> {
     if has_credentials {
         choice.user = credentials(settings)?;
     }
+    trim_token_file(&mut choice.user);
     let context = choice.context.clone();
     let config =
         Config::from_custom_kubeconfig(choice.into_kubeconfig(), &KubeConfigOptions::default()).await;
@@ -60,6 +61,15 @@ pub fn contexts(settings: &Settings) -> Result<Vec<NamedContext>> {
     match find_files(settings)?.as_slice() {
         [] => Err(invalid("There is no kubeconfig at ~/.kube/config. Set config_path or KUBECONFIG.".into())),
         files => Ok(merge(files)?.contexts),
+    }
+}
+
+/// kubectl ignores the line end after a token, and the client would send it. A file without one is left to the
+/// client, which reads it again when the token is rotated.
+fn trim_token_file(user: &mut AuthInfo) {
+    let text = user.token_file.as_ref().and_then(|path| std::fs::read_to_string(path).ok());
+    if let Some(text) = text.filter(|text| text.trim() != text) {
+        (user.token, user.token_file) = (Some(text.trim().into()), None);
     }
 }
 
