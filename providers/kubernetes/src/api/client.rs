@@ -1,5 +1,6 @@
 //! Sends requests: with a time limit, a bound on how many run at once, and retries.
 
+use std::sync::Mutex;
 use std::time::Duration;
 
 use futures::future::BoxFuture;
@@ -7,8 +8,9 @@ use groundplan_kubeconfig::{Connection, explain};
 use http::Method;
 use http::header::{ACCEPT, CONTENT_TYPE, RETRY_AFTER, USER_AGENT, WARNING};
 use tokio::sync::Semaphore;
+use tokio::time::Instant;
 
-use super::Failure;
+use super::{Failure, lock};
 
 /// The client speaks HTTP/1.1, so each of these is a connection.
 const CONCURRENT_REQUESTS: usize = 16;
@@ -16,12 +18,15 @@ const CONCURRENT_REQUESTS: usize = 16;
 const RETRIES: u32 = 4;
 /// A server that asks for patience gets a minute or two of it.
 const RETRIES_WHEN_THROTTLED: u32 = 20;
-const LONGEST_PAUSE: Duration = Duration::from_secs(10);
+const FIRST_PAUSE: Duration = Duration::from_millis(200);
+const LONGEST_PAUSE: Duration = Duration::from_secs(60);
 
 pub struct Client {
     pub connection: Connection,
     timeout: Duration,
     permits: Semaphore,
+    /// After a 429 every request waits, or the others would keep the server as busy as before.
+    quiet_until: Mutex<Instant>,
 }
 
 pub struct Call {
@@ -60,7 +65,8 @@ impl Call {
 
 impl Client {
     pub fn new(connection: Connection, timeout: Duration) -> Self {
-        Self { connection, timeout, permits: Semaphore::new(CONCURRENT_REQUESTS) }
+        let (permits, quiet_until) = (Semaphore::new(CONCURRENT_REQUESTS), Mutex::new(Instant::now()));
+        Self { connection, timeout, permits, quiet_until }
     }
 
     /// Repeating a write is safe, because each one names the version of the object that it expects.
@@ -77,15 +83,16 @@ impl Client {
                 let allowed = match failure.code {
                     429 => RETRIES_WHEN_THROTTLED,
                     0 | 502..=504 if call.patient && !timed_out && failure.reason != "Credentials" => RETRIES,
+                    500 if call.patient && (retry_after.is_some() || failure.says("etcdserver:")) => RETRIES,
                     _ => 0,
                 };
                 if retries >= allowed {
                     return Err(Failure { uncertain, ..failure });
                 }
                 let backoff =
-                    Duration::from_millis(200 << retries.min(5)).mul_f64(0.75 + fastrand::f64() / 2.0);
+                    (FIRST_PAUSE * (1 << retries.min(5))).mul_f64(0.75 + fastrand::f64() / 2.0);
                 tracing::debug!(path = call.path, code = failure.code, "retrying");
-                tokio::time::sleep(retry_after.unwrap_or(backoff).min(LONGEST_PAUSE)).await;
+                tokio::time::sleep(retry_after.unwrap_or_default().max(backoff)).await;
                 retries += 1;
             }
         })
@@ -93,6 +100,9 @@ impl Client {
 
     async fn attempt(&self, call: &Call) -> Result<Reply, Setback> {
         let _permit = self.permits.acquire().await;
+        while let Some(end) = self.end_of_quiet() {
+            tokio::time::sleep_until(end).await;
+        }
         tracing::debug!(method = %call.method, path = call.path, "request");
         let plain = |failure| Setback { failure, retry_after: None, timed_out: false };
         let (head, text) = match tokio::time::timeout(self.timeout, self.exchange(call)).await {
@@ -112,9 +122,17 @@ impl Client {
         let mut failure = Failure::from_answer(head.status, &text);
         failure.uncertain =
             head.status.is_server_error() && !failure.is_refusal() && !failure.is_webhook_down();
-        let retry_after =
-            headers(RETRY_AFTER).find_map(|seconds| seconds.parse().ok()).map(Duration::from_secs);
+        let seconds = headers(RETRY_AFTER).find_map(|seconds| seconds.parse().ok());
+        let retry_after = seconds.map(|seconds| Duration::from_secs(seconds).min(LONGEST_PAUSE));
+        if failure.code == 429 {
+            let mut end = lock(&self.quiet_until);
+            *end = (*end).max(Instant::now() + retry_after.unwrap_or(FIRST_PAUSE));
+        }
         Err(Setback { retry_after, ..plain(failure) })
+    }
+
+    fn end_of_quiet(&self) -> Option<Instant> {
+        Some(*lock(&self.quiet_until)).filter(|end| *end > Instant::now())
     }
 
     async fn exchange(&self, call: &Call) -> Result<(http::response::Parts, String), kube::Error> {

@@ -63,7 +63,9 @@ impl Failure {
 
     /// The manifest does not fit the kind's schema. Server-side apply reports that as its own fault.
     pub fn is_schema_error(&self) -> bool {
-        self.says("failed to create typed patch object") || self.says("strict decoding error")
+        self.says("failed to create typed patch object")
+            || self.says("strict decoding error")
+            || self.says("unable to convert unstructured object")
     }
 
     /// The object itself is at fault, wherever and by whomever it is sent.

@@ -16,6 +16,8 @@ use crate::manifest::reference::Reference;
 /// A request for one object costs about as much as listing this many.
 const OBJECTS_PER_REQUEST: usize = 20;
 const SMALLEST_PAGE: usize = 200;
+/// For kinds whose objects can be a megabyte each. Helm keeps its releases in Secrets.
+const SMALLEST_HEAVY_PAGE: usize = 40;
 const LARGEST_PAGE: usize = 2000;
 const METADATA_ONLY: &str =
     "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
@@ -26,6 +28,8 @@ pub type Cache = Memo<String, Arc<Mutex<Listing>>>;
 pub struct Listing {
     objects: HashMap<String, Raw>,
     progress: Progress,
+    /// One object was listed by its name. If another is wanted, more are likely to follow.
+    was_narrowed: bool,
 }
 
 #[derive(Default, PartialEq)]
@@ -77,6 +81,12 @@ impl Cluster {
         let path = resource.collection_path(references.first().and_then(|first| first.namespace.as_deref()));
         let listing = self.listings.get(path.clone(), async { Arc::default() }).await;
         let mut listing = listing.lock().await;
+        if let [only] = references
+            && listing.progress == Progress::NotStarted
+            && !std::mem::replace(&mut listing.was_narrowed, true)
+        {
+            return vec![self.list_one(resource, &path, only).await];
+        }
         if let Err(failure) = self.list_enough(&mut listing, resource, &path, references).await {
             return vec![Err(failure); references.len()];
         }
@@ -91,6 +101,29 @@ impl Cluster {
         join_all(answers.collect::<Vec<_>>()).await
     }
 
+    async fn list_one(
+        &self,
+        resource: &Resource,
+        path: &str,
+        reference: &Reference,
+    ) -> Result<Option<Raw>, Failure> {
+        if !resource.can("list") || reference.name.contains(['\\', ',', '=']) {
+            return self.get(resource, reference).await;
+        }
+        let call = Call::get(format!("{path}?fieldSelector=metadata.name%3D{}", escape(&reference.name)));
+        match self.client.send(&call).await {
+            Ok(reply) => {
+                let mut found = Listing::default();
+                found.add(&reply.text, resource)?;
+                Ok(found.objects.remove(&reference.name))
+            }
+            Err(failure) if failure.from_api && matches!(failure.code, 400 | 403) => {
+                self.get(resource, reference).await
+            }
+            Err(failure) => Err(failure),
+        }
+    }
+
     /// Reads pages until the objects are found, or asking for the rest one by one is cheaper.
     async fn list_enough(
         &self,
@@ -99,7 +132,9 @@ impl Cluster {
         path: &str,
         references: &[&Reference],
     ) -> Result<(), Failure> {
-        let limit = (references.len() * 4).clamp(SMALLEST_PAGE, LARGEST_PAGE);
+        let is_heavy = matches!(resource.kind.built_in(), "CustomResourceDefinition" | "Secret");
+        let smallest = if is_heavy { SMALLEST_HEAVY_PAGE } else { SMALLEST_PAGE };
+        let limit = (references.len() * 4).clamp(smallest, LARGEST_PAGE);
         loop {
             let missing = references.iter().filter(|each| !listing.objects.contains_key(&each.name)).count();
             let query = match &listing.progress {

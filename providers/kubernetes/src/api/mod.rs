@@ -17,14 +17,12 @@ pub use client::{Call, Client};
 pub use discovery::{Resource, escape};
 pub use failure::Failure;
 use groundplan_kubeconfig::Connection;
-use groundplan_sdk::Value;
 pub use memo::{Memo, lock};
 use serde::{Deserialize, Serialize};
 pub use snapshot::{Raw, Snapshot};
 pub use watch::{Collection, Feed};
 
 use crate::manifest::reference::{Kind, Reference};
-use crate::tree::Tree;
 
 /// A connection, and what has been learnt through it.
 pub struct Cluster {
@@ -119,10 +117,4 @@ impl Cluster {
     pub fn note_read_only(&self, reference: &Reference) {
         lock(&self.read_only).insert((reference.kind.clone(), reference.namespace.clone()));
     }
-}
-
-/// The name of an object's managing controller, if it has one.
-pub fn controller_of(object: &Value) -> Option<String> {
-    let owner = object.items("metadata.ownerReferences").iter().find(|owner| owner.is_true("controller"))?;
-    Some(format!("{} {}", owner.text("kind")?, owner.text("name")?))
 }

@@ -35,6 +35,21 @@ const DEFAULTS: [(&str, &str); 17] = [
     ("volumeMode", "Filesystem"),
 ];
 
+/// Fields in which the server keeps a false, a zero or an empty string, because it differs from none.
+const KEEPS_ZERO: [&str; 11] = [
+    "activeDeadlineSeconds",
+    "automountServiceAccountToken",
+    "defaultMode",
+    "enableServiceLinks",
+    "hostUsers",
+    "mode",
+    "optional",
+    "setHostnameAsFQDN",
+    "shareProcessNamespace",
+    "storageClassName",
+    "tolerationSeconds",
+];
+
 /// Maps whose values are quantities.
 const QUANTITIES: [&str; 10] = [
     "capacity",
@@ -74,7 +89,8 @@ pub struct Place<'a> {
 
 impl<'a> Place<'a> {
     pub fn field(self, name: &'a str) -> Self {
-        Self { parent: self.name, name, ..self }
+        // A CRD's schema is the user's: a property may have any name, and a default any value.
+        Self { parent: self.name, name, built_in: self.built_in && name != "openAPIV3Schema" }
     }
 
     /// `old` is what the manifest said before.
@@ -101,21 +117,22 @@ impl<'a> Place<'a> {
         if !self.built_in || (is_free_form(self.parent) && scalar_text(wanted).is_some()) {
             return differs();
         }
+        if KEEPS_ZERO.contains(&self.name)
+            || (self.parent == "securityContext" && wanted.as_items().is_none())
+        {
+            return differs();
+        }
         match wanted.data() {
             Data::Tuple(items) if items.is_empty() => Verdict::Same,
+            // A Service's empty selector is none, and a PodDisruptionBudget's selects every pod.
+            Data::Object(_) if is_empty_collection(wanted) && self.name == "selector" => Verdict::Doubtful,
             Data::Object(_) if is_empty_collection(wanted) && is_free_form(self.name) => Verdict::Same,
             Data::String(text) if text.is_empty() && matches!(self.name, "apiGroup" | "value") => {
                 Verdict::Same
             }
             Data::String(text) if text.is_empty() => Verdict::Doubtful,
-            Data::Bool(false)
-                if self.name != "automountServiceAccountToken" && self.parent != "securityContext" =>
-            {
-                Verdict::Doubtful
-            }
-            Data::Number(_) if wanted.as_i64() == Some(0) && self.parent != "securityContext" => {
-                Verdict::Doubtful
-            }
+            Data::Bool(false) => Verdict::Doubtful,
+            Data::Number(_) if wanted.as_i64() == Some(0) => Verdict::Doubtful,
             _ => differs(),
         }
     }
@@ -160,6 +177,15 @@ impl<'a> Place<'a> {
 
 fn differs() -> Verdict {
     Verdict::Differs(Path::default())
+}
+
+/// The first field of a built-in object that must hold a quantity and does not. The server does not say which.
+pub fn malformed_quantity(manifest: &Value) -> Option<Path> {
+    let is_text = |value: &Value| value.as_str().is_some() && quantity(value).is_none();
+    manifest.paths_where(&is_text).into_iter().find(|path| match &path.0[..] {
+        [.., Step::Key(parent), Step::Key(name)] => Place { parent, name, built_in: true }.is_quantity(),
+        _ => false,
+    })
 }
 
 /// A quantity such as `0.5Gi` or `750m`, in billionths.

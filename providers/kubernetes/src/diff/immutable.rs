@@ -37,14 +37,24 @@ fn fields_of(kind: &str, live: &Value) -> &'static [&'static str] {
             "spec.volumeName",
         ],
         "PersistentVolume" => &[
+            "spec.awsElasticBlockStore",
+            "spec.azureDisk",
+            "spec.azureFile",
+            "spec.cephfs",
+            "spec.cinder",
             "spec.csi",
             "spec.fc",
+            "spec.flexVolume",
+            "spec.gcePersistentDisk",
             "spec.hostPath",
             "spec.iscsi",
             "spec.local",
             "spec.nfs",
             "spec.nodeAffinity",
+            "spec.portworxVolume",
+            "spec.rbd",
             "spec.volumeMode",
+            "spec.vsphereVolume",
         ],
         "ClusterRoleBinding" | "RoleBinding" => &["roleRef"],
         "StorageClass" => &["parameters", "provisioner", "reclaimPolicy", "volumeBindingMode"],
@@ -97,11 +107,23 @@ fn may_change(kind: &str, field: &str, changed: &Path, live: &Value, sent: &Valu
         ("Job", "spec.completions") => live.text("spec.completionMode") == Some("Indexed"),
         ("Pod", _) => {
             let is = |position: usize, names: &[&str]| matches!(changed.0.get(position), Some(Step::Key(key)) if names.contains(&&**key));
-            is(1, &["activeDeadlineSeconds", "schedulingGates", "tolerations"])
+            is(1, &["activeDeadlineSeconds", "schedulingGates"])
+                || (is(1, &["tolerations"]) && keeps_tolerations(live, sent))
                 || (is(1, &["containers", "initContainers"]) && is(3, &["image"]))
         }
         _ => false,
     }
+}
+
+/// A Pod can only gain tolerations. Those that admission gave it are given again.
+fn keeps_tolerations(live: &Value, sent: &Value) -> bool {
+    let is_given = |old: &Value| old.text("key").is_some_and(|key| key.starts_with("node.kubernetes.io/"));
+    let is_same = |old: &Value, new: &Value| {
+        let text = |side: &Value, field| side.text(field).unwrap_or_default().to_owned();
+        ["key", "operator", "value", "effect"].into_iter().all(|field| text(old, field) == text(new, field))
+    };
+    let is_kept = |old: &Value| sent.items("spec.tolerations").iter().any(|new| is_same(old, new));
+    live.items("spec.tolerations").iter().all(|old| is_given(old) || is_kept(old))
 }
 
 /// Kinds whose deletion destroys what applying the manifest again cannot bring back.

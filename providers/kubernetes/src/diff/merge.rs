@@ -18,12 +18,13 @@ use crate::manifest::spec::Spec;
 use crate::tree::{Tree, is_empty_collection};
 
 /// Fields of which an object can have only one.
-const ALTERNATIVES: [&[&str]; 5] = [
+const ALTERNATIVES: [&[&str]; 6] = [
     &["value", "valueFrom"],
     &["exec", "grpc", "httpGet", "sleep", "tcpSocket"],
     &["configMapKeyRef", "fieldRef", "fileKeyRef", "resourceFieldRef", "secretKeyRef"],
     &["maxUnavailable", "minAvailable"],
     &["service", "url"],
+    &["resource", "service"],
 ];
 
 #[derive(Debug)]
@@ -45,12 +46,16 @@ pub struct Merged {
     pub removes: bool,
     /// Server-side apply alone would not get there.
     pub needs_patch: bool,
+    /// In an import: the list items and map entries that people set, the manifest lacks, and that stay.
+    pub leftovers: Vec<Path>,
 }
 
 /// What was recorded at the last write.
 pub struct Earlier<'a> {
     /// Absent for an import.
     pub manifest: Option<&'a Value>,
+    /// In an import: the manifest that another tool applied. Nothing says that the object still matches it.
+    pub inherited: Option<&'a Value>,
     pub watched: &'a Value,
 }
 
@@ -62,14 +67,15 @@ pub fn merge(live: &Value, spec: &Spec, earlier: &Earlier, ownership: &Ownership
     let root = Part {
         live: Some(live),
         sent: Some(&sent),
-        old: earlier.manifest,
+        old: earlier.manifest.or(earlier.inherited),
         recorded: Some(earlier.watched),
         owners: ownership.root(),
         place: Place { parent: "", name: "", built_in },
         ignored,
         unwatched: Cursor::new(spec.ignored.iter().chain(&spec.computed)),
     };
-    let mut merger = Merger { ownership, path: Path::default(), merged: Merged::default() };
+    let is_import = earlier.manifest.is_none();
+    let mut merger = Merger { ownership, is_import, path: Path::default(), merged: Merged::default() };
     let object = merger.part(&root).unwrap_or_default();
     Merged { object, sent: sent.clone(), ..merger.merged }
 }
@@ -104,10 +110,12 @@ impl<'a> Part<'a> {
     /// Neither the manifest nor the live value has changed, so any difference between them is the server's.
     fn is_settled(&self) -> bool {
         let as_recorded = || self.live.map(|live| self.unwatched.remove_from(live)).as_ref() == self.recorded;
-        self.old.is_some()
-            && self.old.map(|old| self.ignored.remove_from(old))
-                == self.sent.map(|sent| self.ignored.remove_from(sent))
-            && (self.unwatched.is_here() || as_recorded())
+        self.is_as_last_sent() && (self.unwatched.is_here() || as_recorded())
+    }
+
+    fn is_as_last_sent(&self) -> bool {
+        let [old, sent] = [self.old, self.sent].map(|side| side.map(|value| self.ignored.remove_from(value)));
+        old.is_some() && old == sent
     }
 
     /// Whether the live field `key`, which the manifest does not set, contradicts one that it does.
@@ -120,6 +128,9 @@ impl<'a> Part<'a> {
         match key {
             _ if is_free_form(self.place.name) => false,
             "rollingUpdate" => strategy.is_some_and(|strategy| strategy != "RollingUpdate"),
+            "type" if sent.contains_key("rollingUpdate") => {
+                self.live.and_then(|live| live.text("type")) != Some("RollingUpdate")
+            }
             // The server keeps this old spelling equal to serviceAccountName, and restores that from it.
             "serviceAccount" => was_set("serviceAccountName") && !sent.contains_key("serviceAccountName"),
             "serviceAccountName" => {
@@ -137,6 +148,7 @@ impl<'a> Part<'a> {
 
 struct Merger<'a> {
     ownership: &'a Ownership,
+    is_import: bool,
     path: Path,
     merged: Merged,
 }
@@ -178,20 +190,42 @@ impl Merger<'_> {
         }
         let Some(live) = part.live else { return self.replace(part) };
         let Some(sent) = part.sent else { return self.unlisted(part, live) };
-        if live.as_fields().is_some() && sent.as_fields().is_some() && !part.owners.is_atomic() {
-            return Some(self.object(part));
-        }
-        match part.owners.keys(live).filter(|_| sent.as_items().is_some()) {
-            Some(keys) => Some(self.list(part, &keys)),
-            None => self.replace(part),
-        }
+        let is_map = live.as_fields().is_some() && sent.as_fields().is_some() && !part.owners.is_atomic();
+        let merged = match part.owners.keys(live).filter(|_| sent.as_items().is_some()) {
+            Some(keys) => self.list(part, &keys),
+            None if is_map => self.object(part),
+            None => return self.replace(part),
+        };
+        // Server-side apply leaves a null where it removes the last entry, and `{}` often means something else.
+        self.merged.needs_patch |= is_empty_collection(&merged) && !is_empty_collection(live);
+        Some(merged)
     }
 
     fn replace(&mut self, part: &Part) -> Option<Value> {
-        if part.sent != part.live && !part.is_settled() {
-            self.note(part, part.place.compare(part.sent, part.live, part.old));
+        if part.sent != part.live && (self.is_import || !part.is_settled()) {
+            match part.place.compare(part.sent, part.live, part.old) {
+                Verdict::Doubtful if self.was_only_filled_in(part) => {}
+                verdict => self.note(part, verdict),
+            }
         }
         part.sent.cloned()
+    }
+
+    /// Whether what a value has gained is a default, as from a newer CRD, or an operator's addition to its
+    /// resource. A person who edits a value that is replaced whole becomes its owner.
+    fn was_only_filled_in(&self, part: &Part) -> bool {
+        let trusted = if part.place.built_in { self.ownership.ours } else { !self.ownership.by_hand };
+        let owners = part.owners.within();
+        !self.is_import && part.is_as_last_sent() && owners != 0 && owners & !trusted == 0
+    }
+
+    /// Other tools own the server's defaults too, so only what cannot be a default is worth a mention.
+    fn note_leftover(&mut self, part: &Part, live: &Value) {
+        let is_item = matches!(self.path.0.last(), Some(Step::Index(_)));
+        let is_collection = is_free_form(part.place.name) || part.owners.keys(live).is_some();
+        if is_item || is_collection || is_free_form(part.place.parent) {
+            self.merged.leftovers.push(self.path.clone());
+        }
     }
 
     /// A live value that the manifest does not set.
@@ -199,6 +233,9 @@ impl Merger<'_> {
         let watched = project(live, None, part.owners, self.ownership.by_hand, &part.unwatched);
         let has_left = part.old.is_some() || part.owners.within() & self.ownership.ours != 0;
         if !has_left && (watched.is_none() || watched.as_ref() == part.recorded) {
+            if self.is_import && watched.is_some() {
+                self.note_leftover(part, live);
+            }
             return Some(live.clone());
         }
         let goes = has_left || part.recorded.is_none();
@@ -284,7 +321,7 @@ impl Merger<'_> {
                 _ => slots.extend(self.below(position.into(), |merger| merger.part(&unlisted())).map(Some)),
             }
         }
-        if !order.is_sorted() && !keeps_its_order(part, &sent_index, &order) {
+        if !order.is_sorted() && (self.is_import || !keeps_its_order(part, &sent_index, &order)) {
             self.note(part, Verdict::Differs(Path::default()));
         }
         let listed = sent.iter().zip(counterparts).enumerate().filter_map(|(position, (each, live))| {

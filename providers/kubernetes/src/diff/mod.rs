@@ -1,9 +1,10 @@
 //! Comparing manifests, records and live objects. Nothing here needs a server, so every plan of the same
 //! change comes to the same action, whatever its credentials may do.
 
-mod equivalence;
+pub mod equivalence;
 pub mod fields;
 pub mod immutable;
+pub mod inherited;
 pub mod merge;
 mod outgoing;
 pub mod owners;

@@ -38,13 +38,16 @@ pub struct Ownership {
     pub ours: Managers,
     /// People with kubectl, and the tools that managed the object before.
     pub by_hand: Managers,
+    /// Those of them that used server-side apply, and so own what they wrote and no default.
+    pub applied_by_hand: Managers,
 }
 
 /// Whether an entry of `managedFields` stands for people, not for a controller.
 pub fn is_by_hand(entry: &Value) -> bool {
     let name = entry.text("manager").unwrap_or_default();
     entry.get("subresource").is_none()
-        && (name.starts_with("kubectl") || matches!(name, "helm" | "before-first-apply" | PATCH_MANAGER))
+        && (name.starts_with("kubectl")
+            || matches!(name, "helm" | "k9s" | "before-first-apply" | PATCH_MANAGER))
 }
 
 impl Ownership {
@@ -55,10 +58,12 @@ impl Ownership {
             let bit = 1 << position.min(62);
             ownership.names.push(name.to_owned());
             let mut spare = Cursor::default();
-            if name == manager && entry.text("operation") == Some("Apply") {
+            let is_apply = entry.text("operation") == Some("Apply");
+            if name == manager && is_apply {
                 ownership.ours |= bit;
             } else if is_by_hand(entry) {
                 ownership.by_hand |= bit;
+                ownership.applied_by_hand |= if is_apply { bit } else { 0 };
                 spare = Cursor::new(spared);
             }
             if let Some(fields) =

@@ -1,6 +1,6 @@
 //! What a plan shows when the server cannot say what an object would become.
 
-use groundplan_sdk::{Step, Value};
+use groundplan_sdk::{Path, Step, Value};
 
 use super::equivalence::{Place, Verdict};
 
@@ -30,7 +30,24 @@ pub fn with_drift(manifest: Option<&Value>, recorded: Option<&Value>, live: Opti
     })
 }
 
-/// The watched values of an object that has no record, spelt as the manifest does wherever they agree.
+/// The first few of some fields of `object`, with list items by name.
+pub fn list_fields(fields: &[Path], object: &Value) -> String {
+    const SHOWN: usize = 5;
+    let describe = |field: &Path| {
+        let name = object.at(field).and_then(|item| item.get("name")).filter(|name| !name.is_sensitive());
+        match (field.0.split_last(), name.and_then(Value::as_str)) {
+            (Some((Step::Index(_), list)), Some(name)) => format!("{}[name={name:?}]", Path(list.to_vec())),
+            _ => field.to_string(),
+        }
+    };
+    let shown = fields.iter().take(SHOWN).map(describe).collect::<Vec<_>>().join(", ");
+    match fields.len().saturating_sub(SHOWN) {
+        0 => shown,
+        more => format!("{shown} and {more} more"),
+    }
+}
+
+/// An object that has no record, spelt as the manifest does wherever they agree.
 pub fn respelt(manifest: &Value, live: &Value, built_in: bool) -> Value {
     respell(Place { parent: "", name: "", built_in }, Some(manifest), Some(live)).unwrap_or_default()
 }

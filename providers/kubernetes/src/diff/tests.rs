@@ -24,7 +24,8 @@ fn merged(kind: &str, [old, applied, live, new]: [&str; 4], entries: &[Value]) -
     let (old, new) = (Spec::read(BUNDLE, &old), Spec::read(BUNDLE, &new));
     let owners = ownership(entries, &old, "groundplan");
     let recorded = watched(&object(kind, applied), &old, &owners);
-    merge(&object(kind, live), &new, &Earlier { manifest: Some(&old.manifest), watched: &recorded }, &owners)
+    let earlier = Earlier { manifest: Some(&old.manifest), inherited: None, watched: &recorded };
+    merge(&object(kind, live), &new, &earlier, &owners)
 }
 
 fn changed(merged: &Merged) -> Vec<String> {

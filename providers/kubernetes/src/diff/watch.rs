@@ -22,6 +22,11 @@ pub fn handed_over(spec: &Spec) -> Vec<FieldPath> {
 
 /// Who owns what in a live object that was last written from `spec`, and is next written as `manager`.
 pub fn ownership(managed_fields: &[Value], spec: &Spec, manager: &str) -> Ownership {
+    Ownership::read(managed_fields, manager, &spared(spec))
+}
+
+/// Fields that people and tools may set beside the manifest.
+pub fn spared(spec: &Spec) -> Vec<FieldPath> {
     let mut spared = handed_over(spec);
     spared.extend([
         FieldPath::keys(&["metadata", "finalizers"]),
@@ -38,7 +43,7 @@ pub fn ownership(managed_fields: &[Value], spec: &Spec, manager: &str) -> Owners
     if spec.manifest.text("kind") == Some("Secret") && spec.manifest.get("data").is_none() {
         spared.push(FieldPath::keys(&["data"]));
     }
-    Ownership::read(managed_fields, manager, &spared)
+    spared
 }
 
 /// The watched part of `body`, which has none of the server's own fields.
@@ -48,11 +53,6 @@ pub fn watched(body: &Value, spec: &Spec, ownership: &Ownership) -> Value {
     let mut part = part.unwrap_or_else(|| Value::object::<&str>([]));
     part.take("", "apiVersion");
     part
-}
-
-/// The part of `body` that the manifest sets.
-pub fn listed(body: &Value, spec: &Spec, ownership: &Ownership) -> Value {
-    project(body, Some(&spec.manifest), ownership.root(), 0, &Cursor::default()).unwrap_or_default()
 }
 
 /// The manifest with its ignored and handed-over fields as `other` has them, so that they show no change.

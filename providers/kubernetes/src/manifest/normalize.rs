@@ -60,7 +60,9 @@ pub fn normalize(written: &Value, findings: &mut Findings) -> Value {
         findings.error(Path::default(), format!("It is nested more than {MAX_DEPTH} levels deep."));
         return Value::UNKNOWN;
     }
-    let mut manifest = without_nulls(&secrets::with_public_name(written));
+    let mut manifest = secrets::with_public_name(written);
+    settle_null_entries(&mut manifest, findings);
+    let mut manifest = without_nulls(&manifest);
     if !check_name(&manifest, findings) {
         return manifest;
     }
@@ -96,6 +98,28 @@ pub fn with_text_in_text_maps(manifest: &Value) -> Value {
 
 fn is_deeper_than(value: &Value, levels: usize) -> bool {
     value.children().any(|(_, child)| levels == 0 || is_deeper_than(child, levels - 1))
+}
+
+/// `kubectl apply` makes an annotation without a value empty, and drops a key of a ConfigMap or Secret.
+fn settle_null_entries(manifest: &mut Value, findings: &mut Findings) {
+    let has_null = |map: &Value| map.children().any(|(_, value)| value.is_null());
+    if manifest.dig("metadata.annotations").is_some_and(has_null)
+        && let Some(annotations) = manifest.dig_mut("metadata.annotations")
+    {
+        *annotations =
+            annotations.map_children(|_, note| if note.is_null() { "".into() } else { note.clone() });
+    }
+    if !Kind::of(manifest).is_some_and(|(kind, _)| matches!(kind.built_in(), "ConfigMap" | "Secret")) {
+        return;
+    }
+    for field in secrets::VALUE_FIELDS {
+        let entries = manifest.get(field).into_iter().flat_map(Value::children);
+        for (key, _) in entries.filter(|(_, value)| value.is_null()) {
+            let place = path(field).join(key);
+            let detail = format!("{place} has no value, so it is left out. Write \"\" for an empty one.");
+            findings.warning(place, "Key without a value", detail);
+        }
+    }
 }
 
 /// As in `kubectl apply`, a null field is one that is left out. Typed collections become plain ones.
@@ -187,6 +211,8 @@ fn drop_placeholders(kind: &Kind, manifest: &mut Value) {
     match kind.built_in() {
         "ConfigMap" | "Secret" => drop_empty(manifest, "", &["data", "binaryData"]),
         "ServiceAccount" => drop_empty(manifest, "", &["secrets", "imagePullSecrets"]),
+        // The server stores none, and then refuses an empty map as a change.
+        "StorageClass" => drop_empty(manifest, "", &["parameters"]),
         "PersistentVolumeClaim" => drop_empty(manifest, "spec", &["volumeName"]),
         "APIService" => drop_empty(manifest, "spec", &["caBundle"]),
         "CustomResourceDefinition" => {

@@ -8,7 +8,7 @@ use super::Findings;
 use super::normalize::{normalize, with_text_in_text_maps};
 use super::reference::Reference;
 use crate::diff::fields::FieldPath;
-use crate::schema::MANIFEST;
+use crate::schema::{BUNDLE, MANIFEST};
 use crate::tree::Tree;
 
 pub const FIELD_MANAGER: &str = "groundplan";
@@ -47,6 +47,11 @@ impl<'a> Spec<'a> {
             ignored: paths("ignore"),
             computed: paths("computed_fields"),
         }
+    }
+
+    /// A record may have been written by a block of the other type, from which its object has moved.
+    pub fn recorded(stored: &'a Value) -> Self {
+        Self::read(if stored.get("namespace").is_some() { MANIFEST } else { BUNDLE }, stored)
     }
 
     pub fn known_reference(&self) -> Result<&Reference> {

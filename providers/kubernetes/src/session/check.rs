@@ -5,9 +5,11 @@ use std::sync::Arc;
 use groundplan_sdk::provider::Unmet;
 use groundplan_sdk::{Diagnostic, Path, Value, nearest};
 
+use super::ownership::check_owner_references;
 use super::request_failed;
 use super::requests::{Answer, Sender};
 use crate::api::{Cluster, Failure, Resource, Snapshot};
+use crate::diff::equivalence::malformed_quantity;
 use crate::diff::fields::FieldPath;
 use crate::diff::merge::Merged;
 use crate::manifest::order::{Tokens, token_account};
@@ -62,6 +64,7 @@ impl Checker<'_> {
             .map_err(|failure| request_failed(self.cluster, &failure))?;
         let Some(resource) = resource else { return Ok(checked) };
         suits(&resource, self.reference)?;
+        check_owner_references(self.cluster, self.reference, &self.spec.manifest).await?;
         if !self.spec.manifest.is_wholly_known() {
             checked.unchecked.get_or_insert_with(|| "some of its values are known only after apply".into());
         } else if checked.unchecked.is_some() {
@@ -240,6 +243,9 @@ impl Checker<'_> {
 
     /// The field that a refusal names, in any of the server's three ways.
     fn field_in(&self, failure: &Failure) -> Path {
+        if is_about_a_quantity(failure) {
+            return malformed_quantity(&self.spec.manifest).unwrap_or_default();
+        }
         let between = |start: &str, end: &str| Some(failure.message.split_once(start)?.1.split_once(end)?.0);
         let named = between("): .", ": ").or(between("\n  .", ": ")).or(between("unknown field \"", "\""));
         nearest_field(&self.spec.manifest, named.or(failure.field.as_deref()).unwrap_or_default())
@@ -259,14 +265,23 @@ pub fn may_pass_as_patch(merged: &Merged, failure: &Failure) -> bool {
     merged.removes && failure.code == 422
 }
 
+fn is_about_a_quantity(failure: &Failure) -> bool {
+    failure.is_schema_error() && (failure.says("quantities must match") || failure.says("quantity's suffix"))
+}
+
 pub fn refused(reference: &Reference, failure: &Failure) -> Diagnostic {
     let mut said = failure.to_string();
-    if let Some((_, reason)) = said.split_once("): ").filter(|_| failure.says("typed patch object")) {
+    if is_about_a_quantity(failure) {
+        said = "a quantity is malformed. Write it like 250m, 1.5, 512Mi or 2G".to_owned();
+    } else if let Some((_, reason)) = said.split_once("): ").filter(|_| failure.says("typed patch object")) {
         said = reason.replace("&value.valueUnstructured{Value:", "{");
     }
+    let is_fixed = ["immutable", "may not change", "can not be modified", "are forbidden"];
     let advice = if failure.says("expected string, got") || failure.says("of type string") {
         " Put the value in quotes."
-    } else if failure.says("immutable") {
+    } else if failure.says("already allocated") {
+        " If the Service that holds it is to go, apply that first."
+    } else if is_fixed.into_iter().any(|words| failure.says(words)) {
         " If the object may be deleted and created again, plan with -replace and its address."
     } else {
         ""

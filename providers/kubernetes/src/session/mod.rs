@@ -7,6 +7,7 @@ mod expand;
 mod guard;
 mod losses;
 mod outside;
+mod ownership;
 mod plan;
 mod read;
 mod record;

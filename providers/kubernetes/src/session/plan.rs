@@ -4,14 +4,16 @@ use groundplan_sdk::provider::{Note, NoteKind, PlanRequest, Planned, PlannedActi
 use groundplan_sdk::{Diagnostic, Path, Result, Value};
 
 use super::check::{Attempt, Checked, Checker};
-use super::read::{other_owner, seen};
+use super::ownership::other_owner;
+use super::read::seen;
 use super::record::{self, Notes, recorded_uid};
 use super::{KubernetesSession, request_failed};
 use crate::api::{Cluster, Snapshot};
 use crate::diff::immutable::{forcing, holds_data};
+use crate::diff::inherited::inherited;
 use crate::diff::merge::{Earlier, Merged, merge};
 use crate::diff::owners::Ownership;
-use crate::diff::preview::{respelt, with_drift};
+use crate::diff::preview::{list_fields, respelt, with_drift};
 use crate::diff::watch;
 use crate::manifest::order::Tokens;
 use crate::manifest::reference::{Kind, Reference};
@@ -33,7 +35,7 @@ struct Comparison {
     /// Absent when the record stands in for it.
     live: Option<Snapshot>,
     merged: Merged,
-    /// The last manifest and the drift since.
+    /// The last manifest and the drift since. In an import, the whole object.
     before: Value,
     /// The new manifest watches a field that the record does not.
     watches_more: bool,
@@ -45,7 +47,7 @@ pub async fn plan(session: &KubernetesSession, request: &PlanRequest<'_>) -> Res
         cluster: session.known_cluster().await?,
         request,
         spec: Spec::read(request.type_name, &request.desired.spec),
-        recorded: request.prior.map(|prior| Spec::read(request.type_name, &prior.spec)),
+        recorded: request.prior.map(|prior| Spec::recorded(&prior.spec)),
     };
     match (request.prior, request.reading) {
         _ if request.replace => planner.replacement().await,
@@ -160,6 +162,10 @@ impl Planner<'_> {
         if self.kind().pod_spec().is_some() && !matches!(self.kind().built_in(), "CronJob" | "Job") {
             planned.notes.push(note(NoteKind::Restart, "All its pods stop, and new ones start afterwards."));
         }
+        if matches!(self.kind().built_in(), "CustomResourceDefinition" | "Namespace") {
+            let text = "The objects that it holds are deleted with it. The next apply creates those of this state again.";
+            planned.notes.push(note(NoteKind::DataLoss, text));
+        }
         Ok(planned)
     }
 
@@ -210,27 +216,23 @@ impl Planner<'_> {
                 (body, Ownership::default(), watched)
             }
         };
+        let imported = live.as_ref().filter(|_| recorded.is_none());
+        let inherited = imported.and_then(|live| inherited(live, &self.spec, &ownership));
         let earlier = Earlier {
             manifest: self.recorded.as_ref().map(|spec| &spec.manifest),
+            inherited: inherited.as_ref(),
             watched: recorded.as_ref().unwrap_or(&watched),
         };
+        let merged = merge(&body, &self.spec, &earlier, &ownership);
         let before = match earlier.manifest {
             Some(manifest) => {
                 with_drift(Some(manifest), Some(earlier.watched), Some(&watched)).unwrap_or_default()
             }
-            None => {
-                let mut before = respelt(
-                    &self.spec.manifest,
-                    &watch::listed(&body, &self.spec, &ownership),
-                    self.kind().is_built_in(),
-                );
-                before.put(&["apiVersion"], body.get("apiVersion").cloned().unwrap_or_default());
-                before
-            }
+            None => respelt(&merged.object, &body, self.kind().is_built_in()),
         };
         let watches_more =
             watch::watched(&body, &self.spec, &ownership) != watch::watched(&watched, &self.spec, &ownership);
-        Ok(Comparison { merged: merge(&body, &self.spec, &earlier, &ownership), live, before, watches_more })
+        Ok(Comparison { merged, live, before, watches_more })
     }
 
     async fn existing(&self) -> Result<Planned> {
@@ -254,17 +256,29 @@ impl Planner<'_> {
             || comparison.watches_more
             || is_new_version
             || self.is_marked_by_another_state();
-        if merged.changes.is_empty() && self.request.prior.is_none() {
-            let planned = self.writing(PlannedAction::NoOp, Checked::default()).await?;
-            let preview =
-                Some(Preview { before: self.spec.manifest.clone(), after: self.spec.manifest.clone() });
-            return Ok(Planned { attributes: self.no_change().attributes, preview, notes, ..planned });
+        if !merged.leftovers.is_empty() {
+            let text =
+                format!("Not in the manifest, and left as it is: {}.", list_fields(&merged.leftovers, body));
+            notes.push(note(NoteKind::Information, text));
+        }
+        if let Some(live) =
+            live.as_ref().filter(|_| merged.changes.is_empty() && self.request.prior.is_none())
+        {
+            return Ok(Planned { notes, ..self.plain_import(live, merged).await? });
         }
         if merged.changes.is_empty() && !must_write && self.spec.manifest.is_wholly_known() {
             return Ok(self.no_change());
         }
         notes.extend(self.contested(merged)?);
         self.update(comparison, notes).await
+    }
+
+    /// No value changes, but the write that marks the object as ours must still be accepted.
+    async fn plain_import(&self, live: &Snapshot, merged: &Merged) -> Result<Planned> {
+        let checked = Checked { unchecked: None, ..self.check(Attempt::Update(live, merged)).await? };
+        let preview = Some(Preview { before: self.spec.manifest.clone(), after: self.spec.manifest.clone() });
+        let planned = self.writing(PlannedAction::NoOp, checked).await?;
+        Ok(Planned { attributes: self.no_change().attributes, preview, ..planned })
     }
 
     /// The manifest's name is unknown. If the rest of it is too, it most likely stays the same.
@@ -332,8 +346,13 @@ impl Planner<'_> {
             Some(live) => self.check(Attempt::Update(live, &merged)).await?,
             None => self.check(Attempt::Create).await?,
         };
-        let as_written = Preview { after: watch::with_ignored_from(&self.spec, &before), before };
+        let is_import = self.recorded.is_none();
+        let after = if is_import { merged.object } else { watch::with_ignored_from(&self.spec, &before) };
+        let as_written = Preview { before, after };
         let (preview, is_cosmetic) = match live.zip(checked.result.take()) {
+            Some((live, result)) if live.body == result.body && is_import => {
+                (Preview { before: live.body.clone(), after: live.body }, true)
+            }
             Some((live, result)) if live.body == result.body => (as_written, true),
             Some((live, result)) => (Preview { before: live.body, after: self.marked(result).body }, false),
             None => (as_written, merged.changes.iter().all(|change| change.doubtful)),
@@ -342,9 +361,10 @@ impl Planner<'_> {
             && preview.before.dig("spec.template") != preview.after.dig("spec.template")
             && self.spec.manifest.text("spec.updateStrategy.type") != Some("OnDelete");
         if is_cosmetic {
+            let outlook = if checked.unchecked.is_some() { "probably stores" } else { "stores" };
             notes.push(note(
                 NoteKind::Information,
-                "No value changes on the server: the write makes the manifest's fields ours.",
+                format!("The server {outlook} the same values as before."),
             ));
         } else if restarts {
             notes.push(note(NoteKind::Restart, "Its pods restart, because their template changes."));

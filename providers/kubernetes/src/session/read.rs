@@ -8,9 +8,10 @@ use groundplan_sdk::provider::{Live, Object, ReadRequest, Reading, RecoverReques
 use groundplan_sdk::{Result, Value};
 use jiff::{SignedDuration, Timestamp};
 
+use super::ownership::other_owner;
 use super::record::{self, Notes, Written, recorded_uid};
 use super::request_failed;
-use crate::api::{Cluster, Failure, Pin, Raw, Snapshot, controller_of};
+use crate::api::{Cluster, Failure, Pin, Raw, Snapshot};
 use crate::diff::watch;
 use crate::manifest::reference::Reference;
 use crate::manifest::secrets;
@@ -26,16 +27,6 @@ pub struct Seen {
 
 pub fn seen(live: &Live) -> Option<&Seen> {
     live.detail.as_ref()?.downcast_ref()
-}
-
-/// Who else has a claim to the object.
-pub fn other_owner(live: &Snapshot, lineage: Option<&str>) -> Option<String> {
-    match (live.lineage.as_deref(), live.whole.annotation("meta.helm.sh/release-name")) {
-        (Some(marked), _) if Some(marked) == lineage => None,
-        (Some(marked), _) => Some(format!("another Groundplan state (lineage {marked})")),
-        (None, Some(release)) => Some(format!("the Helm release {release}")),
-        (None, None) => controller_of(&live.whole).map(|owner| format!("its controller, {owner}")),
-    }
 }
 
 struct Question<'a> {
@@ -86,11 +77,10 @@ async fn read_batch(
 
 impl<'a> Question<'a> {
     fn new(request: &'a ReadRequest<'a>) -> Self {
-        let read = |spec| Spec::read(request.type_name, spec);
         Self {
             request,
-            recorded: request.prior.map(|prior| read(&prior.spec)),
-            desired: request.spec.map(read),
+            recorded: request.prior.map(|prior| Spec::recorded(&prior.spec)),
+            desired: request.spec.map(|spec| Spec::read(request.type_name, spec)),
         }
     }
 

@@ -7,12 +7,14 @@ use groundplan_sdk::provider::{ApplyFailure, ApplyRequest, Effect, Object, Write
 use groundplan_sdk::{Diagnostic, Value};
 
 use super::guard::{Guard, Recheck, changed_since_plan, fetch_any, write_failed};
-use super::read::{other_owner, seen};
+use super::ownership::other_owner;
+use super::read::seen;
 use super::record::{self, Notes, Written};
 use super::requests::{Answer, Sender, handed_to_us};
 use super::wait::{Patience, until_gone};
 use super::{check, request_failed};
 use crate::api::{Cluster, Failure, Resource, Snapshot};
+use crate::diff::inherited::inherited;
 use crate::diff::merge::{Earlier, merge};
 use crate::diff::watch;
 use crate::manifest::reference::Reference;
@@ -33,7 +35,7 @@ struct Writer<'a> {
 
 pub async fn apply(cluster: &Cluster, request: &ApplyRequest<'_>) -> Result<Object, ApplyFailure> {
     let spec = Spec::read(request.type_name, request.spec);
-    let recorded = request.prior.map(|prior| Spec::read(request.type_name, &prior.spec));
+    let recorded = request.prior.map(|prior| Spec::recorded(&prior.spec));
     let (reference, notes) = (spec.known_reference()?, Notes::read(request.planned_private));
     let is_create = request.write == Write::Create;
     let pin = cluster.pin().await.map_err(|failure| request_failed(cluster, &failure))?;
@@ -117,10 +119,11 @@ impl Writer<'_> {
         loop {
             let failure = match self.sender(None).create(&self.spec.manifest).await {
                 Ok(answer) => return Ok(answer.object),
-                Err(failure) if !failure.is_conflict() || failure.uncertain => {
+                Err(failure) if !failure.is_conflict() => {
                     self.outlast(&failure).await?;
                     continue;
                 }
+                Err(failure) if failure.uncertain => return self.made_by_lost_request(&failure).await,
                 Err(failure) => failure,
             };
             match fetch_any(self.cluster, self.reference, &self.reference.version).await? {
@@ -137,6 +140,14 @@ impl Writer<'_> {
                 None => return Err(write_failed(self.cluster, self.reference, &failure)),
             }
         }
+    }
+
+    /// A create was repeated after its answer was lost, and found the name taken.
+    async fn made_by_lost_request(&self, failure: &Failure) -> Result<Snapshot, ApplyFailure> {
+        let found = self.cluster.fetch(&self.resource, self.reference).await.ok().flatten();
+        let lineage = Some(self.request.context.lineage());
+        let ours = found.filter(|live| !live.terminating && live.lineage.as_deref() == lineage);
+        ours.ok_or_else(|| write_failed(self.cluster, self.reference, failure))
     }
 
     async fn update(&mut self, recorded: Option<&Spec<'_>>) -> Result<Snapshot, ApplyFailure> {
@@ -162,11 +173,15 @@ impl Writer<'_> {
         recorded: Option<&Spec<'_>>,
     ) -> Result<Snapshot, ApplyFailure> {
         let basis = record::basis(recorded, Some(self.spec)).unwrap_or_else(|| self.spec.clone());
-        let watched = match self.request.prior {
-            Some(prior) => prior.watched().clone(),
-            None => watch::watched(&live.body, &basis, &record::ownership(&live, &basis)),
+        let (watched, inherited) = match self.request.prior {
+            Some(prior) => (prior.watched().clone(), None),
+            None => {
+                let ownership = record::ownership(&live, &basis);
+                (watch::watched(&live.body, &basis, &ownership), inherited(&live, &basis, &ownership))
+            }
         };
-        let earlier = Earlier { manifest: recorded.map(|spec| &spec.manifest), watched: &watched };
+        let manifest = recorded.map(|spec| &spec.manifest);
+        let earlier = Earlier { manifest, inherited: inherited.as_ref(), watched: &watched };
         let guard =
             Guard { cluster: self.cluster, reference: self.reference, basis: &basis, live, conflicts: 0 };
         let (answer, is_final) = self.send_guarded(guard, &earlier, true).await?;

@@ -1,0 +1,25 @@
+//! The manifest that another tool applied last, for an object that has no record.
+
+use groundplan_sdk::Value;
+
+use super::fields::Cursor;
+use super::owners::Ownership;
+use super::watch::{project, spared};
+use crate::api::Snapshot;
+use crate::manifest::Findings;
+use crate::manifest::normalize::{LAST_APPLIED, normalize};
+use crate::manifest::spec::Spec;
+use crate::tree::Tree;
+
+/// What it sets and `spec` does not has left the manifest, and goes as it would with `kubectl apply`.
+pub fn inherited(live: &Snapshot, spec: &Spec, ownership: &Ownership) -> Option<Value> {
+    let manifest = match live.whole.annotation(LAST_APPLIED) {
+        Some(text) => {
+            let written = Value::from_json(&serde_json::from_str(text).ok()?);
+            let is_comparable = written.get("apiVersion") == live.whole.get("apiVersion");
+            is_comparable.then(|| normalize(&written, &mut Findings::default()))?
+        }
+        None => project(&live.body, None, ownership.root(), ownership.applied_by_hand, &Cursor::default())?,
+    };
+    Some(Cursor::new(&spared(spec)).remove_from(&manifest))
+}
