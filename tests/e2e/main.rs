@@ -10,6 +10,7 @@ pub mod harness;
 #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
 mod import;
 mod install;
+mod kubernetes;
 mod language;
 mod lifecycle;
 mod review;
