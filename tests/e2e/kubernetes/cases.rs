@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 
 use serde_json::Value as Json;
 
-use super::Stage;
+use super::{Stage, UNVALIDATED};
 
 const EDITS: &str = include_str!("cases/edits.txt");
 const REPLACEMENTS: &str = include_str!("cases/replacements.txt");
@@ -19,7 +19,7 @@ const SHORTHANDS: [(&str, &str); 6] = [
     ("pod", "pod spec: containers: [{name: a, image: i:1}], FIELDS"),
     (
         "pod spec",
-        "apps/v1 Deployment: spec: {replicas: 0, SELECTOR, template: {metadata: {labels: {app: ID}}, spec: {FIELDS}}}",
+        "apps/v1 Deployment: spec: {paused: true, SELECTOR, template: {metadata: {labels: {app: ID}}, spec: {FIELDS}}}",
     ),
     ("deployment", "apps/v1 Deployment: spec: {SELECTOR, TEMPLATE, FIELDS}"),
     ("service", "v1 Service: spec: {FIELDS}"),
@@ -192,7 +192,7 @@ fn edits_made_with_kubectl_are_undone() {
     let table = Table::new(EDITS, Revision::Before);
     table.apply(&["create"]);
     // It cannot replace a Pod, a Job or a claim, and goes on with the rest.
-    let replace = ["replace", "--namespace", &table.stage.namespace, "-f-"];
+    let replace = ["replace", UNVALIDATED, "--namespace", &table.stage.namespace, "-f-"];
     table.stage.cluster.kubectl_with_input(&replace, &table.text("", Revision::After)).says("replaced");
     table.apply(&["no-op", "update"]);
     table.stage.kubectl("label --overwrite -f manifests by=hand");

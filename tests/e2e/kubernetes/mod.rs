@@ -21,6 +21,8 @@ use serde_json::{Value as Json, json};
 use crate::harness::{Project, Run};
 
 const FILE: &str = "manifests/all.yaml";
+/// Spares kubectl the wait for the OpenAPI document, which the server rebuilds for each new CRD.
+const UNVALIDATED: &str = "--validate=false";
 const WIDGETS: &str = include_str!("cases/widget.yaml");
 
 const SETTINGS: &str = "
@@ -174,12 +176,15 @@ impl Stage {
     fn kubectl(&self, line: &str) -> Run {
         let line = self.fill(&format!("--namespace=NAMESPACE {line}"));
         let mut command = self.cluster.kubectl_command(&line.split(' ').collect::<Vec<_>>());
+        if ["apply", "create", "replace"].contains(&line.split(' ').nth(1).unwrap()) {
+            command.arg(UNVALIDATED);
+        }
         Run::of(command.current_dir(self.path(""))).success()
     }
 
     /// Installs the CRD of `Widget` outside the project.
     fn install_widgets(&self) {
-        self.cluster.kubectl_with_input(&["create", "-f-"], &self.fill(WIDGETS)).success();
+        self.cluster.kubectl_with_input(&["create", UNVALIDATED, "-f-"], &self.fill(WIDGETS)).success();
         eventually("the kind to be served", || self.exists("/apis/GROUP/v1") && self.exists("widgets"));
     }
 
