@@ -89,8 +89,7 @@ impl Client {
                 if retries >= allowed {
                     return Err(Failure { uncertain, ..failure });
                 }
-                let backoff =
-                    (FIRST_PAUSE * (1 << retries.min(5))).mul_f64(0.75 + fastrand::f64() / 2.0);
+                let backoff = (FIRST_PAUSE * (1 << retries.min(5))).mul_f64(0.75 + fastrand::f64() / 2.0);
                 tracing::debug!(path = call.path, code = failure.code, "retrying");
                 tokio::time::sleep(retry_after.unwrap_or_default().max(backoff)).await;
                 retries += 1;
