@@ -76,8 +76,16 @@ impl Documents<'_> {
     }
 
     pub fn upgrade(&self) -> String {
-        let options =
-            json!({ "imagePullPolicy": self.pull_policy(), "ignorePreflightErrors": self.ignored() });
+        let mut ignored = self.ignored();
+        // kubeadm looks for CoreDNS's version even where it never installed it.
+        if self.settings.flag("cluster_configuration.dns.disabled") == Some(true) {
+            ignored.extend(["CoreDNSUnsupportedPlugins", "CoreDNSMigration"]);
+        }
+        // It allows no other name beside this one.
+        if ignored.contains(&"all") {
+            ignored = vec!["all"];
+        }
+        let options = json!({ "imagePullPolicy": self.pull_policy(), "ignorePreflightErrors": ignored });
         json!({ "apiVersion": API_VERSION, "kind": "UpgradeConfiguration", "apply": options, "node": options }).to_string()
     }
 

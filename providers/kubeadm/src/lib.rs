@@ -39,6 +39,7 @@ struct WithKubeadm {
     schema: ProviderSchema,
 }
 
+#[warn(clippy::missing_trait_methods)]
 impl Provider for WithKubeadm {
     fn schema(&self) -> &ProviderSchema {
         &self.schema
@@ -50,6 +51,10 @@ impl Provider for WithKubeadm {
         } else {
             self.ssh.validate(type_name, config, files)
         }
+    }
+
+    fn can_overlap(&self, type_name: &str) -> bool {
+        type_name != TYPE_NAME && self.ssh.can_overlap(type_name)
     }
 
     fn configure(&self, config: &Value, surroundings: &Surroundings) -> Result<Arc<dyn Session>> {

@@ -7,7 +7,7 @@ use crate::settings::{CONTROL_PLANE, Settings, by_name};
 use crate::validate::invalid;
 
 /// Certificates, kubeconfigs or stored objects are built on these, and kubeadm has no way to change them.
-const FIXED: [&str; 14] = [
+const FIXED: [&str; 17] = [
     "name",
     "endpoint",
     "pod_subnet",
@@ -22,9 +22,7 @@ const FIXED: [&str; 14] = [
     "kubelet_configuration.cgroupDriver",
     "containerd_configuration.root",
     "containerd_configuration.state",
-];
-/// The kubelet reads these only when it first registers.
-const AT_JOIN: [&str; 3] = [
+    // The kubelet reads these only when it first registers.
     "kubelet_args.node-labels",
     "kubelet_args.register-with-taints",
     "kubelet_configuration.registerWithTaints",
@@ -54,16 +52,6 @@ pub fn refusals(recorded: &Settings, wanted: &Settings) -> Vec<Diagnostic> {
         }
     };
     changed.chain(switched).map(refusal).chain(is_stale.then(stale)).collect()
-}
-
-pub fn warnings(recorded: &Settings, wanted: &Settings) -> Vec<Diagnostic> {
-    let changed = AT_JOIN.into_iter().filter(|path| recorded.at(path) != wanted.at(path));
-    let warning = |path: &str| {
-        let detail =
-            format!("The kubelet applies {path} when it joins. Change the existing nodes with kubectl.");
-        Diagnostic::warning("Only new nodes are affected", detail).in_argument(Path::keys(path.split('.')))
-    };
-    changed.map(warning).collect()
 }
 
 /// What an update of the cluster does. The plan decides it, and apply keeps to it.

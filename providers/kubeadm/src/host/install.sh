@@ -61,13 +61,16 @@ missing_files() {
   for digest; do [ -e "$DATA/files/$digest" ] || echo "$digest"; done
 }
 
-# sign_off RUNTIME IMAGES FILE...: notes what was applied, and drops the uploads that are not named.
+# sign_off RUNTIME IMAGES FILE...: notes what was applied, and drops the uploads that only the last settings named.
 sign_off() {
   note runtime "$1"
   note images "$2"
-  for file in "$DATA"/files/*; do
-    case " $* " in *" ${file##*/} "*) ;; *) rm -f "$file" ;; esac
+  shift 2
+  before=$(cat "$DATA/kept" 2>/dev/null) || :
+  for digest in $before; do
+    case " $* " in *" $digest "*) ;; *) rm -f "$DATA/files/$digest" ;; esac
   done
+  note kept "$*"
 }
 
 # place DIGEST PATH [DIGEST PATH]...

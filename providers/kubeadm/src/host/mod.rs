@@ -7,6 +7,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 pub use facts::{Facts, Membership};
+use futures::future::BoxFuture;
 use groundplan_remote::{Cause, Client, Command, Failure, Host, Output, Pins, SYSTEM_ENVIRONMENT, quote};
 use groundplan_sdk::{Diagnostic, Result, Value};
 use jiff::Timestamp;
@@ -96,14 +97,21 @@ impl Machine {
     }
 
     /// Runs a function with its arguments. No process list shows them, unless the function passes them on.
-    pub async fn call(&self, words: &[&str], limit: Duration) -> Result<Output, Failure> {
-        let line: Vec<String> = words.iter().map(|word| quote(word)).collect();
-        let script = format!("{SYSTEM_ENVIRONMENT}{LIBRARY}set -e\n{}\n", line.join(" "));
-        let output =
-            self.client.run(&self.host, Command { limit: Some(limit), ..Command::new(&script) }).await;
-        let status = output.as_ref().map(|output| output.status).ok();
-        tracing::debug!(host = self.name(), function = function_of(words), ?status, "kubeadm step ended");
-        output
+    /// The box spares the compiler from proving each caller `Send` all the way down.
+    pub fn call<'a>(
+        &'a self,
+        words: &'a [&'a str],
+        limit: Duration,
+    ) -> BoxFuture<'a, Result<Output, Failure>> {
+        Box::pin(async move {
+            let line: Vec<String> = words.iter().map(|word| quote(word)).collect();
+            let script = format!("{SYSTEM_ENVIRONMENT}{LIBRARY}set -e\n{}\n", line.join(" "));
+            let output =
+                self.client.run(&self.host, Command { limit: Some(limit), ..Command::new(&script) }).await;
+            let status = output.as_ref().map(|output| output.status).ok();
+            tracing::debug!(host = self.name(), function = function_of(words), ?status, "kubeadm step ended");
+            output
+        })
     }
 
     /// The output of a short function that must succeed.

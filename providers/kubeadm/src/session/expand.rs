@@ -5,11 +5,11 @@ use std::net::IpAddr;
 
 use groundplan_remote::Listed;
 use groundplan_sdk::provider::{Desired, ExpandRequest, Expansion, Need};
-use groundplan_sdk::{Diagnostic, Result, Type, Value};
+use groundplan_sdk::{Diagnostic, Diagnostics, Result, Type, Value};
 
 use super::Clusters;
 use crate::artifacts;
-use crate::decide::cluster::{refusals, warnings};
+use crate::decide::cluster::refusals;
 use crate::settings::{
     API_PORT, Role, Settings, field, is_same_machine, join_endpoint, split_endpoint, whereabouts, with,
 };
@@ -29,15 +29,10 @@ pub async fn expand(request: &ExpandRequest<'_>) -> Result<Expansion> {
     let (control_plane, workers) =
         (hosts_of(request.config, "control_plane")?, hosts_of(request.config, "workers")?);
     let settings = settings_of(request.config, &control_plane).await?;
-    let mut expansion = Expansion::default();
     let made = request.prior.iter().filter(|(_, object)| field(&object.attributes, "id").as_str().is_some());
     for (_, object) in made {
         let recorded = Spec::of(&object.spec);
-        refusals(recorded.settings(), &settings)
-            .into_iter()
-            .collect::<groundplan_sdk::Diagnostics>()
-            .or(())?;
-        expansion.warnings = warnings(recorded.settings(), &settings);
+        refusals(recorded.settings(), &settings).into_iter().collect::<Diagnostics>().or(())?;
     }
     let recorded = request.prior.iter().filter_map(|(_, object)| NodeSpec::of(&object.spec));
     let order = Order {
@@ -45,10 +40,10 @@ pub async fn expand(request: &ExpandRequest<'_>) -> Result<Expansion> {
         recorded: recorded.map(|node| (node.name.clone(), node)).collect(),
         settings,
     };
-    expansion.objects =
+    let objects =
         [vec![order.cluster(&control_plane)], order.control_plane(control_plane), order.workers(workers)]
             .concat();
-    Ok(expansion)
+    Ok(Expansion { objects, ..Expansion::default() })
 }
 
 async fn settings_of(config: &Value, control_plane: &[Listed]) -> Result<Settings> {

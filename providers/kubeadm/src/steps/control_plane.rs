@@ -6,7 +6,7 @@ use groundplan_sdk::{Diagnostic, Result};
 
 use super::{Job, Node};
 use crate::decide::cluster::Work;
-use crate::host::Membership;
+use crate::host::{Membership, is_gone};
 use crate::settings::Role;
 use crate::spec::ClusterSpec;
 use crate::validate::invalid;
@@ -38,6 +38,7 @@ impl Job<'_> {
             self.load_images(node).await
         }))
         .await?;
+        self.supply_workers().await?;
         self.back_up(&leader.machine).await?;
         let mut published = self.cluster.published_version().await?;
         if work.publishes {
@@ -54,7 +55,56 @@ impl Job<'_> {
         if work.reconfigures {
             self.refresh_add_ons(leader).await?;
         }
+        self.await_proxies().await;
         try_join_all(nodes.iter().map(|node| self.change(node, &["settle"]))).await.map(drop)
+    }
+
+    /// kubeadm rolls kube-proxy and CoreDNS on every node, long before the workers' own turns.
+    async fn supply_workers(&self) -> Result<()> {
+        let mut workers: Vec<_> = self.cluster.roster().nodes.values().cloned().collect();
+        workers.retain(|(role, _)| *role == Role::Worker && self.settings.is_air_gapped());
+        let supplying = workers.into_iter().map(|(role, host)| async move {
+            let machine = self.cluster.machines.get(&host)?;
+            let node = match machine.current_facts().await {
+                Ok(facts) => Node { machine, role, facts },
+                Err(failure) if is_gone(&failure) => return Ok(()),
+                Err(failure) => return Err(failure.into()),
+            };
+            if self.cluster.membership(&node.facts) != Membership::Member || !node.facts.stopped.is_empty() {
+                return Ok(());
+            }
+            self.upload(&node).await?;
+            self.load_images(&node).await
+        });
+        try_join_all(supplying).await.map(drop)
+    }
+
+    /// Services must be up to date on all nodes before any is drained. A node that is down keeps the rollout from
+    /// ever ending, and is repaired only later, so giving up is no failure.
+    async fn await_proxies(&self) {
+        let check = || async {
+            let words =
+                ["quick", "-n", "kube-system", "rollout", "status", "daemonset/kube-proxy", "--watch=false"];
+            let status = self.cluster.api(&words).await?;
+            Ok((!status.contains("successfully rolled out")).then_some(status))
+        };
+        if self.settings.flag("cluster_configuration.proxy.disabled") != Some(true)
+            && self.until("kube-proxy", 1, check).await.is_err()
+        {
+            self.say("kube-proxy is not up to date on every node");
+        }
+    }
+
+    /// With `-target`, a node may come before the cluster's own object.
+    pub(super) fn check_skew(&self) -> Result<()> {
+        let running = self.cluster.roster().settings.version();
+        if self.settings.version() > running {
+            let detail = format!(
+                "No kubelet may be newer than the control plane, which runs {running}. Upgrade that first, or undo the edit."
+            );
+            return Err(invalid("version", detail).into());
+        }
+        Ok(())
     }
 
     /// The leader, the followers, and then those that are about to leave.

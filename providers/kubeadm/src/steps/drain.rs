@@ -6,19 +6,25 @@ use tokio::time::{Duration, Instant, sleep};
 use super::Job;
 use super::health::Gate;
 use crate::locked;
+use crate::settings::Role;
 use crate::spec::NodeSpec;
 
 const PAUSE: Duration = Duration::from_secs(2);
+const PATIENCE: Duration = Duration::from_secs(60);
+/// A node that has only just died is seen to be NotReady in a later round.
+const ROUND_SECONDS: u64 = 30;
 
 impl Job<'_> {
     /// Evicts within the disruption budgets. Only a live kubelet can say that a pod has ended.
-    pub(super) async fn drain(&self, name: &str, is_alive: bool) -> Result<()> {
+    pub(super) async fn drain(&self, name: &str, may_be_alive: bool) -> Result<()> {
         self.say(&format!("draining {name}"));
         self.cluster.api(&["cordon", name]).await?;
         let limit = self.settings.limit("drain_timeout");
         let deadline = Instant::now() + limit;
         loop {
-            let left = deadline.saturating_duration_since(Instant::now()).as_secs().max(1);
+            let left = deadline.saturating_duration_since(Instant::now()).as_secs().clamp(1, ROUND_SECONDS);
+            let status = self.cluster.status(name).await?;
+            let is_alive = may_be_alive && status.is_some_and(|status| status.fault().is_none());
             let obstacle =
                 match self.unless_cancelled(async { Ok(self.evict(name, left, is_alive).await) }).await? {
                     Ok(()) => return Ok(()),
@@ -63,14 +69,20 @@ impl Job<'_> {
     /// Before the node's machine is powered off. Its turn lasts until [`Job::resume`].
     pub async fn suspend(&self, node: &NodeSpec) -> Result<()> {
         let pause = async {
-            // A larger machine may be just what it takes to bring the API back.
-            if self.cluster.gateway().await.is_err() {
+            if node.role == Role::Worker {
+                // The only API server may be off for a resize of its own.
+                drop(self.cluster.disruptions.turns(Role::ControlPlane, self.settings).acquire_owned().await);
+            } else if self.cluster.api_within(PATIENCE, &["serve"]).await.is_err() {
+                // A larger machine may be just what it takes to bring the API back.
+                if let Ok((_, members)) = self.cluster.etcd_members(None).await {
+                    members.may_pause(&node.name)?;
+                }
                 self.say(&format!("the API does not answer, so {} is not drained", node.name));
                 return Ok(());
             }
             self.check_pause(&node.name, node.role).await?;
             match self.cluster.status(&node.name).await? {
-                Some(status) => self.drain(&node.name, status.fault().is_none()).await,
+                Some(_) => self.drain(&node.name, true).await,
                 None => Ok(()),
             }
         };

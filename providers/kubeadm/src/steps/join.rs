@@ -35,6 +35,7 @@ impl Job<'_> {
 
     /// A node that `was_member` may have left a Node and an etcd member behind.
     pub async fn join(&self, node: &Node, spec: &NodeSpec, was_member: bool) -> Result<()> {
+        self.check_skew()?;
         let entry = async {
             self.dismiss(node.name()).await;
             if node.role == Role::ControlPlane {

@@ -1,6 +1,7 @@
 //! Taking a node out of a cluster that stays, and resetting every host of one that does not.
 
 use futures::future::join_all;
+use groundplan_remote::Cause;
 use groundplan_sdk::{Diagnostic, Diagnostics, Result, Value};
 
 use super::Job;
@@ -19,6 +20,10 @@ impl Job<'_> {
         let machine = self.cluster.machines.get(&node.host)?;
         let facts = match machine.current_facts().await {
             Ok(facts) => Some(facts).filter(|facts| self.is_ours(facts)),
+            // While its kubelet reports, the machine is there, and it is the key that is wrong.
+            Err(failure) if failure.cause == Cause::HostKey && self.is_up(&node.name).await? => {
+                return Err(failure.into());
+            }
             Err(failure) if is_gone(&failure) => None,
             Err(failure) => return Err(failure.into()),
         };
@@ -29,8 +34,7 @@ impl Job<'_> {
             if status.complaint.is_none() {
                 self.await_newcomers().await;
             }
-            let is_alive = status.fault().is_none() && facts.as_ref().is_some_and(|it| it.stopped.is_empty());
-            self.drain(&node.name, is_alive).await?;
+            self.drain(&node.name, facts.as_ref().is_none_or(|it| it.stopped.is_empty())).await?;
         }
         self.dismiss(&node.name).await;
         if let Some(member) = &member {
@@ -41,6 +45,10 @@ impl Job<'_> {
         }
         self.say("deleting the Node");
         self.cluster.api(&["delete_node", &node.name, node.role.name()]).await.map(drop)
+    }
+
+    async fn is_up(&self, name: &str) -> Result<bool> {
+        Ok(self.cluster.status(name).await?.is_some_and(|status| status.fault().is_none()))
     }
 
     fn is_ours(&self, facts: &Facts) -> bool {

@@ -67,6 +67,7 @@ impl Job<'_> {
     }
 
     async fn renovate(&self, node: &Node, step: Step, needs_network: bool) -> Result<()> {
+        self.check_skew()?;
         let sandbox_image = self.stage(node).await?;
         self.load_images(node).await?;
         self.check_pause(node.name(), node.role).await?;
