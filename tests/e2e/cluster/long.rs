@@ -12,25 +12,22 @@ const ETCD_MEMBERS: &str = "pki=/etc/kubernetes/pki/etcd; /proc/$(pgrep -x etcd)
 
 #[test]
 #[ignore = "takes a quarter of an hour"]
-fn a_highly_available_cluster_is_upgraded_repaired_and_rolled() {
-    let (old, new) = (NodeArtifacts::previous(), NodeArtifacts::current());
-    let mut stack = Stack::start(&[old, new.clone()], "");
-    stack.chapter("create");
-    stack.set("control_planes", 3);
-    stack.set("workers", 2);
-    stack.change();
-    stack.log_in();
-    assert_eq!(etcd_members(&stack.machines.host("control-1")), "control-0, control-1, control-2,");
-    stack.assert_no_join_secrets();
-    stack.project.assert_in_sync();
-
+fn an_upgrade_keeps_the_shop_open() {
+    let new = NodeArtifacts::current();
+    let mut stack = highly_available(&[NodeArtifacts::previous(), new.clone()]);
     while_the_shop_is_visited(&mut stack, |stack| upgrades(stack, &new));
+    stack.destroy();
+}
+
+#[test]
+#[ignore = "takes several minutes"]
+fn a_dead_leader_is_replaced_and_the_workers_are_rolled() {
+    let mut stack = highly_available(&[NodeArtifacts::current()]);
     replaces_a_dead_leader(&stack);
     while_the_shop_is_visited(&mut stack, rolls_the_workers);
     while_the_shop_is_visited(&mut stack, resizes_the_workers);
     stack.chapter("destroy");
     stack.destroy();
-    stack.chapter("done");
 }
 
 #[test]
@@ -51,6 +48,19 @@ fn a_single_control_plane_is_reconfigured_renewed_and_restored() {
 #[ignore = "takes several minutes"]
 fn packages_install_and_upgrade_a_cluster() {
     super::packages::installs_and_upgrades();
+}
+
+fn highly_available(versions: &[NodeArtifacts]) -> Stack {
+    let mut stack = Stack::start(versions, "");
+    stack.chapter("create");
+    stack.set("control_planes", 3);
+    stack.set("workers", 2);
+    stack.change();
+    stack.log_in();
+    assert_eq!(etcd_members(&stack.machines.host("control-1")), "control-0, control-1, control-2,");
+    stack.assert_no_join_secrets();
+    stack.project.assert_in_sync();
+    stack
 }
 
 fn etcd_members(host: &Host) -> String {
