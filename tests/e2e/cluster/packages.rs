@@ -4,7 +4,7 @@ use std::fs::File;
 use std::path::Path;
 use std::process::Command;
 
-use groundplan_lab::{Host, Lab, NodeArtifacts, program};
+use groundplan_lab::{Host, HostSpec, Lab, NodeArtifacts, program};
 
 use crate::harness::{Project, Run};
 
@@ -38,7 +38,7 @@ printf 'Date: %s\nSHA256:\n %s %s Packages\n' "$(date -Ru)" $(sum Packages) $(wc
 
 pub fn installs_and_upgrades() {
     let (lab, old, new) = (Lab::start(), NodeArtifacts::previous(), NodeArtifacts::current());
-    let host = lab.boot("solo");
+    let host = lab.boot(HostSpec::named("solo").with_pod_network());
     let mut project = Project::new().in_lab(&lab);
     project.env("GROUNDPLAN_SSH_KEY", std::fs::read_to_string(lab.key_file()).unwrap());
     for version in [&old, &new] {
