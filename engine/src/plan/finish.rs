@@ -5,17 +5,19 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use groundplan_config::{ItemId, ItemKind, Secrets};
 use groundplan_model::{Action, Base, DataSource, OutputChange, OutputValue, Plan, PlanMode};
 use groundplan_sdk::{Address, Diagnostic, Diagnostics, Result, Target, Value};
+use groundplan_state::Record;
 
 use super::Planner;
 use super::selection::names_block;
 use crate::order::Graph;
-use crate::work::{Proposal, PutKind, dependents_of};
+use crate::work::{Proposal, PutKind, dependents_of, occupies};
 
 impl Planner<'_> {
     pub(super) fn finish(mut self) -> Result<Proposal> {
         if !self.diagnostics.has_errors() {
             self.check_unmet();
             self.check_deletions();
+            self.check_occupants();
             self.warn_about_options();
             self.warn_about_skipped();
         }
@@ -95,6 +97,27 @@ impl Planner<'_> {
             }
         }
         self.diagnostics.extend(errors);
+    }
+
+    /// A node that `-target` leaves out would lose its machine without being drained.
+    fn check_occupants(&mut self) {
+        let left_out = self.state.records.iter().filter(|(address, _)| !self.selection.has(address));
+        let left_out: Vec<_> = left_out.collect();
+        for (address, machine) in self.work.deleted().filter_map(|it| self.state.records.get_key_value(it)) {
+            // What lives in the machine simply goes with it.
+            let must_leave = |record: &Record| {
+                record.provider != machine.provider
+                    && record.container != machine.object.identity
+                    && occupies(record, machine)
+            };
+            if let Some((occupant, _)) = left_out.iter().find(|(_, record)| must_leave(record)) {
+                let detail = format!(
+                    "This plan deletes {address}, but leaves out {occupant}, which must be taken off it first. \
+                     Include that in the plan."
+                );
+                self.diagnostics.push(Diagnostic::error("Machine is still in use", detail).about(address));
+            }
+        }
     }
 
     fn warn_about_options(&mut self) {
