@@ -55,7 +55,8 @@ fn texts(block: &Settings) -> Vec<Diagnostic> {
     let is_plain = |text: &str| !text.is_empty() && text.chars().all(|it| it.is_ascii_graphic());
     let is_supported = |text: &str| Version::parse(text).is_some_and(|version| version >= OLDEST);
     let versions = format!("a whole Kubernetes version, {OLDEST} or later, such as \"1.34.3\"");
-    let rules: [(&str, &dyn Fn(&str) -> bool, &str); 5] = [
+    type Rule<'a> = (&'a str, &'a dyn Fn(&str) -> bool, &'a str);
+    let rules: [Rule; 5] = [
         ("name", &is_dns_name, "made of lower-case letters, digits, dots and hyphens"),
         ("version", &is_supported, &versions),
         (

@@ -95,6 +95,8 @@ fn a_budget_stops_a_drain(stack: &mut Stack, version: &NodeArtifacts) {
 
 fn drains_a_node_before_its_droplet_goes(stack: &Stack) {
     stack.chapter("shrink the pool");
+    let without_the_node = stack.project.run(&["plan", "-target=digitalocean_droplet_pool.workers"]);
+    without_the_node.failure().says("Machine is still in use").says("worker-0");
     let had_joined = stack.inspect_before_stops(HAS_JOINED);
     let (plan, _) = stack.change();
     plan.says("Drains and resets worker-0");

@@ -77,9 +77,8 @@ fn founding(spec: &ClusterSpec, request: &PlanRequest) -> Planned {
 }
 
 fn shown(settings: &Settings) -> Value {
-    let is_shown = |name: &&str| {
-        !OF_NODES.contains(name) && !(*name == "package_repository" && settings.is_air_gapped())
-    };
+    let is_unused = |name: &str| name == "package_repository" && settings.is_air_gapped();
+    let is_shown = |name: &&str| !OF_NODES.contains(name) && !is_unused(name);
     let names = settings.0.as_fields().into_iter().flat_map(|fields| fields.keys()).map(|name| &**name);
     settings.select(&names.filter(is_shown).collect::<Vec<_>>())
 }
