@@ -268,11 +268,11 @@ mod tests {
 
     #[test]
     fn refuses_what_cannot_be_addressed() {
-        let deep = format!(
-            "{{apiVersion: v1, kind: A, metadata: {{name: a}}, b: {}{}}}",
-            "[".repeat(110),
-            "]".repeat(110)
-        );
+        // Only HCL can give this: the YAML reader has a limit of its own.
+        let deep = (0..110).fold(Value::NULL, |inner, _| Value::tuple([inner]));
+        let mut findings = Findings::default();
+        normalize(&deep, &mut findings);
+        assert!(findings.0.to_string().contains("levels deep"));
         for (text, reason) in [
             ("[1]", "is an object"),
             ("{apiVersion: v1, metadata: {name: a}}", "no kind"),
@@ -284,7 +284,6 @@ mod tests {
                 "{apiVersion: v1, kind: A, metadata: {name: b, namespace: 'a?b'}}",
                 "not a valid metadata.namespace",
             ),
-            (&deep, "levels deep"),
         ] {
             assert!(outcome(text).1.contains(reason), "{text}: {}", outcome(text).1);
         }
