@@ -1,6 +1,7 @@
 //! The `groundplan` command.
 
 mod cli;
+mod export;
 mod import;
 mod remote_state;
 

@@ -29,9 +29,6 @@ fn for_command(name: &str) -> Option<&'static str> {
         "get" => "Modules are fetched when they are needed, and `init -upgrade` fetches them again.",
         "refresh" => "Use `apply -refresh-only`.",
         "taint" | "untaint" => "Use `apply -replace=ADDRESS` to replace an object.",
-        "import" => {
-            "A Kubernetes object or a file that exists already is imported by the plan that describes it."
-        }
         "providers" | "replace-provider" => {
             "Its providers are built in, and have the version of the program."
         }

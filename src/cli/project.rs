@@ -41,7 +41,14 @@ pub fn load() -> Result<Project> {
 
 /// The configuration with its inputs. With a terminal to `ask`, it asks for the variables that have no value.
 pub async fn load_with(variables: &VariableArgs, ask: Option<&Terminal>) -> Result<Project> {
-    let mut project = load()?;
+    with_inputs(load()?, variables, ask).await
+}
+
+pub async fn with_inputs(
+    mut project: Project,
+    variables: &VariableArgs,
+    ask: Option<&Terminal>,
+) -> Result<Project> {
     project.inputs = read_inputs(&project.config, &Disk, &environment(), &variables.0)?;
     let Some(terminal) = ask else { return Ok(project) };
     for prompt in project.inputs.missing(&project.config) {

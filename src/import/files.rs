@@ -3,12 +3,16 @@
 use std::collections::BTreeMap;
 use std::io::{self, ErrorKind, Write};
 use std::os::unix::fs::PermissionsExt;
+use std::panic::resume_unwind;
 use std::path::{Component, Path};
 use std::sync::Arc;
 
 use groundplan_engine::Disk;
 use groundplan_sdk::{Diagnostic, FileKind, Files, Result};
 use tempfile::NamedTempFile;
+
+/// Each file waits for the disk, which serves those that wait together with one flush.
+const WRITERS: usize = 32;
 
 /// The directory as it will be.
 #[derive(Default)]
@@ -36,8 +40,14 @@ impl NewFiles {
     }
 
     pub fn write_all_but(&self, left_out: &str) -> Result<()> {
-        let mut wanted = self.0.iter().filter(|(path, _)| *path != left_out);
-        wanted.try_for_each(|(path, content)| create_file(path, content))
+        let wanted: Vec<_> = self.0.iter().filter(|(path, _)| *path != left_out).collect();
+        std::thread::scope(|scope| {
+            let batches = wanted.chunks(wanted.len().div_ceil(WRITERS).max(1)).map(|batch| {
+                scope.spawn(move || batch.iter().try_for_each(|(path, content)| create_file(path, content)))
+            });
+            let writers: Vec<_> = batches.collect();
+            writers.into_iter().try_for_each(|it| it.join().unwrap_or_else(|panic| resume_unwind(panic)))
+        })
     }
 
     /// What lies under `directory`, by the rest of its path.

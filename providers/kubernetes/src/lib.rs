@@ -12,6 +12,7 @@ mod data;
 mod diff;
 mod fleet;
 mod health;
+mod import;
 mod manifest;
 mod node_job;
 mod patch;

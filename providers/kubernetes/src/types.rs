@@ -21,8 +21,12 @@ pub struct ResourceType {
     pub open: fn(Arc<KubernetesSession>) -> Arc<dyn Session>,
 }
 
-pub const RESOURCE_TYPES: &[ResourceType] =
-    &[crate::bootstrap::TYPE, crate::node_job::TYPE, crate::patch::TYPE];
+pub const RESOURCE_TYPES: &[ResourceType] = &[
+    crate::bootstrap::TYPE,
+    crate::import::helm::retirement::TYPE,
+    crate::node_job::TYPE,
+    crate::patch::TYPE,
+];
 
 pub fn find(type_name: &str) -> Option<&'static ResourceType> {
     RESOURCE_TYPES.iter().find(|each| each.name == type_name)

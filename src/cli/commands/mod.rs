@@ -2,6 +2,7 @@ pub mod apply;
 pub mod comment;
 pub mod console;
 pub mod exec;
+pub mod export;
 pub mod fmt;
 pub mod force_unlock;
 pub mod graph;

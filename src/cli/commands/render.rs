@@ -2,13 +2,14 @@ use std::collections::BTreeMap;
 use std::process::ExitCode;
 
 use groundplan_engine::PlanOptions;
-use groundplan_model::{Action, Change};
+use groundplan_model::Change;
 use groundplan_render::{plain, visible};
-use groundplan_sdk::{Diagnostic, Result, Target, Value, redact};
+use groundplan_sdk::{Diagnostic, Result, Target};
 
 use crate::cli::backend;
 use crate::cli::project::{self, VariableArgs};
 use crate::cli::terminal::Terminal;
+use crate::export::manifest_of;
 
 /// Print the manifests that each Kubernetes cluster gets, with secrets masked
 #[derive(clap::Args)]
@@ -54,14 +55,9 @@ pub async fn run(args: RenderArgs, terminal: &Terminal) -> Result<ExitCode> {
 
 /// The cluster's name and the YAML, for a manifest that stays.
 fn document(change: &Change) -> Option<(&str, String)> {
-    let stays = !matches!(change.action, Action::Delete | Action::Forget | Action::Read);
-    let place = change.place.as_ref().filter(|place| stays && place.kind == "cluster")?;
-    let manifest = change.after.get("manifest")?.rewrite(&mut |part| match part {
-        _ if part.is_sensitive() => Some(Value::from(redact::MASK)),
-        _ => part.is_unknown().then(|| "(known after apply)".into()),
-    });
-    let heading = plain(&format!("# cluster {}: {}", place.name, change.address)).into_owned();
+    let (cluster, manifest) = manifest_of(change)?;
+    let heading = plain(&format!("# cluster {cluster}: {}", change.address)).into_owned();
     let body: String =
         groundplan_yaml::to_string(&manifest).lines().map(|line| format!("{}\n", visible(line))).collect();
-    Some((&place.name, format!("---\n{heading}\n{body}")))
+    Some((cluster, format!("---\n{heading}\n{body}")))
 }

@@ -1,4 +1,6 @@
-//! Taking over what exists.
+//! Taking over what exists, and handing it on.
 
 mod blocks;
+mod export;
+mod kubernetes;
 mod terraform;

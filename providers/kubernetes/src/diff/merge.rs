@@ -11,7 +11,7 @@ use groundplan_sdk::{Path, Step, Value};
 use super::equivalence::{Place, Verdict, is_free_form};
 use super::fields::Cursor;
 use super::outgoing::outgoing;
-use super::owners::{Owners, Ownership};
+use super::owners::{Managers, Owners, Ownership};
 use super::pairing::Index;
 use super::watch::{handed_over, project};
 use crate::manifest::spec::Spec;
@@ -249,7 +249,7 @@ impl Merger<'_> {
             || is_free_form(part.place.name)
             || part.place.name == "metadata"
             || !part.unwatched.is_spent()
-            || part.owners.within() & self.ownership.others() != 0;
+            || part.owners.within() & self.ownership.others() & !authors(part.old, part.owners) != 0;
         let is_whole_item = is_item && (has_left || part.owners.here() & self.ownership.by_hand != 0);
         if goes && is_map && if is_item { is_whole_item } else { !is_shared } {
             return self.remove(part);
@@ -333,6 +333,14 @@ impl Merger<'_> {
         let placed: Vec<Value> =
             slots.into_iter().filter_map(|slot| slot.or_else(|| listed.next())).collect();
         Value::tuple(placed.into_iter().chain(listed))
+    }
+}
+
+/// Who owns the values that a manifest set. The tool that wrote them before an import owns their defaults too.
+fn authors(written: Option<&Value>, owners: Owners) -> Managers {
+    match written.and_then(Value::as_fields).filter(|_| !owners.is_atomic()) {
+        Some(fields) => fields.iter().fold(0, |all, (key, it)| all | authors(Some(it), owners.field(key))),
+        None => written.map_or(0, |_| owners.within()),
     }
 }
 

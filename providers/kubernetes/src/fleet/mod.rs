@@ -10,9 +10,9 @@ use std::sync::{Arc, Mutex};
 use async_trait::async_trait;
 use futures::future::join_all;
 use groundplan_sdk::provider::{
-    ApplyContext, ApplyFailure, ApplyRequest, Connections, DeleteRequest, ExpandRequest, Expansion, Live,
-    Object, Place, PlanRequest, Planned, PlannedAction, PlannedDelete, ReadRequest, Reading, RecoverRequest,
-    Session,
+    ApplyContext, ApplyFailure, ApplyRequest, Connections, DeleteRequest, DiscoverRequest, Discovery,
+    ExpandRequest, Expansion, ImportRequest, Imported, Live, Object, Place, PlanRequest, Planned,
+    PlannedAction, PlannedDelete, ReadRequest, Reading, RecoverRequest, Session,
 };
 use groundplan_sdk::{Digest, Files, Path, Result, Value};
 pub use lease::block as lease_block;
@@ -43,7 +43,7 @@ impl Fleet {
         Self { settings, connections, library, sessions, leases, handing_over }
     }
 
-    fn session(&self, target: &Target) -> Arc<KubernetesSession> {
+    pub fn session(&self, target: &Target) -> Arc<KubernetesSession> {
         let open = || Arc::new(KubernetesSession::new(self.access(target), &self.settings));
         lock(&self.sessions).entry(target.connection_digest()).or_insert_with(open).clone()
     }
@@ -237,6 +237,18 @@ impl Session for Fleet {
 
     async fn recover(&self, request: RecoverRequest<'_>) -> Result<Option<Object>> {
         self.handler(request.type_name, request.spec).recover(request).await
+    }
+
+    async fn import(&self, request: ImportRequest<'_>) -> Result<Vec<Imported>> {
+        crate::import::import(self, &request).await
+    }
+
+    async fn describe(&self, type_name: &str, id: &str) -> Result<Value> {
+        crate::import::describe(self, type_name, id).await
+    }
+
+    async fn discover(&self, request: DiscoverRequest<'_>) -> Result<Discovery> {
+        crate::import::discover(self, &request).await
     }
 
     fn summarize(&self, type_name: &str, config: &Value, objects: &[(&str, &Value)]) -> Value {

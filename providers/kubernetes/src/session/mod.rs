@@ -28,6 +28,8 @@ use groundplan_sdk::provider::{
 };
 use groundplan_sdk::{Diagnostic, Location, Result, Value};
 pub use losses::CONSENT;
+pub use read::seen;
+pub use record::{Notes, Written, recorded_uid};
 pub use requests::merge_patch;
 use tokio::sync::OnceCell;
 pub use tracker::Tracker;

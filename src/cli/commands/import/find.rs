@@ -28,6 +28,11 @@ impl Found {
         &self.imports[self.imports.len() - self.blocks.len()..]
     }
 
+    /// An importer declares one in place of each secret that its blocks need.
+    pub fn declares_variables(&self) -> bool {
+        self.files.iter().any(|(path, _)| path.ends_with(".tf") && !path.contains('/'))
+    }
+
     fn add_block(&mut self, block: FoundBlock) {
         let to = Address::new(
             ModulePath::default(),

@@ -57,11 +57,17 @@ pub struct SharedArgs {
     lock: LockArgs,
 }
 
+impl ImportArgs {
+    fn shared(&self) -> &SharedArgs {
+        self.importer.as_ref().map_or(&self.shared, Importer::shared)
+    }
+}
+
 pub async fn run(args: ImportArgs, terminal: &Terminal) -> Result<ExitCode> {
     if let Some(Importer::Terraform { check: true, .. }) = &args.importer {
         return Ok(check::run(terminal));
     }
-    let shared = args.importer.as_ref().map_or(&args.shared, Importer::shared);
+    let shared = args.shared();
     let may_ask = crate::cli::planning::may_ask(shared.input);
     let project = project::load_with(&shared.variables, may_ask.then_some(terminal)).await?;
     let backend = match args.importer {
@@ -100,6 +106,11 @@ impl Run<'_> {
         let (files, blocks) = lay_out(&found)?;
         let mut extended = Project::load(project::providers(), files.clone())?;
         extended.inputs = project.inputs;
+        if found.declares_variables() {
+            let ask = crate::cli::planning::may_ask(args.shared().input).then_some(self.terminal);
+            extended =
+                self.interrupt.or(project::with_inputs(extended, &args.shared().variables, ask)).await?;
+        }
         let options = PlanOptions { imports: found.imports.clone(), ..options };
         let mut proposal = self.interrupt.or(extended.plan(self.locked.state(), &options)).await?;
         let other_changes = proposal.keep_only_imports();

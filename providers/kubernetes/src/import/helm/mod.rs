@@ -1,0 +1,163 @@
+//! `import helm`: a chart bundle with a release's version and values, and the step that retires the release.
+
+mod release;
+pub mod retirement;
+mod values;
+
+use groundplan_sdk::provider::{DiscoverRequest, Discovery, FoundBlock, Skipped};
+use groundplan_sdk::{Diagnostic, Path, Result, Step, Value};
+
+use super::{Source, identifier};
+use crate::api::Cluster;
+use crate::schema::BUNDLE;
+use crate::session::request_failed;
+use crate::tree::{Tree, path};
+
+pub(super) async fn discover(source: &Source<'_>, request: &DiscoverRequest<'_>) -> Result<Discovery> {
+    let (cluster, options) = (source.session.cluster().await?, request.options);
+    let name = options.text("release").unwrap_or_default();
+    let namespace = options.text("namespace").unwrap_or(&cluster.connection().namespace);
+    let block_name = source.block_name(&format!("helm_{namespace}_{name}"));
+    if let Some(address) = request.blocks.iter().find(|it| &*it.type_name == BUNDLE && *it.name == block_name)
+    {
+        let reason = format!("It is {address} already.");
+        let skipped = vec![Skipped { name: format!("The release {namespace}/{name}"), reason }];
+        return Ok(Discovery { skipped, ..Discovery::default() });
+    }
+    let release = deployed(cluster, namespace, name).await?;
+    let secrets = values::secret_paths(&release).ok_or_else(|| unreadable(name))?;
+    let variables: Vec<String> = variable_names(&block_name, &secrets);
+    let in_values = secrets.iter().map(|leaf| Path([&path("chart.values").0[..], &leaf.0].concat()));
+    let block = |type_name, config| FoundBlock {
+        type_name,
+        name: block_name.clone(),
+        id: format!("{namespace}/{name}"),
+        config,
+        expressions: Vec::new(),
+    };
+    let bundle = [
+        ("chart", chart(&release, options)?),
+        ("namespace", namespace.into()),
+        ("clusters", source.clusters_argument()),
+    ];
+    let bundle = FoundBlock {
+        expressions: in_values.zip(&variables).map(|(place, name)| (place, format!("var.{name}"))).collect(),
+        ..block(BUNDLE, Value::object(bundle))
+    };
+    let retirement =
+        [("release", name.into()), ("namespace", namespace.into()), ("cluster", source.cluster_argument())];
+    let blocks = vec![bundle, block(retirement::NAME, Value::object(retirement))];
+    let mut found =
+        Discovery { blocks, warnings: upgrade_hooks(&release).into_iter().collect(), ..Discovery::default() };
+    if !variables.is_empty() {
+        found.files.push((format!("{block_name}_variables.tf"), variable_blocks(&variables)));
+        found.warnings.push(secret_values(&secrets, &variables));
+    }
+    Ok(found)
+}
+
+fn unreadable(name: &str) -> Diagnostic {
+    Diagnostic::error(
+        "Cannot import",
+        format!("Helm's record of {name} is not in the format of Helm 3 or 4."),
+    )
+}
+
+async fn deployed(cluster: &Cluster, namespace: &str, name: &str) -> Result<Value, Diagnostic> {
+    release::check_name(name)?;
+    let revisions = release::revisions(cluster, namespace, name).await;
+    let newest = revisions.map_err(|failure| request_failed(cluster, &failure))?.pop().ok_or_else(|| {
+        let detail =
+            format!("The namespace {namespace} has no release {name}. `helm list -A` shows where each is.");
+        Diagnostic::error("Unknown release", detail)
+    })?;
+    let release = release::unpack(&newest).ok_or_else(|| unreadable(name))?;
+    match release.text("info.status").unwrap_or_default() {
+        "deployed" => Ok(release),
+        status => {
+            let detail = format!(
+                "The last revision of {name} is {status}. Upgrade it or roll it back with Helm first."
+            );
+            Err(Diagnostic::error("The release is not deployed", detail))
+        }
+    }
+}
+
+fn chart(release: &Value, options: &Value) -> Result<Value, Diagnostic> {
+    let [name, version] =
+        ["name", "version"].map(|it| release.text(&format!("chart.metadata.{it}")).unwrap_or_default());
+    let remote = |repository: &str, name: &str| {
+        Value::object([("repository", repository.into()), ("name", name.into()), ("version", version.into())])
+    };
+    let mut chart = match (options.text("chart"), options.text("repository")) {
+        (Some(chart), _) => match chart.rsplit_once('/').filter(|_| chart.starts_with("oci://")) {
+            Some((repository, name)) => remote(repository, name),
+            None => Value::object([("path", chart.into())]),
+        },
+        (None, Some(repository)) => remote(repository, name),
+        (None, None) => {
+            let detail = format!(
+                "The release is of the chart {name} {version}, and Helm does not record where that came from. Pass \
+                 -repository=URL, or -chart with a folder, an archive or an oci:// address."
+            );
+            return Err(Diagnostic::error("Where is the chart?", detail));
+        }
+    };
+    chart.put(&["release"], release.get("name").cloned().unwrap_or_default());
+    chart.put(
+        &["values"],
+        release.get("config").filter(|it| it.children().next().is_some()).cloned().unwrap_or_default(),
+    );
+    chart.put(&["keep_random_values"], true.into());
+    // They have run, and the first apply must not run them again.
+    let hooks: Vec<Value> =
+        release.items("hooks").iter().filter_map(|hook| hook.get("name").cloned()).collect();
+    if !hooks.is_empty() {
+        chart.put(&["skip_hooks"], Value::tuple(hooks));
+    }
+    Ok(chart)
+}
+
+fn upgrade_hooks(release: &Value) -> Option<Diagnostic> {
+    let is_upgrade = |event: &Value| event.as_str().is_some_and(|event| event.ends_with("-upgrade"));
+    let hooks = release.items("hooks").iter().filter(|hook| hook.items("events").iter().any(is_upgrade));
+    let names: Vec<&str> = hooks.filter_map(|hook| hook.text("name")).collect();
+    let detail = format!(
+        "The bundle leaves out the release's hooks, which have run. Before you change the chart or its values, take \
+         these out of skip_hooks: {}.",
+        names.join(", ")
+    );
+    (!names.is_empty()).then(|| Diagnostic::warning("The chart has upgrade hooks", detail))
+}
+
+/// Distinct, and fit for the name of an environment variable.
+fn variable_names(block_name: &str, secrets: &[Path]) -> Vec<String> {
+    let mut names: Vec<String> = Vec::new();
+    for secret in secrets {
+        let steps = secret.0.iter().map(|step| match step {
+            Step::Key(key) => format!("_{key}"),
+            Step::Index(index) => format!("_{index}"),
+        });
+        let mut name = identifier(&format!("{block_name}{}", steps.collect::<String>())).replace('-', "_");
+        while names.contains(&name) {
+            name.push('_');
+        }
+        names.push(name);
+    }
+    names
+}
+
+fn variable_blocks(names: &[String]) -> String {
+    let block = |name| format!("variable \"{name}\" {{\n  type      = string\n  sensitive = true\n}}\n");
+    names.iter().map(block).collect::<Vec<_>>().join("\n")
+}
+
+fn secret_values(secrets: &[Path], variables: &[String]) -> Diagnostic {
+    let lines: String =
+        secrets.iter().zip(variables).map(|(it, name)| format!("\n  {it}: TF_VAR_{name}")).collect();
+    let detail = format!(
+        "These values are secrets, so they become variables, which the import needs too. `helm get values` shows \
+         them.{lines}"
+    );
+    Diagnostic::warning("Some values are not written", detail)
+}

@@ -1,0 +1,110 @@
+//! Turns the importer's options into the lists to ask for.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
+use std::sync::Arc;
+
+use groundplan_sdk::{Diagnostic, Value};
+
+use super::listing::{Catalog, plural_name};
+use super::origin::RUNNING_RECORDS;
+use crate::api::{Cluster, Resource};
+use crate::manifest::normalize::is_namespace;
+use crate::session::request_failed;
+use crate::tree::Tree;
+
+pub struct Query<'a> {
+    pub resource: Arc<Resource>,
+    pub namespace: Option<&'a str>,
+    /// A field selector.
+    pub fields: String,
+    /// If there are any, only the objects of these names.
+    pub names: BTreeSet<&'a str>,
+}
+
+impl<'a> Query<'a> {
+    fn new(resource: &Arc<Resource>, namespace: Option<&'a str>) -> Self {
+        Self { resource: resource.clone(), namespace, fields: String::new(), names: BTreeSet::new() }
+    }
+}
+
+impl fmt::Display for Query<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&plural_name(&self.resource))?;
+        self.namespace.map_or(Ok(()), |namespace| write!(f, " in {namespace}"))
+    }
+}
+
+pub async fn queries<'a>(
+    cluster: &Cluster,
+    catalog: &Catalog,
+    options: &'a Value,
+) -> Result<Vec<Query<'a>>, Diagnostic> {
+    if options.get("objects").is_some() {
+        return by_name(catalog, options.items("objects"));
+    }
+    let texts = |name| options.items(name).iter().filter_map(Value::as_str).collect::<BTreeSet<_>>();
+    let (kinds, namespaces) = (texts("kinds"), texts("namespaces"));
+    if let Some(kind) = kinds.iter().find(|kind| !catalog.resources.iter().any(|each| is_called(each, kind)))
+    {
+        let names = catalog.resources.iter().map(|each| each.kind.name.as_str());
+        return Err(unknown_kind(kind).suggesting(kind, names));
+    }
+    for name in &namespaces {
+        let failed = |failure| request_failed(cluster, &failure);
+        if !is_namespace(name) || cluster.lacks_namespace(name).await.map_err(failed)? {
+            let detail = format!("The cluster ({}) has no namespace {name:?}.", cluster.describe());
+            return Err(Diagnostic::error("Unknown namespace", detail));
+        }
+    }
+    let is_wanted = |resource: &&Arc<Resource>| match kinds.is_empty() {
+        true => !RUNNING_RECORDS.contains(&resource.kind.built_in()),
+        false => kinds.iter().any(|kind| is_called(resource, kind)),
+    };
+    let resources = catalog.resources.iter().filter(is_wanted);
+    Ok(resources.flat_map(|resource| within(resource, &namespaces, !kinds.is_empty())).collect())
+}
+
+/// With namespaces, a kind that has none is listed only if it was asked for.
+fn within<'a>(
+    resource: &Arc<Resource>,
+    namespaces: &BTreeSet<&'a str>,
+    is_asked_for: bool,
+) -> Vec<Query<'a>> {
+    let each = |query: &dyn Fn(&'a str) -> Query<'a>| namespaces.iter().map(|name| query(name)).collect();
+    match resource.kind.built_in() {
+        _ if namespaces.is_empty() => vec![Query::new(resource, None)],
+        _ if resource.namespaced => each(&|name| Query::new(resource, Some(name))),
+        "Namespace" => {
+            each(&|name| Query { fields: format!("metadata.name={name}"), ..Query::new(resource, None) })
+        }
+        _ if is_asked_for => vec![Query::new(resource, None)],
+        _ => Vec::new(),
+    }
+}
+
+/// By its kind or its plural, each with or without the group, in any case.
+fn is_called(resource: &Resource, name: &str) -> bool {
+    [resource.kind.to_string(), plural_name(resource)].iter().any(|full| {
+        full.eq_ignore_ascii_case(name)
+            || full.split('.').next().is_some_and(|it| it.eq_ignore_ascii_case(name))
+    })
+}
+
+fn unknown_kind(kind: &str) -> Diagnostic {
+    Diagnostic::error("Unknown Kubernetes kind", format!("The cluster stores no kind {kind:?}."))
+}
+
+/// For the objects of Terraform's typed resources, which are all of built-in kinds.
+fn by_name<'a>(catalog: &Catalog, objects: &'a [Value]) -> Result<Vec<Query<'a>>, Diagnostic> {
+    let mut queries = BTreeMap::new();
+    for object in objects {
+        let kind = object.text("kind").unwrap_or_default();
+        let resource = catalog.built_in(kind).ok_or_else(|| unknown_kind(kind))?;
+        let given = object.text("namespace").filter(|name| !name.is_empty());
+        let namespace = resource.namespaced.then(|| given.unwrap_or("default"));
+        let query = queries.entry((kind, namespace)).or_insert_with(|| Query::new(resource, namespace));
+        query.names.insert(object.text("name").unwrap_or_default());
+    }
+    Ok(queries.into_values().collect())
+}
