@@ -3,6 +3,7 @@
 mod editing;
 mod finding;
 mod helm;
+mod published;
 mod single;
 
 use std::ops::{Deref, DerefMut};
