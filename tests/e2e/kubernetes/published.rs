@@ -30,7 +30,9 @@ fn published() -> Option<PathBuf> {
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../shared/manifests");
     if !folder.exists() {
         // The test runner hides what `eprintln!` prints.
-        writeln!(std::io::stderr(), "SKIPPED: there is no {}", folder.display()).unwrap();
+        std::io::stderr()
+            .write_all(format!("SKIPPED: there is no {}\n", folder.display()).as_bytes())
+            .unwrap();
     }
     folder.exists().then_some(folder)
 }
