@@ -48,14 +48,6 @@ pub enum Importer {
         #[command(flatten)]
         shared: SharedArgs,
     },
-    /// Write the kubeadm_cluster that a control-plane host belongs to
-    #[command(after_help = "Example:\n  groundplan import kubeadm ops@10.0.0.11")]
-    Kubeadm {
-        /// As user@address:port, or an alias from ~/.ssh/config
-        host: String,
-        #[command(flatten)]
-        shared: SharedArgs,
-    },
     /// Write a DigitalOcean account's droplets and what is around them
     #[command(after_help = "Example:\n  groundplan import digitalocean -tag prod")]
     Digitalocean {
@@ -91,7 +83,6 @@ impl Importer {
     pub fn shared(&self) -> &SharedArgs {
         let (Self::Kubernetes { shared, .. }
         | Self::Helm { shared, .. }
-        | Self::Kubeadm { shared, .. }
         | Self::Digitalocean { shared, .. }
         | Self::Terraform { shared, .. }) = self;
         shared
@@ -122,7 +113,6 @@ impl Importer {
                 ];
                 ("kubernetes", "helm", options)
             }
-            Self::Kubeadm { host, .. } => ("kubeadm", "kubeadm", vec![("host", host.as_str().into())]),
             Self::Digitalocean { tag, .. } => ("digitalocean", "digitalocean", vec![("tag", text(tag))]),
             Self::Terraform { .. } => return None,
         };
