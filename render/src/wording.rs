@@ -109,6 +109,7 @@ pub fn fate(change: &Change) -> &'static str {
         Action::Read => "will be read during apply",
         Action::Update => "will be updated in-place",
         Action::Delete => "will be destroyed",
+        Action::Forget if change.reason == Some(Reason::Container) => "will cease to exist",
         Action::Forget => "will be removed from the Groundplan state but will not be destroyed",
         Action::DeleteThenCreate | Action::CreateThenDelete => match change.reason {
             Some(Reason::Tainted) => "is tainted, so must be replaced",
