@@ -251,7 +251,12 @@ impl<'a> Builder<'a> {
             .iter()
             .for_each(|it| self.before(node, Barrier::Deleted(it), Reason::Required));
         record.provides.iter().for_each(|token| self.after(node, Barrier::Unneeded(token), Reason::Recorded));
-        for need in needs_of(record) {
+        // What is replaced in its turn does not also go in reverse.
+        let takes_turns = |token: &str| {
+            kind == RemovalKind::BeforeReplacement
+                && record.needs.iter().any(|need| matches!(need, Need::After(it) if it == token))
+        };
+        for need in needs_of(record).filter(|need| !takes_turns(need.token())) {
             let reason = match need {
                 Need::Required(_) => Reason::Recorded,
                 Need::Preferred(_) => Reason::Preferred,

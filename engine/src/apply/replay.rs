@@ -196,6 +196,7 @@ impl<'a> Replay<'a> {
                 config: &instance.config,
                 ignore_changes: &resource.ignore_changes,
                 prior: prior.iter().map(|(key, object)| (*key, &**object)).collect(),
+                replace: &[],
                 planned_keys: Some(keys.collect()),
                 planned_identity: self
                     .puts

@@ -140,6 +140,7 @@ impl<'a> Planner<'a> {
                 config: &instance.config,
                 ignore_changes: &block.resource.ignore_changes,
                 prior: prior.iter().map(|(key, object)| (*key, &**object)).collect(),
+                replace: &self.options.replace,
                 planned_keys: None,
                 planned_identity: None,
                 files: *files,

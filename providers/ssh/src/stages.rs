@@ -15,8 +15,8 @@ pub fn edges(instance: &Address, stage: usize, count: usize) -> (Vec<String>, Ve
         if (stage >> bit) & 1 == 0 {
             provides.push(token);
         } else {
-            // Unlike `After`, this also puts deletions in reverse.
-            needs.push(Need::Preferred(token));
+            // The first makes replacements roll, and the second puts deletions in reverse.
+            needs.extend([Need::After(token.clone()), Need::Preferred(token)]);
         }
     }
     (provides, needs)

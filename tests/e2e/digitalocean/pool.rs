@@ -71,6 +71,18 @@ fn scaling_touches_only_the_difference_and_never_reuses_an_ordinal() {
 }
 
 #[test]
+fn a_member_that_is_replaced_on_request_gets_a_new_name() {
+    let (cloud, project) = account_with(POOL);
+    project.apply();
+    project.run(&["plan", "-out=plan", "-replace=digitalocean_droplet_pool.web.object[\"web-1\"]"]).success();
+    project.run(&["apply", "plan"]).success().says("web-0 web-2 web-3");
+    project.assert_in_sync();
+    project.run(&["apply", "-auto-approve", "-replace=digitalocean_droplet_pool.web"]).success();
+    assert_eq!(names(&cloud, "droplets"), ["web-4", "web-5", "web-6"]);
+    project.assert_in_sync();
+}
+
+#[test]
 fn a_deleted_member_is_made_again_alone_and_a_stranger_is_only_reported() {
     let (cloud, project) = account_with(POOL);
     project.apply();

@@ -143,6 +143,28 @@ fn run_modes_order_hosts_and_decide_what_a_failure_stops() {
 }
 
 #[test]
+fn a_sequential_replacement_rolls_and_a_destroy_goes_in_reverse() {
+    let servers = [(); 3].map(|()| Sshd::start());
+    for (server, name) in servers.iter().zip(["a", "b", "c"]) {
+        std::fs::write(server.keys.path("home/name"), name).unwrap();
+    }
+    let configuration = r#"
+        resource "ssh_command" "roll" {
+          hosts   = local.hosts
+          run     = "sequential"
+          create  = "echo +$(cat ~/name) >>HERE/log"
+          destroy = "echo -$(cat ~/name) >>HERE/log"
+        }"#;
+    let project = project_on(&servers.each_ref(), configuration);
+    project.apply();
+    project.remove("log").run(&["apply", "-auto-approve", "-replace=ssh_command.roll"]).success();
+    assert_eq!(log(&project).concat(), "-a+a-b+b-c+c");
+    project.assert_in_sync();
+    project.remove("log").destroy();
+    assert_eq!(log(&project).concat(), "-c-b-a");
+}
+
+#[test]
 fn a_trigger_on_a_file_fires_when_the_file_is_written_for_any_reason() {
     let sshd = Sshd::start();
     let configuration = r#"

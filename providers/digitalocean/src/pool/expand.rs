@@ -102,11 +102,18 @@ impl Pool<'_> {
         let wanted = self.spec(name);
         name.rsplit_once('-').is_some_and(|(pool, _)| pool == self.name)
             && self.removed().all(|removed| removed != name)
+            && !self.is_to_be_replaced(name)
             && prior.private[UNFINISHED] != true
             && replacing(droplets().fields(), &wanted, &made)
                 .iter()
                 .all(|path| is_unseen(droplets().fields(), prior, path))
             && Droplets::irreversible(&wanted.reveal_json(), &prior.spec.reveal_json()).is_none()
+    }
+
+    fn is_to_be_replaced(&self, name: &str) -> bool {
+        let pool = self.request.address;
+        let mut named = self.request.replace.iter().filter(|address| address.instance() == *pool);
+        named.any(|address| address.object.as_deref().is_none_or(|member| member == name))
     }
 
     async fn exists(&self, prior: &Object) -> Result<bool> {

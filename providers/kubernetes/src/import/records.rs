@@ -60,6 +60,7 @@ pub async fn import(fleet: &Fleet, request: &ImportRequest<'_>) -> Result<Vec<Im
 
 async fn expand(fleet: &Fleet, request: &ImportRequest<'_>) -> Result<Vec<Desired>> {
     let requests = [ExpandRequest {
+        replace: &[],
         type_name: request.type_name,
         // It only names the order among the objects, which a record does not hold.
         address: &Address::new(ModulePath::default(), Mode::Managed, request.type_name.into(), "".into()),
