@@ -21,6 +21,14 @@ type ByBlock = RwLock<HashMap<String, Arc<dyn Session>>>;
 #[derive(Clone, Default)]
 pub(crate) struct Sessions(Arc<ByBlock>);
 
+/// What a session is opened for.
+#[derive(Clone, Copy)]
+pub(crate) enum Purpose {
+    Plan { skips_unreachable: bool },
+    Check,
+    Apply,
+}
+
 /// Weak, because the sessions hold it.
 struct Resolver(Weak<ByBlock>);
 
@@ -59,20 +67,18 @@ impl Sessions {
     }
 
     /// Shows a new session the state. It may read ahead those of its own objects that are `wanted`.
-    pub fn brief(
-        &self,
-        provider: &str,
-        state: &State,
-        wanted: impl Fn(&Address) -> bool,
-        skips_unreachable: bool,
-    ) {
+    pub fn brief(&self, provider: &str, state: &State, wanted: impl Fn(&Address) -> bool, purpose: Purpose) {
         let Ok(session) = self.get(provider) else { return };
         let records = state.records.iter().map(|(address, record)| Recorded {
             type_name: &address.type_name,
             object: &record.object,
             is_selected: record.provider == provider && wanted(address),
         });
-        session.brief(&Briefing { records: records.collect(), skips_unreachable });
+        session.brief(&Briefing {
+            records: records.collect(),
+            skips_unreachable: matches!(purpose, Purpose::Plan { skips_unreachable: true }),
+            is_applying: matches!(purpose, Purpose::Apply),
+        });
     }
 
     pub async fn resolve(&self, reference: &Value) -> Result<Value> {

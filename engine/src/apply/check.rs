@@ -12,7 +12,7 @@ use super::replay::Replay;
 use crate::observe::{Question, observe};
 use crate::project::Project;
 use crate::recovery::{Recovery, provider_of};
-use crate::sessions::Sessions;
+use crate::sessions::{Purpose, Sessions};
 use crate::vault::{Vault, has_withheld};
 use crate::work::{Proposal, PutKind, Sighting, Work, container_providers, dependents_of, record_digest};
 
@@ -81,7 +81,7 @@ pub(super) async fn check(
     let sessions = Sessions::default();
     for (item, name) in project.provider_items().filter(|(item, _)| replay.is_needed(*item)) {
         sessions.configure(project, &replay.evaluator, item, vault)?;
-        sessions.brief(name, &after, |_| false, false);
+        sessions.brief(name, &after, |_| false, Purpose::Apply);
     }
     Ok(Checked { before, opening, after, readings, sessions, pending })
 }

@@ -16,7 +16,7 @@ use groundplan_state::State;
 use crate::observe::{Question, observe};
 use crate::plan::instance_value;
 use crate::project::Project;
-use crate::sessions::Sessions;
+use crate::sessions::{Purpose, Sessions};
 use crate::vault::{Vault, has_withheld};
 use crate::work::{Proposal, Put};
 
@@ -126,7 +126,8 @@ impl<'a> Replay<'a> {
                     self.sessions.configure(self.project, &self.evaluator, item, self.vault)?;
                     let touched = super::check::touched(&self.proposal.work);
                     let is_read = |address: &Address| !self.is_applying && touched.contains(address);
-                    self.sessions.brief(&self.project.config.items[item].name, state, is_read, false);
+                    let purpose = if self.is_applying { Purpose::Apply } else { Purpose::Check };
+                    self.sessions.brief(&self.project.config.items[item].name, state, is_read, purpose);
                 }
             }
             ItemKind::Resource(resource) if self.evaluated[item] => {

@@ -35,7 +35,7 @@ pub(crate) use wave::instance_value;
 
 use crate::project::Project;
 use crate::recovery::Recovery;
-use crate::sessions::Sessions;
+use crate::sessions::{Purpose, Sessions};
 use crate::vault::{Vault, has_withheld};
 use crate::work::{Proposal, Work};
 
@@ -299,7 +299,7 @@ impl<'a> Planner<'a> {
             provider,
             &self.state,
             |address| self.selection.has(address),
-            self.options.skip_unreachable,
+            Purpose::Plan { skips_unreachable: self.options.skip_unreachable },
         );
         let settled = recovery.settle(&mut self.state, |address| self.selection.has(address)).await?;
         let interrupted = settled.iter().filter(|each| each.operation.is_some()).count();

@@ -101,7 +101,9 @@ impl Team {
         let (path, commit) =
             (format!("/repos/{}/branches/{branch}", self.repository), self.git(&["rev-parse", "HEAD"]));
         eventually("Gitea has the commit", || {
-            self.gitea.api("GET", &path, &Json::Null).json()["commit"]["id"] == commit
+            // Until it has noticed the first push, it answers with a page of HTML.
+            let answer = self.gitea.api("GET", &path, &Json::Null);
+            answer.status == 200 && answer.json()["commit"]["id"] == commit
         });
     }
 

@@ -5,11 +5,13 @@ use serde::{Deserialize, Serialize};
 use super::{Desired, Object, Place, Private, Reading};
 use crate::{Address, Diagnostic, Files, Path, Value};
 
-/// What a session is told before it is asked anything, for a plan and for the check before an apply.
+/// What a session is told before it is asked anything.
 pub struct Briefing<'a> {
     /// Every record in state, of any provider.
     pub records: Vec<Recorded<'a>>,
     pub skips_unreachable: bool,
+    /// The session makes changes, so what it has read may not hold for long.
+    pub is_applying: bool,
 }
 
 pub struct Recorded<'a> {

@@ -81,7 +81,9 @@ fn host_of(spec: &Value) -> Result<Option<Host>, Diagnostic> {
 impl Session for Hosts {
     fn brief(&self, briefing: &Briefing<'_>) {
         briefing.records.iter().for_each(|record| Pool::shared().recall(&record.object.private));
-        self.recollection.get_or_init(|| Recollection::of(briefing));
+        if !briefing.is_applying {
+            self.recollection.get_or_init(|| Recollection::of(briefing));
+        }
     }
 
     async fn expand(&self, requests: &[ExpandRequest<'_>]) -> Vec<Result<Expansion>> {
