@@ -109,5 +109,9 @@ impl Relay {
 
 fn pump(from: &TcpStream, to: &TcpStream) {
     let (mut from, mut to) = (from.try_clone().unwrap(), to.try_clone().unwrap());
-    thread::spawn(move || io::copy(&mut from, &mut to).and_then(|_| to.shutdown(Shutdown::Write)));
+    thread::spawn(move || {
+        // A reset must be passed on too, or the other side waits for an answer for ever.
+        let how = if io::copy(&mut from, &mut to).is_ok() { Shutdown::Write } else { Shutdown::Both };
+        to.shutdown(how)
+    });
 }
