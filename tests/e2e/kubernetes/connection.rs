@@ -122,3 +122,19 @@ fn credentials_that_cannot_read_the_clusters_id_are_tied_to_its_address() {
     stage.refused().says("Wrong Kubernetes cluster");
     stage.through(&first, "").converge().says("1 added");
 }
+
+#[test]
+fn an_aggregated_api_that_is_down_stops_nothing_else() {
+    let cluster = Cluster::start();
+    let broken = "apiVersion: apiregistration.k8s.io/v1\nkind: APIService\nmetadata: {name: v1.down.example.test}\n\
+                  spec: {group: down.example.test, version: v1, groupPriorityMinimum: 1, versionPriority: 1, \
+                  insecureSkipTLSVerify: true, service: {namespace: default, name: absent}}\n";
+    cluster.kubectl_with_input(&["create", "--validate=false", "-f-"], broken).success();
+    groundplan_lab::eventually("the API is down", || cluster.get("/apis/down.example.test/v1").status == 503);
+
+    let bundle = "resource \"kubernetes_bundle\" \"app\" { paths = [\"app.yaml\"] }";
+    let project = crate::harness::Project::with(bundle).with_cluster(&cluster);
+    project.write("app.yaml", "{apiVersion: v1, kind: ConfigMap, metadata: {name: app, namespace: default}}");
+    project.apply().says("1 added");
+    project.assert_in_sync();
+}
