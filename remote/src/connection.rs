@@ -7,7 +7,6 @@ use std::time::Duration;
 use russh::client::{Config, Handle, Handler, Msg};
 use russh::keys::PublicKeyOrCertificate;
 use russh::{Channel, ChannelMsg, Sig};
-use tokio::net::TcpStream;
 use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio::time::{Instant, sleep, timeout};
 
@@ -16,7 +15,7 @@ use crate::login::Credentials;
 use crate::route::Hop;
 use crate::shell::Invocation;
 use crate::trust::Trust;
-use crate::{Cause, Failure, Stream, Tunnel};
+use crate::{Cause, Failure, Stream, Tunnel, socket};
 
 /// Under OpenSSH's default `MaxSessions`. A server that allows fewer brings it down.
 const SESSIONS: usize = 8;
@@ -139,10 +138,7 @@ impl Dial<'_> {
     async fn open_stream(&self) -> Result<Box<dyn Tunnel>, Failure> {
         let (address, port) = (self.hop.login.address.as_str(), self.hop.login.port);
         let Some(bastion) = self.through else {
-            let stream =
-                TcpStream::connect((address, port)).await.map_err(|error| self.unreachable(error))?;
-            stream.set_nodelay(true).map_err(|error| self.unreachable(error))?;
-            return Ok(Box::new(stream));
+            return socket::connect(address, port).await.map_err(|error| self.unreachable(error));
         };
         let refused = |error| {
             self.unreachable(format_args!("its bastion could not reach it, or forbids forwarding ({error})"))

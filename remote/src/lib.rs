@@ -16,6 +16,7 @@ mod process;
 mod route;
 mod settings;
 mod shell;
+mod socket;
 mod trust;
 mod upload;
 
