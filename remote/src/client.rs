@@ -92,11 +92,11 @@ impl Client {
     pub async fn run_all(
         &self,
         host: &Host,
-        scripts: &[&str],
+        scripts: &[String],
         limit: Duration,
     ) -> Result<Vec<Output>, Failure> {
         let marker = new_marker()?;
-        let step = |script: &&str| format!("(eval {}) 2>&1; printf '%s%03d' {marker} $?\n", quote(script));
+        let step = |script: &String| format!("(eval {}) 2>&1; printf '%s%03d' {marker} $?\n", quote(script));
         let script: String = scripts.iter().map(step).collect();
         let all = self.run(host, Command { limit: Some(limit), ..Command::new(&script) }).await;
         // What was printed so far may be the content of secret files.

@@ -67,19 +67,23 @@ pub fn check_path(config: &Value, name: &str) -> Result<(), Diagnostic> {
     check(config, name, is_plain, "an absolute path with no final slash, and no `.`, `..` or empty part")
 }
 
-pub fn check_ownership(config: &Value) -> Result<(), Diagnostic> {
-    check(config, "mode", |mode| parse_mode(mode).is_some(), "an octal mode such as \"0644\"")?;
-    check(config, "owner", is_account, "a user's name or number")?;
-    check(config, "group", is_account, "a group's name or number")
+/// For arguments that reach a tool's command line, which every user of the host can see.
+pub fn check_no_secret(config: &Value, names: &[&str]) -> Result<(), Diagnostic> {
+    let Some(name) = names.iter().find(|name| field(config, name).has_secret()) else { return Ok(()) };
+    let detail = format!(
+        "{name} cannot be sensitive: it goes on a command line, which every user of the host can see. If it is no \
+         secret, wrap it in nonsensitive()."
+    );
+    Err(invalid(name, detail))
 }
 
 pub fn is_account(name: &str) -> bool {
     is_word(name, ".-@$")
 }
 
-pub fn parse_mode(mode: &str) -> Option<u32> {
-    let is_octal = matches!(mode.len(), 3 | 4) && !mode.starts_with('+');
-    u32::from_str_radix(mode, 8).ok().filter(|_| is_octal)
+/// A script from a checkout with CRLF line ends is the same script.
+pub fn tidy_script(script: &str) -> String {
+    script.trim_start_matches('\u{feff}').replace("\r\n", "\n")
 }
 
 /// Of the spellings of a live value, the one that the spec uses, or else the first.

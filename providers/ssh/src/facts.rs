@@ -3,7 +3,8 @@
 use groundplan_sdk::{Type, Value};
 use serde::{Deserialize, Serialize};
 
-pub const PROBE: &str = r#"
+/// What [`Facts::parse`] reads.
+pub const SCRIPT: &str = r#"
 for file in /etc/os-release /usr/lib/os-release; do [ ! -r $file ] || { . $file; break; }; done
 printf '%s\n' "${ID:-linux}" "$VERSION_ID" "$VERSION_CODENAME"
 uname -nrm

@@ -8,6 +8,8 @@ mod content;
 mod facts;
 mod job;
 mod kinds;
+mod ownership;
+mod probe;
 mod schema;
 mod session;
 mod stages;

@@ -103,6 +103,26 @@ fn a_secret_is_on_no_command_line_and_in_no_output() {
 }
 
 #[test]
+fn a_secret_that_would_be_a_tools_argument_is_refused() {
+    let project = project_on(&[], "");
+    for (kind, rest, argument, value) in [
+        ("user", r#"name = "ops""#, "comment", r#"sensitive("canary")"#),
+        ("user", r#"name = "ops""#, "groups", r#"["adm", sensitive("canary")]"#),
+        ("package", r#"name = "jq""#, "version", r#"sensitive("canary")"#),
+        ("file", "path = \"HERE/a\"\ncontent = \"\"", "owner", r#"sensitive("canary")"#),
+    ] {
+        let block =
+            format!("resource \"ssh_{kind}\" \"a\" {{\nhosts = []\n{rest}\n{argument} = local.it\n}}");
+        configure(&project, &format!("{block}\nlocals {{ it = {value} }}"));
+        project
+            .run(&["plan"])
+            .failure()
+            .says(&format!("{argument} cannot be sensitive"))
+            .never_says("canary");
+    }
+}
+
+#[test]
 fn run_modes_order_hosts_and_decide_what_a_failure_stops() {
     let servers = [(); 4].map(|()| Sshd::start());
     for (server, name) in servers.iter().zip(["a", "b", "c", "d"]) {

@@ -223,6 +223,43 @@ fn an_empty_plan_takes_one_connection_and_one_command() {
 }
 
 #[test]
+fn files_that_are_read_together_are_each_seen_as_they_are() {
+    let mut sshd = Sshd::start();
+    let configuration = r#"
+        resource "ssh_file" "each" {
+          for_each = toset(["empty", "large", "binary", "odd *\n'é", "posing", "text"])
+          hosts    = local.hosts
+          path     = "HERE/etc/${each.key}"
+          source   = "files/${each.key}"
+          mode     = "640"
+        }"#;
+    let project = project_on(&[&sshd], configuration);
+    let posing = format!("\n==> {} <==\nfalse\n", project.path("etc/text").display());
+    project.write("files/empty", "").write("files/large", noise(200_000)).write("files/binary", noise(300));
+    project.write("files/odd *\n'é", "odd").write("files/posing", posing).write("files/text", "true\n");
+    project.apply().says("6 added");
+    sshd.restart("");
+    project.assert_in_sync();
+    assert_eq!(sshd.log().matches("Starting session").count(), 1);
+
+    project.write("etc/text", "by hand\n").write("etc/large", noise(200_001)).remove("etc/binary");
+    symlink("text", project.remove("etc/empty").path("etc/empty")).unwrap();
+    project.apply().says("by hand").says("link_to").says("1 added, 3 changed");
+    set_mode(&project, "etc/posing", 0);
+    project.run(&["plan"]).failure().says("posing: Permission denied");
+    set_mode(&project, "etc/posing", 0o640);
+    project.assert_in_sync();
+}
+
+#[test]
+fn a_validate_script_may_have_crlf_line_ends() {
+    let project = project_on(&[], &MOTD.replace("mode ", "validate = file(\"check\")\nmode "));
+    list_hosts(&project, &[r#""local""#.into()]);
+    project.write("check", "\u{feff}grep -q second \"$1\"\r\n").apply();
+    project.assert_in_sync();
+}
+
+#[test]
 fn bad_arguments_are_refused_before_any_connection() {
     let project = project_on(&[], "");
     list_hosts(&project, &[r#""local""#.into()]);

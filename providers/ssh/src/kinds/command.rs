@@ -2,14 +2,15 @@
 
 use async_trait::async_trait;
 use groundplan_remote::quote;
-use groundplan_sdk::provider::{Note, NoteKind};
+use groundplan_sdk::provider::Note;
 use groundplan_sdk::schema::Attribute;
 use groundplan_sdk::{Diagnostic, Files, Type, Value};
 
-use super::{Kind, Situation, Specs, Step};
-use crate::arguments::{check, field, invalid, is_set, is_word, text, with};
+use super::{Kind, Situation, Specs, Step, information};
+use crate::arguments::{check, field, invalid, is_set, is_word, text, tidy_script, with};
 use crate::content::Blobs;
 use crate::job::{Change, Job, Outcome};
+use crate::probe::{ABSENT, Probe};
 use crate::schema::optional_text;
 
 const SCRIPTS: [&str; 4] = ["check", "create", "update", "destroy"];
@@ -87,22 +88,21 @@ impl Kind for Command {
         }
     }
 
-    /// A script from a checkout with CRLF line ends is the same script.
     fn prepare(&self, config: &Value, _files: &dyn Files, _blobs: &Blobs) -> Result<Value, Diagnostic> {
         let scripts = SCRIPTS.into_iter().filter_map(|name| {
-            let script = text(config, name)?.trim_start_matches('\u{feff}').replace("\r\n", "\n");
+            let script = tidy_script(text(config, name)?);
             Some((name, Value::from(script).marked_like(field(config, name))))
         });
         Ok(with(config, scripts))
     }
 
     /// Only what an apply has recorded is run, so a plan runs nothing that is still under review.
-    fn probe(&self, specs: Specs<'_>) -> Option<String> {
-        match specs.recorded {
-            None => Some(format!("exit {}", super::ABSENT)),
-            Some(recorded) if field(recorded, "check").is_null() => Some(":".to_owned()),
-            Some(recorded) => Some(format!("({}) >/dev/null 2>&1; echo $?", script(recorded, "check")?)),
-        }
+    fn probe(&self, specs: Specs<'_>) -> Option<Probe> {
+        Some(Probe::Script(match specs.recorded {
+            None => format!("exit {ABSENT}"),
+            Some(recorded) if field(recorded, "check").is_null() => ":".to_owned(),
+            Some(recorded) => format!("({}) >/dev/null 2>&1; echo $?", script(recorded, "check")?),
+        }))
     }
 
     fn observe(&self, _specs: Specs<'_>, output: &[u8]) -> Value {
@@ -133,10 +133,7 @@ impl Kind for Command {
             () if has_changed => (update, "because create, triggers or environment changed"),
             () => return None,
         };
-        Some(Step {
-            name,
-            note: Some(Note { kind: NoteKind::Information, text: format!("The {name} script runs {why}.") }),
-        })
+        Some(Step { name, note: Some(information(format!("The {name} script runs {why}."))) })
     }
 
     async fn write(&self, job: &Job<'_>, change: &Change<'_>) -> Outcome {
@@ -153,7 +150,7 @@ impl Kind for Command {
             None if field(spec, "destroy").is_null() => return Ok(None),
             None => return Err(missing_secret("destroy")),
         };
-        Ok(Some(Note { kind: NoteKind::Information, text: text.into() }))
+        Ok(Some(information(text)))
     }
 
     async fn delete(&self, job: &Job<'_>, _existed: bool) -> Outcome {

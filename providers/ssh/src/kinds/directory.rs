@@ -2,7 +2,6 @@
 
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
-use std::time::Duration;
 
 use async_trait::async_trait;
 use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
@@ -11,13 +10,13 @@ use groundplan_sdk::provider::Preview;
 use groundplan_sdk::schema::Attribute;
 use groundplan_sdk::{Diagnostic, FileKind, Files, Type, Value};
 
-use super::file::{File, OWNERSHIP, ownership, set_ownership, stat_or_absent};
+use super::file::File;
 use super::{Kind, Specs};
-use crate::arguments::{
-    check_ownership, check_path, field, filtered, given, invalid, is_set, parse_mode, text, texts, with,
-};
+use crate::arguments::{check_path, field, filtered, given, invalid, is_set, text, texts, with};
 use crate::content::{Blobs, as_text, check_size, read_source, ticket};
 use crate::job::{Change, Job, Outcome};
+use crate::ownership::{self, STAT_FORMAT, parse_mode};
+use crate::probe::{self, Probe, stat_or_absent};
 use crate::schema::optional_text;
 
 const MOST_FILES: usize = 10_000;
@@ -115,7 +114,7 @@ impl Kind for Directory {
     fn validate(&self, config: &Value) -> Result<(), Diagnostic> {
         executables(config)?;
         check_path(config, "path")?;
-        check_ownership(config)
+        ownership::validate(config)
     }
 
     fn prepare(&self, config: &Value, files: &dyn Files, blobs: &Blobs) -> Result<Value, Diagnostic> {
@@ -153,24 +152,23 @@ impl Kind for Directory {
     }
 
     /// Prints `OWNERSHIP/NAME` for each file, and `CHECKSUM  NAME` for each regular one, with a NUL after each.
-    fn probe(&self, specs: Specs<'_>) -> Option<String> {
-        let both = || specs.recorded.into_iter().chain([specs.spec]);
-        let list = if both().any(|spec| is_set(spec, "purge")) {
+    fn probe(&self, specs: Specs<'_>) -> Option<Probe> {
+        let list = if specs.both().any(|spec| is_set(spec, "purge")) {
             "find . ! -type d -print0".to_owned()
         } else {
-            let names: BTreeSet<&str> = both().flat_map(entries).map(|(name, _)| name).collect();
+            let names: BTreeSet<&str> = specs.both().flat_map(entries).map(|(name, _)| name).collect();
             let words: String = names.into_iter().map(|name| format!(" ./{}", quote(name))).collect();
             format!(
                 r#"for name in{words}; do [ ! -L "$name" ] && [ ! -e "$name" ] || printf '%s\0' "$name"; done"#
             )
         };
-        Some(format!(
+        Some(Probe::Script(format!(
             r#"{}cd "$path" || exit 1
 list() {{ {list}; }}
-list | xargs -0r stat --printf '{OWNERSHIP}/%n\0' &&
+list | xargs -0r stat --printf '{STAT_FORMAT}/%n\0' &&
   list | xargs -0r sh -c 'find "$@" -maxdepth 0 -type f -exec sha256sum -z {{}} +' sh"#,
             stat_or_absent(text(specs.spec, "path")?, "-L")
-        ))
+        )))
     }
 
     fn observe(&self, specs: Specs<'_>, output: &[u8]) -> Value {
@@ -178,15 +176,14 @@ list | xargs -0r stat --printf '{OWNERSHIP}/%n\0' &&
         let records = output.split('\0').filter_map(|record| record.split_once("./"));
         let (infos, sums): (Vec<_>, Vec<_>) = records.partition(|(head, _)| head.ends_with('/'));
         let sums: HashMap<&str, &str> = sums.into_iter().map(|(sum, name)| (name, sum.trim_end())).collect();
-        let both = || specs.recorded.into_iter().chain([specs.spec]);
-        let is_secret = both().any(|spec| is_set(spec, "sensitive"));
+        let is_secret = specs.both().any(|spec| is_set(spec, "sensitive"));
         let is_managed = |name: &str| {
-            is_set(specs.spec, "purge") || both().any(|spec| field(spec, "files").get(name).is_some())
+            is_set(specs.spec, "purge") || specs.both().any(|spec| field(spec, "files").get(name).is_some())
         };
         let files = infos.into_iter().filter(|(_, name)| is_managed(name)).map(|(info, name)| {
             let checksum =
                 sums.get(name).map_or(Value::NULL, |sum| Value::from(*sum).sensitive_if(is_secret));
-            let owned = Value::object(ownership(specs.spec, info.trim_end_matches('/')));
+            let owned = Value::object(ownership::parse(specs.spec, info.trim_end_matches('/')));
             let owned = filtered(&owned, |name, _| name == "mode" || !field(specs.spec, name).is_null());
             (name, with(&owned, [("sha256", checksum)]))
         });
@@ -227,15 +224,10 @@ list | xargs -0r stat --printf '{OWNERSHIP}/%n\0' &&
         let changing: Vec<(String, Value)> = changing.take(MOST_DIFFS).collect();
         let existing: Vec<&str> =
             changing.iter().map(|(name, _)| &**name).filter(|name| !old(name).is_null()).collect();
-        let specs: Vec<Value> = existing
-            .iter()
-            .map(|name| Value::object([("path", inside(&preview.after, name).into())]))
-            .collect();
         if let Some((client, host)) = host.filter(|_| !existing.is_empty()) {
-            let probes: Vec<String> =
-                specs.iter().filter_map(|spec| File.probe(Specs::applied(spec))).collect();
-            let probes: Vec<&str> = probes.iter().map(String::as_str).collect();
-            let Ok(outputs) = client.run_all(host, &probes, Duration::from_secs(60)).await else {
+            let probes: Vec<Probe> =
+                existing.iter().map(|name| Probe::File(inside(&preview.after, name))).collect();
+            let Ok(outputs) = probe::ask(client, host, &Vec::from_iter(&probes)).await else {
                 return preview;
             };
             for (name, output) in existing.iter().zip(outputs).filter(|(_, output)| output.is_success()) {
@@ -259,14 +251,14 @@ list | xargs -0r stat --printf '{OWNERSHIP}/%n\0' &&
             parents(entries(change.after).map(|(name, _)| name)).map(|name| inside(job.spec, name)).collect();
         directories.push(root.to_owned());
         for path in directories.iter().rev() {
-            let own = set_ownership(path, None, owner, group);
+            let own = ownership::script(path, None, owner, group);
             script += &format!("[ -d {0} ] || {{ mkdir -p {0}\n{own}}}\n", quote(path));
         }
         let mut copies: Vec<(String, Arc<[u8]>, Option<&str>)> = Vec::new();
         for (name, file) in entries(change.after).filter(|(name, file)| old(name) != *file) {
             let (path, mode) = (inside(job.spec, name), text(file, "mode"));
             if field(old(name), "sha256") == field(file, "sha256") {
-                script += &set_ownership(&path, mode, owner, group);
+                script += &ownership::script(&path, mode, owner, group);
             } else {
                 copies.push((path, job.blobs.get(text(file, "sha256"))?, mode));
             }

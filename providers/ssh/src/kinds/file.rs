@@ -3,53 +3,19 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use groundplan_remote::{SYSTEM_ENVIRONMENT, Upload, quote, sha256};
+use groundplan_remote::{Upload, quote, sha256};
 use groundplan_sdk::schema::Attribute;
 use groundplan_sdk::{Diagnostic, Files, Type, Value};
 
-use super::{ABSENT, Kind, Specs};
-use crate::arguments::{
-    check, check_ownership, check_path, field, given, is_set, parse_mode, spelt_like, text, with,
-};
-use crate::content::{Blobs, MOST_TEXT, as_text, check_size, read_source, ticket};
+use super::{Kind, Specs};
+use crate::arguments::{check, check_path, field, given, is_set, text, tidy_script, with};
+use crate::content::{Blobs, as_text, check_size, read_source, ticket};
 use crate::job::{Change, Job, Outcome};
+use crate::ownership::{self, parse_mode};
+use crate::probe::{Body, Probe, parse_file};
 use crate::schema::optional_text;
 
-/// For `stat`; [`ownership`] reads it.
-pub const OWNERSHIP: &str = "%04a:%U:%u:%G:%g";
-
 pub struct File;
-
-pub fn ownership(spec: &Value, line: &str) -> [(&'static str, Value); 3] {
-    let mut parts = line.split(':');
-    let [mode, owner, uid, group, gid] = [(); 5].map(|()| parts.next().unwrap_or_default());
-    let account = |argument, name, number| {
-        spelt_like(field(spec, argument), &[if name == "UNKNOWN" { number } else { name }, number])
-    };
-    [("mode", mode.into()), ("owner", account("owner", owner, uid)), ("group", account("group", group, gid))]
-}
-
-/// Leaves `stat`'s answer in `$info`. Only the system's word that the path is missing counts as absence.
-pub fn stat_or_absent(path: &str, options: &str) -> String {
-    format!(
-        r#"{SYSTEM_ENVIRONMENT}path={}
-info=$(stat {options} "$path" 2>&1) || case $info in
-  *': No such file or directory') exit {ABSENT} ;;
-  *) printf '%s\n' "$info"; exit 1 ;;
-esac
-"#,
-        quote(path)
-    )
-}
-
-/// The owner comes first, since changing it clears set-id bits.
-pub fn set_ownership(path: &str, mode: Option<&str>, owner: Option<&str>, group: Option<&str>) -> String {
-    let path = quote(path);
-    let account =
-        format!("{}{}", owner.unwrap_or_default(), group.map(|it| format!(":{it}")).unwrap_or_default());
-    let chown = (!account.is_empty()).then(|| format!("chown -h {} {path}\n", quote(&account)));
-    chown.into_iter().chain(mode.map(|mode| format!("chmod {} {path}\n", quote(mode)))).collect()
-}
 
 fn is_secret(spec: &Value) -> bool {
     field(spec, "content").is_sensitive() || field(spec, "sha256").is_sensitive()
@@ -95,7 +61,7 @@ impl Kind for File {
             "a script that checks the file \"$1\", such as visudo -cf \"$1\"",
         )?;
         check_path(config, "path")?;
-        check_ownership(config)
+        ownership::validate(config)
     }
 
     fn prepare(&self, config: &Value, files: &dyn Files, blobs: &Blobs) -> Result<Value, Diagnostic> {
@@ -124,29 +90,22 @@ impl Kind for File {
         Ok(with(config, changes.into_iter().chain(mode)))
     }
 
-    fn probe(&self, specs: Specs<'_>) -> Option<String> {
-        let stat = stat_or_absent(text(specs.spec, "path")?, &format!("-c '{OWNERSHIP}:%s'"));
-        Some(format!(
-            r#"{stat}if [ -L "$path" ]; then printf '%s\nlink\n' "$info"; readlink -n "$path"
-elif [ ! -f "$path" ]; then printf '%s is not a regular file\n' "$path"; exit 1
-elif [ "${{info##*:}}" -le {MOST_TEXT} ]; then printf '%s\nbytes\n' "$info"; cat "$path"
-else printf '%s\nsum\n' "$info"; sha256sum <"$path"
-fi"#
-        ))
+    fn probe(&self, specs: Specs<'_>) -> Option<Probe> {
+        Some(Probe::File(text(specs.spec, "path")?.to_owned()))
     }
 
     fn observe(&self, specs: Specs<'_>, output: &[u8]) -> Value {
-        let mut parts = output.splitn(3, |byte| *byte == b'\n');
-        let [info, form, rest] = [(); 3].map(|()| parts.next().unwrap_or_default());
-        let (name, value) = match (form, as_text(rest)) {
-            (b"link", _) => ("link_to", String::from_utf8_lossy(rest).into_owned()),
-            (b"sum", _) => ("sha256", String::from_utf8_lossy(rest).chars().take(64).collect()),
-            (_, Some(content)) => ("content", content.to_owned()),
-            (_, None) => ("sha256", sha256(rest)),
+        let (info, body) = parse_file(output);
+        let secret = |text: &str| Value::from(text).sensitive_if(specs.both().any(is_secret));
+        let content = match body {
+            Body::LinkTo(target) => ("link_to", target.into()),
+            Body::Checksum(checksum) => ("sha256", secret(&checksum)),
+            Body::Bytes(bytes) => match as_text(bytes) {
+                Some(content) => ("content", secret(content)),
+                None => ("sha256", secret(&sha256(bytes))),
+            },
         };
-        let is_secret = form != b"link" && (is_secret(specs.spec) || specs.recorded.is_some_and(is_secret));
-        let content = (name, Value::from(value).sensitive_if(is_secret));
-        Value::object(ownership(specs.spec, &String::from_utf8_lossy(info)).into_iter().chain([content]))
+        Value::object(ownership::parse(specs.spec, &info).into_iter().chain([content]))
     }
 
     fn wanted(&self, spec: &Value) -> Value {
@@ -166,7 +125,7 @@ fi"#
             let script = format!(
                 "[ ! -L {} ] || {{ echo 'It is a symbolic link, which is never followed.'; exit 1; }}\n{}",
                 quote(path),
-                set_ownership(path, mode, owner, group)
+                ownership::script(path, mode, owner, group)
             );
             return job.run("Setting a file's owner and mode", &script).await;
         }
@@ -174,7 +133,8 @@ fi"#
             Some(content) => content.as_bytes().into(),
             None => job.blobs.get(change.wanted("sha256"))?,
         };
-        let (is_secret, validate) = (is_secret(job.spec), text(job.spec, "validate"));
+        let validate = text(job.spec, "validate").map(tidy_script);
+        let (is_secret, validate) = (is_secret(job.spec), validate.as_deref());
         job.upload(&[Upload { path, content: &content, mode, owner, group, is_secret, validate }]).await
     }
 

@@ -10,12 +10,13 @@ mod user;
 
 use async_trait::async_trait;
 use groundplan_remote::{Client, Host};
-use groundplan_sdk::provider::{Note, Preview};
+use groundplan_sdk::provider::{Note, NoteKind, Preview};
 use groundplan_sdk::schema::Attribute;
 use groundplan_sdk::{Diagnostic, Files, Value};
 
 use crate::content::Blobs;
 use crate::job::{Change, Job, Outcome};
+use crate::probe::Probe;
 
 pub const ALL: [&dyn Kind; 7] = [
     &command::Command,
@@ -26,9 +27,6 @@ pub const ALL: [&dyn Kind; 7] = [
     &sysctl::Sysctl,
     &user::User,
 ];
-
-/// The exit status by which a probe says that there is no such thing.
-pub const ABSENT: u8 = 44;
 
 pub fn named(type_name: &str) -> Result<&'static dyn Kind, Diagnostic> {
     let unknown = || Diagnostic::error("Unknown resource type", format!("There is no {type_name}."));
@@ -45,6 +43,10 @@ pub struct Specs<'a> {
 impl<'a> Specs<'a> {
     pub fn applied(spec: &'a Value) -> Self {
         Self { spec, recorded: Some(spec) }
+    }
+
+    pub fn both(self) -> impl Iterator<Item = &'a Value> {
+        self.recorded.into_iter().chain([self.spec])
     }
 }
 
@@ -65,6 +67,10 @@ pub struct Situation<'a> {
 pub struct Step {
     pub name: &'static str,
     pub note: Option<Note>,
+}
+
+pub fn information(text: impl Into<String>) -> Note {
+    Note { kind: NoteKind::Information, text: text.into() }
 }
 
 #[async_trait]
@@ -90,8 +96,8 @@ pub trait Kind: Sync {
         Ok(config.clone())
     }
 
-    /// A script that changes nothing, unless a secret that it needs is not at hand.
-    fn probe(&self, specs: Specs<'_>) -> Option<String>;
+    /// How to see the thing on a host. `None` if that needs a value which is not at hand.
+    fn probe(&self, specs: Specs<'_>) -> Option<Probe>;
 
     /// What a probe printed, with at least the fields of `wanted`.
     fn observe(&self, specs: Specs<'_>, output: &[u8]) -> Value;

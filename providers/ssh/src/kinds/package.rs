@@ -9,9 +9,10 @@ use groundplan_sdk::provider::ApplyFailure;
 use groundplan_sdk::schema::Attribute;
 use groundplan_sdk::{Diagnostic, Type, Value};
 
-use super::{ABSENT, Kind, Specs};
-use crate::arguments::{check, field, given, is_word, spelt_like, text};
+use super::{Kind, Specs};
+use crate::arguments::{check, check_no_secret, field, given, is_word, spelt_like, text};
 use crate::job::{Change, Job, Outcome};
+use crate::probe::{ABSENT, Probe};
 use crate::schema::optional_text;
 
 const HAS_APT: &str = "command -v apt-get >/dev/null";
@@ -97,12 +98,13 @@ impl Kind for Package {
             "the name of one package",
         )?;
         let is_version = |version: &str| is_word(version, "+.-:~^") && !version.ends_with('-');
-        check(config, "version", is_version, "one exact version, such as \"1.22.1-9\"")
+        check(config, "version", is_version, "one exact version, such as \"1.22.1-9\"")?;
+        check_no_secret(config, &["version"])
     }
 
     /// Prints the spellings of the installed version.
-    fn probe(&self, specs: Specs<'_>) -> Option<String> {
-        Some(format!(
+    fn probe(&self, specs: Specs<'_>) -> Option<Probe> {
+        Some(Probe::Script(format!(
             r#"{SYSTEM_ENVIRONMENT}name={}
 if {HAS_APT}; then
   state=$(dpkg-query -W -f '${{db:Status-Status}} ${{Version}}\n' "$name" 2>&1) || [ $? = 1 ] || {{ echo "$state"; exit 1; }}
@@ -113,7 +115,7 @@ else
   echo 'the host has neither apt-get nor dnf'; exit 1
 fi"#,
             quote(text(specs.spec, "name")?)
-        ))
+        )))
     }
 
     fn observe(&self, specs: Specs<'_>, output: &[u8]) -> Value {

@@ -6,10 +6,11 @@ use groundplan_sdk::provider::{Note, NoteKind};
 use groundplan_sdk::schema::Attribute;
 use groundplan_sdk::{Diagnostic, Files, Type, Value};
 
-use super::{ABSENT, Kind, Situation, Specs, Step};
+use super::{Kind, Situation, Specs, Step};
 use crate::arguments::{check, field, given, is_set, is_word, text, with};
 use crate::content::Blobs;
 use crate::job::{Change, Job, Outcome};
+use crate::probe::{ABSENT, Probe};
 
 pub struct Service;
 
@@ -52,13 +53,13 @@ impl Kind for Service {
         Ok(with(config, short.filter(|name| !name.contains('.')).map(|name| ("name", name.into()))))
     }
 
-    fn probe(&self, specs: Specs<'_>) -> Option<String> {
-        Some(format!(
+    fn probe(&self, specs: Specs<'_>) -> Option<Probe> {
+        Some(Probe::Script(format!(
             r#"{SYSTEM_ENVIRONMENT}state=$(systemctl show -p LoadState -p ActiveState -p UnitFileState {}) || exit 1
 case $state in *LoadState=not-found*) case $state in *ActiveState=active*) ;; *) exit {ABSENT} ;; esac ;; esac
 echo "$state""#,
             unit(specs.spec)?
-        ))
+        )))
     }
 
     fn observe(&self, specs: Specs<'_>, output: &[u8]) -> Value {

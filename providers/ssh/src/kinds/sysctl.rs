@@ -2,13 +2,14 @@
 
 use async_trait::async_trait;
 use groundplan_remote::{SYSTEM_ENVIRONMENT, Upload, quote};
-use groundplan_sdk::provider::{Note, NoteKind};
+use groundplan_sdk::provider::Note;
 use groundplan_sdk::schema::Attribute;
 use groundplan_sdk::{Diagnostic, Type, Value};
 
-use super::{Kind, Specs};
+use super::{Kind, Specs, information};
 use crate::arguments::{check, field, is_word, text};
 use crate::job::{Change, Job, Outcome};
+use crate::probe::Probe;
 
 pub struct Sysctl;
 
@@ -49,13 +50,13 @@ impl Kind for Sysctl {
     }
 
     /// Prints the two values, each after its name, if they exist.
-    fn probe(&self, specs: Specs<'_>) -> Option<String> {
+    fn probe(&self, specs: Specs<'_>) -> Option<Probe> {
         let name = text(specs.spec, "name")?;
         let (now, boot) = (quote(&kernel_path(name)), quote(&boot_path(name)));
-        Some(format!(
+        Some(Probe::Script(format!(
             "{SYSTEM_ENVIRONMENT}set -e\n[ ! -e {now} ] || sed 's/^/value=/' {now}\n\
              [ ! -e {boot} ] || sed -n 's/^[^#;=]*=/at_boot=/p' {boot}"
-        ))
+        )))
     }
 
     fn observe(&self, specs: Specs<'_>, output: &[u8]) -> Value {
@@ -102,10 +103,7 @@ impl Kind for Sysctl {
     }
 
     fn plan_delete(&self, _spec: &Value) -> Result<Option<Note>, Diagnostic> {
-        Ok(Some(Note {
-            kind: NoteKind::Information,
-            text: "The kernel keeps the value until the next boot.".into(),
-        }))
+        Ok(Some(information("The kernel keeps the value until the next boot.")))
     }
 
     async fn delete(&self, job: &Job<'_>, _existed: bool) -> Outcome {

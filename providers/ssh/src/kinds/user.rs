@@ -4,19 +4,24 @@ use std::collections::BTreeSet;
 
 use async_trait::async_trait;
 use groundplan_remote::{SYSTEM_ENVIRONMENT, quote};
-use groundplan_sdk::provider::{Note, NoteKind};
+use groundplan_sdk::provider::Note;
 use groundplan_sdk::schema::Attribute;
 use groundplan_sdk::{Diagnostic, Files, Type, Value};
 
-use super::{ABSENT, Kind, Specs};
+use super::{Kind, Specs, information};
 use crate::arguments::{
-    check, check_path, field, given, invalid, is_account, is_set, spelt_like, text, texts, with,
+    check, check_no_secret, check_path, field, given, invalid, is_account, is_set, spelt_like, text, texts,
+    with,
 };
 use crate::content::Blobs;
 use crate::job::{Change, Job, Outcome};
+use crate::probe::{ABSENT, Probe};
 use crate::schema::optional_text;
 
 const KEYS: &str = "authorized_keys";
+/// The arguments that are options of `useradd` and `usermod`.
+const FLAGS: [(&str, char); 6] =
+    [("uid", 'u'), ("group", 'g'), ("groups", 'G'), ("home", 'd'), ("shell", 's'), ("comment", 'c')];
 
 /// A user can turn anything in their home into a link, so it is only touched with their own rights.
 const AS_USER: &str = r#"
@@ -47,9 +52,7 @@ fn sorted<'a>(items: impl Iterator<Item = &'a str>) -> Value {
 
 /// The options of `useradd` and `usermod` for what differs.
 fn options(change: &Change<'_>) -> String {
-    let flags =
-        [("uid", 'u'), ("group", 'g'), ("groups", 'G'), ("home", 'd'), ("shell", 's'), ("comment", 'c')];
-    let options = flags.into_iter().filter(|(name, _)| change.differs(name)).map(|(name, flag)| {
+    let options = FLAGS.into_iter().filter(|(name, _)| change.differs(name)).map(|(name, flag)| {
         let number = field(change.after, name).as_i64().map(|uid| uid.to_string());
         let listed = || texts(change.after, name).collect::<Vec<_>>().join(",");
         format!(
@@ -105,7 +108,8 @@ impl Kind for User {
             return Err(invalid("uid", "uid must be a whole number from 0 to 4294967294."));
         }
         check_path(config, "home")?;
-        check_path(config, "shell")
+        check_path(config, "shell")?;
+        check_no_secret(config, &FLAGS.map(|(name, _)| name))
     }
 
     /// The order of groups and keys means nothing.
@@ -123,15 +127,14 @@ impl Kind for User {
     }
 
     /// Prints the line from `passwd`, the groups with the primary one first, and the keys.
-    fn probe(&self, specs: Specs<'_>) -> Option<String> {
-        let has_keys =
-            specs.recorded.into_iter().chain([specs.spec]).any(|spec| !field(spec, KEYS).is_null());
+    fn probe(&self, specs: Specs<'_>) -> Option<Probe> {
+        let has_keys = specs.both().any(|spec| !field(spec, KEYS).is_null());
         let keys = if has_keys { format!("as_user {}", quote(READ_KEYS)) } else { String::new() };
-        Some(format!(
+        Some(Probe::Script(format!(
             "{SYSTEM_ENVIRONMENT}{}getent passwd \"$name\" || exit $(($? == 2 ? {ABSENT} : 1))\n\
              id -Gn \"$name\" 2>/dev/null || :\n{keys}",
             preamble(specs.spec)?
-        ))
+        )))
     }
 
     fn observe(&self, specs: Specs<'_>, output: &[u8]) -> Value {
@@ -177,10 +180,7 @@ impl Kind for User {
     }
 
     fn plan_delete(&self, _spec: &Value) -> Result<Option<Note>, Diagnostic> {
-        Ok(Some(Note {
-            kind: NoteKind::Information,
-            text: "The home directory stays, without its keys.".into(),
-        }))
+        Ok(Some(information("The home directory stays, without its keys.")))
     }
 
     /// The keys go first: `userdel` refuses while the user is logged in.

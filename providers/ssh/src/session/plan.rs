@@ -1,8 +1,7 @@
 //! Deciding how an object changes.
 
 use groundplan_sdk::provider::{
-    Live, Note, NoteKind, Object, Place, PlanRequest, Planned, PlannedAction, PlannedDelete, Preview,
-    Private, Reading,
+    Live, Object, Place, PlanRequest, Planned, PlannedAction, PlannedDelete, Preview, Private, Reading,
 };
 use groundplan_sdk::{Diagnostic, Path, Result, Type, Value};
 
@@ -10,7 +9,7 @@ use super::read::Sighting;
 use super::record::{Notes, attributes, is_ignored, seen_as, watched, without_found_files};
 use super::{Hosts, host_name, host_of};
 use crate::arguments::{field, filtered, given, invalid, with};
-use crate::kinds::{self, Kind, Situation, Specs, Step};
+use crate::kinds::{self, Kind, Situation, Specs, Step, information};
 use crate::lock;
 
 const NO_KEY: &str = "There is no SSH key, so the host was not checked.";
@@ -111,10 +110,6 @@ fn place(spec: &Value) -> Option<Place> {
     let description =
         host_of(spec).ok().flatten().map_or_else(|| "known after apply".to_owned(), |host| host.endpoint());
     Some(Place { kind: "host".into(), name: host_name(spec).into(), description })
-}
-
-fn information(text: &str) -> Note {
-    Note { kind: NoteKind::Information, text: text.into() }
 }
 
 impl Hosts {

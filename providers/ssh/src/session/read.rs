@@ -13,8 +13,9 @@ use super::survey::{Answers, advised};
 use super::{Hosts, host_name, host_of};
 use crate::arguments::{field, given};
 use crate::facts::Facts;
-use crate::kinds::{self, ABSENT, Kind, Specs};
+use crate::kinds::{self, Kind, Specs};
 use crate::lock;
+use crate::probe::{Probe, printed};
 
 /// Goes from a read to the plan and the write.
 pub struct Sighting {
@@ -35,26 +36,7 @@ struct Question<'a> {
     kind: &'static dyn Kind,
     request: &'a ReadRequest<'a>,
     specs: Specs<'a>,
-    probe: Option<String>,
-}
-
-/// What a probe printed, or `None` if the thing is absent.
-pub fn printed<'a>(output: &'a Output, host: &str) -> Result<Option<&'a [u8]>, Diagnostic> {
-    match output.status {
-        0 => Ok(Some(&output.stdout)),
-        ABSENT => Ok(None),
-        _ => {
-            // What comes before the last line may be a file's content.
-            let text = String::from_utf8_lossy(&output.stdout);
-            let last = text.trim_end().rsplit(['\n', '\0']).next().unwrap_or_default();
-            let advice = if last.contains("ermission") || last.contains("not permitted") {
-                "\nDoes the host need sudo = true?"
-            } else {
-                ""
-            };
-            Err(Diagnostic::error("Cannot read an object on a host", format!("On {host}: {last}{advice}")))
-        }
-    }
+    probe: Option<Probe>,
 }
 
 impl Hosts {
@@ -91,8 +73,9 @@ impl Hosts {
 
     async fn read_host(&self, host: &Host, questions: &[Question<'_>]) -> Vec<Result<Reading, Diagnostic>> {
         let Some(client) = &self.client else { return vec![Ok(Reading::Unread); questions.len()] };
-        let probes: Vec<&str> =
-            questions.iter().map(|question| question.probe.as_deref().unwrap_or(":")).collect();
+        // The facts are read anyway, so they hold the place of a probe that cannot be run.
+        let probes: Vec<&Probe> =
+            questions.iter().map(|question| question.probe.as_ref().unwrap_or(&Probe::Facts)).collect();
         match self.survey(client, host, &probes).await {
             Ok(answers) => questions
                 .iter()

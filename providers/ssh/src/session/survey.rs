@@ -1,8 +1,7 @@
-//! Running probes: all that a host is likely to be asked, in one round trip.
+//! Asks a host at once all that it is likely to be asked, and keeps the answers.
 
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
-use std::time::Duration;
 
 use futures::future::join_all;
 use groundplan_remote::{Cause, Client, Failure, Host, Output};
@@ -12,19 +11,17 @@ use groundplan_sdk::{Diagnostic, Diagnostics, Result, Value};
 use super::record::Notes;
 use super::{Hosts, host_of};
 use crate::arguments::with;
-use crate::facts::{self, Facts};
+use crate::facts::Facts;
 use crate::kinds::{self, Specs};
 use crate::lock;
+use crate::probe::{self, Probe};
 use crate::schema::listed_hosts;
-
-/// For all the probes of one host together.
-pub const PROBE_LIMIT: Duration = Duration::from_secs(300);
 
 /// What state says about hosts.
 #[derive(Default)]
 pub struct Recollection {
     /// Objects that depend on others are asked about later, and are read ahead with the first.
-    probes: HashMap<Host, Vec<String>>,
+    probes: HashMap<Host, Vec<Probe>>,
     facts: HashMap<String, Facts>,
     skips_unreachable: bool,
 }
@@ -51,7 +48,7 @@ impl Recollection {
 /// What one host has answered in this session.
 #[derive(Default)]
 pub struct Survey {
-    answers: HashMap<String, Arc<Output>>,
+    answers: HashMap<Probe, Arc<Output>>,
     failure: Option<Failure>,
 }
 
@@ -75,7 +72,7 @@ impl Hosts {
         &self,
         client: &Client,
         host: &Host,
-        probes: &[&str],
+        probes: &[&Probe],
     ) -> Result<Answers, Failure> {
         let survey = lock(&self.surveys).entry(host.clone()).or_default().clone();
         let mut survey = survey.lock().await;
@@ -83,19 +80,17 @@ impl Hosts {
             return Err(failure.clone());
         }
         let ahead = self.recollection.get().and_then(|it| it.probes.get(host)).into_iter().flatten();
-        let all = probes.iter().copied().chain(ahead.map(String::as_str)).chain([facts::PROBE]);
-        let missing =
-            Vec::from_iter(all.filter(|probe| !survey.answers.contains_key(*probe)).collect::<BTreeSet<_>>());
+        let all = probes.iter().copied().chain(ahead).chain([&Probe::Facts]);
+        let missing: BTreeSet<&Probe> = all.filter(|probe| !survey.answers.contains_key(*probe)).collect();
         if !missing.is_empty() {
-            let outputs = client.run_all(host, &missing, PROBE_LIMIT).await;
+            let missing = Vec::from_iter(missing);
+            let outputs = probe::ask(client, host, &missing).await;
             let outputs = outputs.inspect_err(|failure| survey.failure = Some(failure.clone()))?;
-            survey
-                .answers
-                .extend(missing.into_iter().map(str::to_owned).zip(outputs.into_iter().map(Arc::new)));
+            survey.answers.extend(missing.into_iter().cloned().zip(outputs.into_iter().map(Arc::new)));
         }
         Ok(Answers {
             host_key: client.connect(host).await?,
-            facts: Facts::parse(&survey.answers[facts::PROBE].stdout),
+            facts: Facts::parse(&survey.answers[&Probe::Facts].stdout),
             outputs: probes.iter().map(|probe| survey.answers[*probe].clone()).collect(),
         })
     }
@@ -120,7 +115,7 @@ impl Hosts {
                 client.await_boot(&host, &|_| {}).await?;
             }
             // An apply may have changed them since they were last read.
-            let outputs = client.run_all(&host, &[facts::PROBE], PROBE_LIMIT).await?;
+            let outputs = probe::ask(client, &host, &[&Probe::Facts]).await?;
             return Ok(Facts::parse(&outputs[0].stdout));
         };
         self.survey(client, &host, &[]).await.map(|answers| answers.facts).or_else(|failure| {

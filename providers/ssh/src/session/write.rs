@@ -9,14 +9,14 @@ use groundplan_sdk::provider::{
 use groundplan_sdk::{Diagnostic, Value, redact};
 
 use super::Hosts;
-use super::read::{Sighting, printed};
+use super::read::Sighting;
 use super::record::{Notes, object, seen_as, watched, without_found_files};
-use super::survey::PROBE_LIMIT;
 use crate::arguments::{field, filtered};
-use crate::facts::{self, Facts};
+use crate::facts::Facts;
 use crate::job::{Change, Job, Outcome, Shared, refusal};
 use crate::kinds::{Kind, Specs};
 use crate::lock;
+use crate::probe::{self, Probe, printed};
 
 /// What a probe finds now.
 struct Look {
@@ -28,8 +28,8 @@ struct Look {
 /// A command's check is not run here: the plan has decided what runs.
 async fn look(kind: &dyn Kind, job: &Job<'_>, specs: Specs<'_>) -> Result<Look, Diagnostic> {
     let specs = Specs { recorded: specs.recorded.filter(|_| kind.subject().is_some()), ..specs };
-    let probe = kind.probe(specs).unwrap_or_default();
-    let mut outputs = job.client.run_all(job.host, &[facts::PROBE, &probe], PROBE_LIMIT).await?;
+    let probe = kind.probe(specs).unwrap_or(Probe::Script(String::new()));
+    let mut outputs = probe::ask(job.client, job.host, &[&Probe::Facts, &probe]).await?;
     let output = outputs.pop().unwrap_or_default();
     let observed = printed(&output, &job.host.name)?.map(|printed| kind.observe(specs, printed));
     Ok(Look { output, observed, facts: Facts::parse(&outputs[0].stdout) })

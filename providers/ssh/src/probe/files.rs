@@ -1,0 +1,131 @@
+//! Reading files: one with a script of its own, or many with two processes in all.
+
+use groundplan_remote::{Output, SYSTEM_ENVIRONMENT, quote};
+
+use super::{ABSENT, MISSING, stat_or_absent};
+use crate::content::MOST_TEXT;
+use crate::ownership::STAT_FORMAT;
+
+/// Up to this many probes, a batch saves nothing.
+pub const FEWEST: usize = 2;
+/// This many paths of the greatest length still fit on a command line.
+pub const MOST: usize = 250;
+
+pub enum Body<'a> {
+    Bytes(&'a [u8]),
+    /// The SHA-256 of a file too large for a diff.
+    Checksum(String),
+    LinkTo(String),
+}
+
+/// Prints a line from `stat`, a line that names the kind of [`Body`], and that body.
+pub fn script(path: &str) -> String {
+    let stat = stat_or_absent(path, &format!("-c '{STAT_FORMAT}:%s'"));
+    format!(
+        r#"{stat}if [ -L "$path" ]; then printf '%s\nlink\n' "$info"; readlink -n "$path"
+elif [ ! -f "$path" ]; then printf '%s is not a regular file\n' "$path"; exit 1
+elif [ "${{info##*:}}" -le {MOST_TEXT} ]; then printf '%s\nbytes\n' "$info"; cat "$path"
+else printf '%s\nsum\n' "$info"; sha256sum <"$path"
+fi"#
+    )
+}
+
+/// The line from `stat`, and the body.
+pub fn parse_file(output: &[u8]) -> (String, Body<'_>) {
+    let mut parts = output.splitn(3, |byte| *byte == b'\n');
+    let [info, kind, rest] = [(); 3].map(|()| parts.next().unwrap_or_default());
+    let body = match kind {
+        b"link" => Body::LinkTo(String::from_utf8_lossy(rest).into_owned()),
+        b"sum" => Body::Checksum(String::from_utf8_lossy(rest).chars().take(64).collect()),
+        _ => Body::Bytes(rest),
+    };
+    (String::from_utf8_lossy(info).into_owned(), body)
+}
+
+/// Paths, each with the position of its probe.
+pub struct Batch<'a>(pub &'a [(usize, &'a str)]);
+
+impl Batch<'_> {
+    /// Prints a line from `stat` for each path, then the checksum of each large file, then each small one
+    /// under a heading.
+    pub fn script(&self) -> String {
+        let paths: Vec<String> = self.0.iter().map(|(_, path)| quote(path)).collect();
+        format!(
+            r#"{SYSTEM_ENVIRONMENT}set -f -- {}
+infos=$(stat -c '%F:{STAT_FORMAT}:%s' "$@" 2>&1)
+printf '%s\n' "$infos"
+IFS='
+'
+for info in $infos; do
+  path=$1; shift
+  case $info in regular*) [ -f "$path" ] || exit 1 ;; *) continue ;; esac
+  if [ "${{info##*:}}" -le {MOST_TEXT} ]; then set -- "$@" "$path"; else sha256sum <"$path" || exit 1; fi
+done
+[ $# = 0 ] || exec head -v -c {MOST_TEXT} "$@""#,
+            paths.join(" ")
+        )
+    }
+
+    /// For each regular or absent file, what its own [`script`] would have answered.
+    ///
+    /// Content is cut out by its size, since it may hold anything that looks like a heading. So if one file
+    /// changed while it was read, or could not be read, nothing in the batch counts.
+    pub fn split(&self, output: &Output) -> Option<Vec<(usize, Output)>> {
+        let mut rest = Some(&*output.stdout).filter(|_| output.is_success())?;
+        let lines: Vec<&[u8]> = self.0.iter().map(|_| take_line(&mut rest)).collect::<Option<_>>()?;
+        let (mut answers, mut small) = (Vec::new(), Vec::new());
+        for (&(position, path), line) in self.0.iter().zip(lines) {
+            match regular_file(line) {
+                Some((info, size)) if size <= MOST_TEXT => small.push((position, path, info, size)),
+                Some((info, _)) => {
+                    answers.push((position, answer(&[info, b"\nsum\n", take_line(&mut rest)?, b"\n"])));
+                }
+                None if line.ends_with(MISSING.as_bytes()) => {
+                    answers.push((position, Output { status: ABSENT, ..Output::default() }));
+                }
+                None => {}
+            }
+        }
+        for (count, (position, path, info, size)) in small.into_iter().enumerate() {
+            let heading = format!("{}==> {path} <==\n", if count == 0 { "" } else { "\n" });
+            let content;
+            (content, rest) = rest.strip_prefix(heading.as_bytes())?.split_at_checked(size)?;
+            answers.push((position, answer(&[info, b"\nbytes\n", content])));
+        }
+        rest.is_empty().then_some(answers)
+    }
+}
+
+fn answer(parts: &[&[u8]]) -> Output {
+    Output { stdout: parts.concat(), ..Output::default() }
+}
+
+fn take_line<'a>(rest: &mut &'a [u8]) -> Option<&'a [u8]> {
+    let line = rest.split_off(..rest.iter().position(|byte| *byte == b'\n')?)?;
+    rest.split_off_first().map(|_| line)
+}
+
+/// The line without the file's type, and the size that ends it.
+fn regular_file(line: &[u8]) -> Option<(&[u8], usize)> {
+    let info = line.strip_prefix(b"regular file:").or_else(|| line.strip_prefix(b"regular empty file:"))?;
+    let size = info.rsplit(|byte| *byte == b':').next()?;
+    Some((info, str::from_utf8(size).ok()?.parse().ok()?))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_file_that_changes_while_it_is_read_voids_the_batch() {
+        let split = |first: &str, second: &str| {
+            let info = "regular file:0644:root:0:root:0:3\n";
+            let printed = format!("{info}{info}==> /a <==\n{first}\n==> /b <==\n{second}");
+            Batch(&[(0, "/a"), (1, "/b")]).split(&answer(&[printed.as_bytes()]))
+        };
+        assert_eq!(split("one", "two").unwrap()[1].1.stdout, b"0644:root:0:root:0:3\nbytes\ntwo");
+        for (first, second) in [("on", "two"), ("one", "tw"), ("one", "two!"), ("one!", "tw")] {
+            assert_eq!(split(first, second), None, "{first} and {second}");
+        }
+    }
+}
