@@ -3,10 +3,10 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
-use groundplan_lab::{Host, HostSpec, Lab};
+use groundplan_lab::{Cluster, Host, HostSpec, Lab};
 
 use crate::Simulator;
-use crate::hooks::{Addresses, Balancer, Machine, Machines};
+use crate::hooks::{Addresses, Balancer, ClusterAccess, Machine, Machines};
 
 type Equip = dyn Fn(&Machine, HostSpec) -> HostSpec + Send + Sync;
 
@@ -39,6 +39,17 @@ impl Simulator {
         lab.share_loopback(&self.url());
         self.set_machines(machines.clone());
         machines
+    }
+
+    /// Puts the API server of `cluster` behind every managed cluster.
+    pub fn back_clusters_with(&self, cluster: &Cluster) {
+        let (server, token) = (cluster.server().to_owned(), cluster.token().to_owned());
+        let authority = std::fs::read_to_string(cluster.ca_file()).unwrap();
+        self.set_cluster_access(move || ClusterAccess {
+            server: server.clone(),
+            certificate_authority: authority.clone(),
+            token: token.clone(),
+        });
     }
 }
 
