@@ -1,7 +1,7 @@
 //! Whole configurations, sound and faulty, which both programs must accept or refuse alike.
 //!
 //! `=== NAME` or `=== NAME: FLAGS` starts a case and its `main.tf`, and `--- PATH` another file. A name that
-//! starts with `differs` is one that only one program accepts, as `docs/terraform-differences.md` says.
+//! starts with `differs` is one that only one program accepts, as `docs/coming-from-terraform.md` says.
 
 use serde_json::Value as Json;
 

@@ -65,7 +65,7 @@ fn every_function_of_opentofu_exists_and_has_a_case() {
 /// Each row of the table is an expression, OpenTofu's result and ours.
 #[test]
 fn the_documented_differences_are_as_documented() {
-    let page = include_str!("../../../docs/terraform-differences.md");
+    let page = include_str!("../../../docs/coming-from-terraform.md");
     let section = page.split("\n## ").find(|section| section.starts_with("Expressions")).unwrap();
     let rows = section.lines().filter(|line| line.starts_with("| `"));
     let rows: Vec<Vec<&str>> =
