@@ -6,6 +6,7 @@ mod cli;
 mod cluster;
 mod configuration;
 mod digitalocean;
+mod docs;
 mod fleets;
 pub mod harness;
 #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
