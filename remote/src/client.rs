@@ -11,22 +11,15 @@ use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::sync::OnceCell;
 use tokio::time::Instant;
 
-use crate::connection::{Connection, Dial};
+use crate::connection::Connection;
+use crate::dial::Dial;
 use crate::frames::Transcript;
 use crate::login::Credentials;
 use crate::pool::{Pins, Pool, entry};
 use crate::route::{Hop, route};
 use crate::shell::{Invocation, new_marker};
 use crate::trust::{Trust, pin_mismatch};
-use crate::{Cause, Command, Failure, Host, Output, SYSTEM_ENVIRONMENT, Settings, process, quote};
-
-/// Asking cloud-init starts Python, so its result file is looked for first.
-const AWAIT_CLOUD_INIT: &str = r#"
-[ -d /run/cloud-init ] && [ ! -e /run/cloud-init/result.json ] && [ ! -e /run/cloud-init/disabled ] || exit 0
-echo 'waiting for cloud-init'
-cloud-init status --wait >/dev/null 2>&1
-[ $? != 1 ] || echo 'cloud-init reports an error: see /var/log/cloud-init-output.log on the host'
-"#;
+use crate::{Cause, Command, Failure, Host, Output, Settings, process, quote};
 
 pub trait Tunnel: AsyncRead + AsyncWrite + Unpin + Send {}
 
@@ -35,8 +28,8 @@ impl<T: AsyncRead + AsyncWrite + Unpin + Send> Tunnel for T {}
 type Route = OnceCell<Result<Arc<[Hop]>, Failure>>;
 
 pub struct Client {
-    pool: Arc<Pool>,
-    settings: Settings,
+    pub(crate) pool: Arc<Pool>,
+    pub(crate) settings: Settings,
     routes: Mutex<HashMap<Host, Arc<Route>>>,
 }
 
@@ -47,8 +40,7 @@ impl Client {
 
     /// The keys to store for a host and its bastions, under `pins` in an object's private data.
     pub fn pins_of(&self, host: &Host) -> Pins {
-        let chain = |first| std::iter::successors(first, |hop: &&Host| hop.bastion.as_deref());
-        let hops = chain(Some(host)).chain(chain(self.settings.bastion.as_ref()));
+        let hops = host.and_bastions().chain(self.settings.bastion.iter().flat_map(Host::and_bastions));
         hops.filter_map(Host::machine).filter_map(|it| Some((it.clone(), self.pool.pin_of(&it)?))).collect()
     }
 
@@ -133,64 +125,6 @@ impl Client {
                 |error| format!("{} could not connect to {address}, port {port}: {error}.", host.name);
             tunnel.map_err(|error| Failure::new(Cause::Unreachable, detail(error)))
         })
-    }
-
-    /// Waits until a machine that may be starting takes logins and, if this configuration made it, cloud-init
-    /// has finished.
-    pub fn await_boot<'a>(
-        &'a self,
-        host: &'a Host,
-        progress: &'a (dyn Fn(&str) + Sync),
-    ) -> BoxFuture<'a, Result<(), Failure>> {
-        Box::pin(async move {
-            let limit = self.settings.boot_timeout.unwrap_or(Duration::from_secs(600));
-            let is_new = host.machine().is_some_and(|machine| !self.pool.is_recorded(&machine));
-            let (deadline, mut pause) = (Instant::now() + limit, Duration::from_millis(200));
-            loop {
-                let Err(Failure { cause, detail }) = self.try_boot(host, deadline, progress).await else {
-                    return Ok(());
-                };
-                // Until cloud-init has run, the user, its keys and its sudo rule may all be missing.
-                let may_pass = matches!(cause, Cause::Denied | Cause::NotStarted | Cause::Lost) && is_new;
-                if cause != Cause::Unreachable && !may_pass {
-                    return Err(Failure { cause, detail });
-                }
-                if Instant::now() + pause >= deadline {
-                    let detail =
-                        format!("{} was not ready within its boot_timeout of {limit:?}. {detail}", host.name);
-                    return Err(Failure::new(
-                        if cause == Cause::Lost { Cause::Unreachable } else { cause },
-                        detail,
-                    ));
-                }
-                progress(if cause == Cause::Unreachable {
-                    "waiting for SSH"
-                } else {
-                    "waiting for the login to work"
-                });
-                tokio::time::sleep(pause).await;
-                pause = (pause * 2).min(Duration::from_secs(3));
-            }
-        })
-    }
-
-    async fn try_boot(
-        &self,
-        host: &Host,
-        deadline: Instant,
-        progress: &(dyn Fn(&str) + Sync),
-    ) -> Result<(), Failure> {
-        self.connect(host).await?;
-        let Some(machine) = host.machine() else { return Ok(()) };
-        let wait = || async {
-            let script = format!("{SYSTEM_ENVIRONMENT}{AWAIT_CLOUD_INIT}");
-            let limit = Some(deadline.saturating_duration_since(Instant::now()));
-            let listener = |_, line: &str| progress(line);
-            self.run(host, Command { limit, listener: Some(&listener), ..Command::new(&script) })
-                .await
-                .map(drop)
-        };
-        entry(&self.pool.booted, machine).get_or_try_init(wait).await.copied()
     }
 
     fn connection<'a>(&'a self, host: &'a Host) -> BoxFuture<'a, Result<Arc<Connection>, Failure>> {

@@ -108,7 +108,7 @@ impl Host {
                 )));
             }
         };
-        if std::iter::successors(Some(&host), |hop| hop.bastion.as_deref()).count() > MOST_BASTIONS + 1 {
+        if host.and_bastions().count() > MOST_BASTIONS + 1 {
             return Err(invalid(format!("{} is behind more than {MOST_BASTIONS} bastions.", host.name)));
         }
         Ok(host)
@@ -116,6 +116,11 @@ impl Host {
 
     pub fn is_local(&self) -> bool {
         self.address == LOCAL
+    }
+
+    /// Itself, its bastion, that one's bastion, and so on.
+    pub(crate) fn and_bastions(&self) -> impl Iterator<Item = &Self> {
+        std::iter::successors(Some(self), |hop| hop.bastion.as_deref())
     }
 
     /// What its key is pinned under, if this configuration made it.

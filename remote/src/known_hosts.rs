@@ -9,13 +9,13 @@ use crate::trust::parse_key;
 
 /// What the files say about one host.
 #[derive(Default)]
-pub(crate) struct Known {
+pub(crate) struct KnownKeys {
     pub keys: Vec<PublicKey>,
     pub authorities: Vec<PublicKey>,
     pub revoked: Vec<PublicKey>,
 }
 
-impl Known {
+impl KnownKeys {
     /// Adds the lines about `name`, which is `host` or `[host]:port`. Like OpenSSH, it passes over broken lines.
     pub fn read(&mut self, text: &str, name: &str) {
         let name = name.to_ascii_lowercase();

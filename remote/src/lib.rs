@@ -3,13 +3,18 @@
 //! A [`Pool`] holds one connection per host, and the pinned host keys, for the life of the process. A [`Client`]
 //! uses it with one set of [`Settings`]. Nothing here knows about resources or state.
 
+mod boot;
 mod client;
 mod connection;
+mod dial;
 mod failure;
 mod frames;
 mod host;
+mod key_search;
+mod keyring;
 mod known_hosts;
 mod login;
+mod openssh;
 mod pace;
 mod pool;
 mod process;

@@ -10,7 +10,7 @@ use tokio::time::Instant;
 
 use crate::Failure;
 use crate::connection::Connection;
-use crate::login::Keyring;
+use crate::keyring::Keyring;
 use crate::route::Login;
 
 /// Host keys, each as one line, by [`crate::Host::machine`].

@@ -9,7 +9,7 @@ use russh::keys::{
     Algorithm, Certificate, HashAlg, PublicKey, PublicKeyOrCertificate, parse_public_key_base64,
 };
 
-use crate::known_hosts::Known;
+use crate::known_hosts::KnownKeys;
 use crate::route::Hop;
 use crate::{Cause, Failure};
 
@@ -28,13 +28,13 @@ enum Basis {
 pub(crate) struct Trust {
     hop: Hop,
     basis: Basis,
-    known: Known,
+    known: KnownKeys,
 }
 
 impl Trust {
     /// A hop is looked up by its own address, never by that of a tunnel to it.
     pub fn of(hop: &Hop, pin: Option<&str>) -> Result<Self, Failure> {
-        let (login, mut known) = (&hop.login, Known::default());
+        let (login, mut known) = (&hop.login, KnownKeys::default());
         for file in &login.known_hosts {
             match std::fs::read(file) {
                 Ok(bytes) => known.read(&String::from_utf8_lossy(&bytes), &known_name(hop)),
@@ -54,8 +54,11 @@ impl Trust {
             (None, None) => return Ok(Self { hop: hop.clone(), basis: Basis::KnownHosts, known }),
         };
         // What the files know about this address may be about a machine that had it before.
-        let known =
-            Known { keys: key.and_then(parse_key).into_iter().collect(), authorities: Vec::new(), ..known };
+        let known = KnownKeys {
+            keys: key.and_then(parse_key).into_iter().collect(),
+            authorities: Vec::new(),
+            ..known
+        };
         Ok(Self { hop: hop.clone(), basis, known })
     }
 
