@@ -15,7 +15,7 @@ pub fn texts<'a>(object: &'a Value, name: &str) -> impl Iterator<Item = &'a str>
     field(object, name).as_items().into_iter().flatten().filter_map(Value::as_str)
 }
 
-pub fn is_set(object: &Value, name: &str) -> bool {
+pub fn is_true(object: &Value, name: &str) -> bool {
     field(object, name).as_bool() == Some(true)
 }
 

@@ -1,17 +1,19 @@
-//! A file's content as values: the text itself where a diff can show it, else a checksum.
+//! What is copied to hosts: reading it here, and holding what is too large or binary for state.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
 use groundplan_remote::sha256;
-use groundplan_sdk::{Diagnostic, Files, Value};
+use groundplan_sdk::{Diagnostic, FileKind, Files, Value};
 
 use crate::arguments::invalid;
 use crate::lock;
 
 /// State holds text up to this size, for each host.
 pub const MOST_TEXT: usize = 128 << 10;
-pub const MOST_BYTES: usize = 512 << 20;
+const MOST_BYTES: usize = 512 << 20;
+const MOST_FILES: usize = 10_000;
+const MOST_DEPTH: usize = 32;
 
 /// The content that specs name by checksum.
 #[derive(Default)]
@@ -49,6 +51,30 @@ pub fn read_source(files: &dyn Files, path: &str, is_secret: bool) -> Result<Arc
     let bytes =
         files.read(path).map_err(|error| invalid("source", format!("Reading {path} failed: {error}.")))?;
     check_size(bytes.len()).map(|()| bytes)
+}
+
+/// The files under `root`, relative to it.
+pub fn list_source(files: &dyn Files, root: &str) -> Result<Vec<String>, Diagnostic> {
+    let (mut names, mut pending) = (Vec::new(), vec![String::new()]);
+    while let Some(prefix) = pending.pop() {
+        let directory = format!("{root}/{prefix}");
+        let directory = directory.trim_end_matches('/');
+        let listing = files.list(directory);
+        for (name, kind) in
+            listing.map_err(|error| invalid("source", format!("Listing {directory} failed: {error}.")))?
+        {
+            match kind {
+                FileKind::File => names.push(format!("{prefix}{name}")),
+                FileKind::Directory => pending.push(format!("{prefix}{name}/")),
+            }
+        }
+        if names.len() > MOST_FILES || prefix.matches('/').count() > MOST_DEPTH {
+            let detail =
+                format!("A directory can hold at most {MOST_FILES} files, {MOST_DEPTH} levels deep.");
+            return Err(invalid("source", detail));
+        }
+    }
+    Ok(names)
 }
 
 pub fn check_size(bytes: usize) -> Result<(), Diagnostic> {

@@ -16,9 +16,9 @@ pub type Outcome<T = ()> = Result<T, ApplyFailure>;
 
 /// What the changes on one host share during an apply.
 #[derive(Default)]
-pub struct Shared {
+pub struct HostState {
     /// Held while a tool runs that locks a database of the host's.
-    pub turn: tokio::sync::Mutex<()>,
+    pub database_lock: tokio::sync::Mutex<()>,
     pub has_fresh_package_lists: AtomicBool,
 }
 
@@ -28,7 +28,7 @@ pub struct Job<'a> {
     pub spec: &'a Value,
     pub context: &'a dyn ApplyContext,
     pub blobs: &'a Blobs,
-    pub shared: &'a Shared,
+    pub shared: &'a HostState,
 }
 
 /// The way from what is on the host to what is wanted.
@@ -74,17 +74,17 @@ impl Job<'_> {
 
     /// Runs a script of system tools, which stops at its first error.
     pub async fn run(&self, doing: &str, script: &str) -> Outcome {
-        self.demand(doing, &self.attempt(&format!("{SYSTEM_ENVIRONMENT}set -e\n{script}")).await?)
+        self.require_success(doing, &self.attempt(&format!("{SYSTEM_ENVIRONMENT}set -e\n{script}")).await?)
     }
 
     pub async fn upload(&self, files: &[Upload<'_>]) -> Outcome {
         let output =
             self.client.upload_within(self.host, files, Some(self.limit())).await.map_err(failure_of)?;
-        self.demand("Writing a file", &output)
+        self.require_success("Writing a file", &output)
     }
 
     /// `doing` starts a sentence.
-    pub fn demand(&self, doing: &str, output: &Output) -> Outcome {
+    pub fn require_success(&self, doing: &str, output: &Output) -> Outcome {
         if output.is_success() {
             return Ok(());
         }

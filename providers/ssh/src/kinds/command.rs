@@ -7,7 +7,7 @@ use groundplan_sdk::schema::Attribute;
 use groundplan_sdk::{Diagnostic, Files, Type, Value};
 
 use super::{Kind, Situation, Specs, Step, information};
-use crate::arguments::{check, field, invalid, is_set, is_word, text, tidy_script, with};
+use crate::arguments::{check, field, invalid, is_true, is_word, text, tidy_script, with};
 use crate::content::Blobs;
 use crate::job::{Change, Job, Outcome};
 use crate::probe::{ABSENT, Probe};
@@ -36,7 +36,7 @@ async fn run(job: &Job<'_>, name: &str) -> Outcome {
         return Ok(());
     }
     let script = script(job.spec, name).ok_or_else(|| missing_secret(name))?;
-    job.demand(&format!("The {name} script"), &job.attempt(&script).await?)
+    job.require_success(&format!("The {name} script"), &job.attempt(&script).await?)
 }
 
 fn missing_secret(name: &str) -> Diagnostic {
@@ -118,7 +118,7 @@ impl Kind for Command {
     }
 
     fn step(&self, situation: &Situation<'_>) -> Option<Step> {
-        let is_checked = situation.live.is_some_and(|live| is_set(live, "is_checked"));
+        let is_checked = situation.live.is_some_and(|live| is_true(live, "is_checked"));
         let is_in_doubt = situation.is_interrupted && !is_checked;
         let has_failed = situation.live.is_some_and(|live| text(live, "status") != Some(DONE));
         let has_changed = INPUTS.iter().any(|name| situation.changed.contains(name));

@@ -8,19 +8,17 @@ use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
 use groundplan_remote::{Client, Host, Upload, quote};
 use groundplan_sdk::provider::Preview;
 use groundplan_sdk::schema::Attribute;
-use groundplan_sdk::{Diagnostic, FileKind, Files, Type, Value};
+use groundplan_sdk::{Diagnostic, Files, Type, Value};
 
 use super::file::File;
 use super::{Kind, Specs};
-use crate::arguments::{check_path, field, filtered, given, invalid, is_set, text, texts, with};
-use crate::content::{Blobs, as_text, check_size, read_source, ticket};
+use crate::arguments::{check_path, field, filtered, given, invalid, is_true, text, texts, with};
+use crate::content::{Blobs, as_text, check_size, list_source, read_source, ticket};
 use crate::job::{Change, Job, Outcome};
 use crate::ownership::{self, STAT_FORMAT, parse_mode};
 use crate::probe::{self, Probe, stat_or_absent};
 use crate::schema::optional_text;
 
-const MOST_FILES: usize = 10_000;
-const MOST_DEPTH: usize = 32;
 /// For how many files a plan shows lines.
 const MOST_DIFFS: usize = 50;
 
@@ -57,30 +55,6 @@ fn executables(config: &Value) -> Result<GlobSet, Diagnostic> {
         patterns.add(GlobBuilder::new(pattern).literal_separator(true).build().map_err(wrong)?);
     }
     patterns.build().map_err(wrong)
-}
-
-/// The files under `root`, relative to it.
-fn walk(files: &dyn Files, root: &str) -> Result<Vec<String>, Diagnostic> {
-    let (mut names, mut pending) = (Vec::new(), vec![String::new()]);
-    while let Some(prefix) = pending.pop() {
-        let directory = format!("{root}/{prefix}");
-        let directory = directory.trim_end_matches('/');
-        let listing = files.list(directory);
-        for (name, kind) in
-            listing.map_err(|error| invalid("source", format!("Listing {directory} failed: {error}.")))?
-        {
-            match kind {
-                FileKind::File => names.push(format!("{prefix}{name}")),
-                FileKind::Directory => pending.push(format!("{prefix}{name}/")),
-            }
-        }
-        if names.len() > MOST_FILES || prefix.matches('/').count() > MOST_DEPTH {
-            let detail =
-                format!("A directory can hold at most {MOST_FILES} files, {MOST_DEPTH} levels deep.");
-            return Err(invalid("source", detail));
-        }
-    }
-    Ok(names)
 }
 
 #[async_trait]
@@ -129,11 +103,11 @@ impl Kind for Directory {
         if root.is_empty() {
             return Err(invalid("source", "source must name a directory other than the root."));
         }
-        let is_secret = is_set(config, "sensitive") || field(config, "source").is_sensitive();
+        let is_secret = is_true(config, "sensitive") || field(config, "source").is_sensitive();
         let mode = text(config, "mode").and_then(parse_mode).unwrap_or(if is_secret { 0o600 } else { 0o644 });
         let executables = executables(config)?;
         let (mut entries, mut checksums, mut size) = (Vec::new(), String::new(), 0);
-        for name in walk(files, root)? {
+        for name in list_source(files, root)? {
             let bytes = read_source(files, &format!("{root}/{name}"), is_secret)?;
             size += bytes.len();
             check_size(size)?;
@@ -153,7 +127,7 @@ impl Kind for Directory {
 
     /// Prints `OWNERSHIP/NAME` for each file, and `CHECKSUM  NAME` for each regular one, with a NUL after each.
     fn probe(&self, specs: Specs<'_>) -> Option<Probe> {
-        let list = if specs.both().any(|spec| is_set(spec, "purge")) {
+        let list = if specs.both().any(|spec| is_true(spec, "purge")) {
             "find . ! -type d -print0".to_owned()
         } else {
             let names: BTreeSet<&str> = specs.both().flat_map(entries).map(|(name, _)| name).collect();
@@ -176,9 +150,9 @@ list | xargs -0r stat --printf '{STAT_FORMAT}/%n\0' &&
         let records = output.split('\0').filter_map(|record| record.split_once("./"));
         let (infos, sums): (Vec<_>, Vec<_>) = records.partition(|(head, _)| head.ends_with('/'));
         let sums: HashMap<&str, &str> = sums.into_iter().map(|(sum, name)| (name, sum.trim_end())).collect();
-        let is_secret = specs.both().any(|spec| is_set(spec, "sensitive"));
+        let is_secret = specs.both().any(|spec| is_true(spec, "sensitive"));
         let is_managed = |name: &str| {
-            is_set(specs.spec, "purge") || specs.both().any(|spec| field(spec, "files").get(name).is_some())
+            is_true(specs.spec, "purge") || specs.both().any(|spec| field(spec, "files").get(name).is_some())
         };
         let files = infos.into_iter().filter(|(_, name)| is_managed(name)).map(|(info, name)| {
             let checksum =

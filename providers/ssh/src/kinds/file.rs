@@ -8,7 +8,7 @@ use groundplan_sdk::schema::Attribute;
 use groundplan_sdk::{Diagnostic, Files, Type, Value};
 
 use super::{Kind, Specs};
-use crate::arguments::{check, check_path, field, given, is_set, text, tidy_script, with};
+use crate::arguments::{check, check_path, field, given, is_true, text, tidy_script, with};
 use crate::content::{Blobs, as_text, check_size, read_source, ticket};
 use crate::job::{Change, Job, Outcome};
 use crate::ownership::{self, parse_mode};
@@ -65,7 +65,7 @@ impl Kind for File {
     }
 
     fn prepare(&self, config: &Value, files: &dyn Files, blobs: &Blobs) -> Result<Value, Diagnostic> {
-        let is_secret = is_set(config, "sensitive")
+        let is_secret = is_true(config, "sensitive")
             || field(config, "sensitive").is_unknown()
             || given(config, &["content", "source"]).has_secret();
         let bytes: Option<Arc<[u8]>> = match (text(config, "content"), text(config, "source")) {

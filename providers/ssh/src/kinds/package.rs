@@ -138,7 +138,7 @@ fi"#,
             format!("{APT_INSTALL}{downgrade} {}", package('=')),
             format!("dnf -y install {}", package('-')),
         );
-        let _turn = job.shared.turn.lock().await;
+        let _turn = job.shared.database_lock.lock().await;
         let mut refresh = None;
         if !job.shared.has_fresh_package_lists.load(Ordering::Relaxed) {
             refresh = Some(refresh_lists(job).await?);
@@ -153,7 +153,7 @@ fi"#,
             output = when_unlocked(job, &apt, &dnf).await?;
         }
         output.stderr.extend(refresh.into_iter().flat_map(|refresh| refresh.stderr));
-        job.demand(&format!("Installing {name}"), &output)
+        job.require_success(&format!("Installing {name}"), &output)
     }
 
     /// The package managers would take along whatever needs the package, so then it is left to them.
@@ -169,11 +169,11 @@ fi"#,
             "if rpm -e --test {package} 2>&1 | grep -q 'is needed by'\n\
              then echo '{NEEDED}'; else dnf -y --setopt=clean_requirements_on_remove=0 remove {package}; fi"
         );
-        let _turn = job.shared.turn.lock().await;
+        let _turn = job.shared.database_lock.lock().await;
         let output = when_unlocked(job, &apt, &dnf).await?;
         if says(&output, NEEDED) {
             job.context.progress(NEEDED);
         }
-        job.demand(&format!("Removing {name}"), &output)
+        job.require_success(&format!("Removing {name}"), &output)
     }
 }

@@ -7,7 +7,7 @@ use groundplan_sdk::schema::Attribute;
 use groundplan_sdk::{Diagnostic, Files, Type, Value};
 
 use super::{Kind, Situation, Specs, Step};
-use crate::arguments::{check, field, given, is_set, is_word, text, with};
+use crate::arguments::{check, field, given, is_true, is_word, text, with};
 use crate::content::Blobs;
 use crate::job::{Change, Job, Outcome};
 use crate::probe::{ABSENT, Probe};
@@ -70,13 +70,13 @@ echo "$state""#,
         let is_running = match property("ActiveState") {
             Some("active" | "reloading" | "refreshing") => true,
             // A unit that keeps crashing is neither running nor stopped.
-            Some("activating") => !is_set(specs.spec, "running"),
+            Some("activating") => !is_true(specs.spec, "running"),
             _ => false,
         };
         let enabled = match property("UnitFileState") {
             // Such units cannot be enabled or disabled.
             Some("static" | "indirect" | "generated" | "transient" | "alias") => {
-                is_set(specs.spec, "enabled")
+                is_true(specs.spec, "enabled")
             }
             _ => is_enabled,
         };
@@ -93,7 +93,7 @@ echo "$state""#,
     }
 
     fn is_found(&self, observed: &Value) -> bool {
-        is_set(observed, "in_use")
+        is_true(observed, "in_use")
     }
 
     /// Nothing says what a unit that is taken over was started with, so it is restarted too.
@@ -107,13 +107,13 @@ echo "$state""#,
             (_, true) => ("reload-or-restart", "The service reloads, or restarts if it cannot."),
             _ => return None,
         };
-        let is_running = situation.live.map_or(situation.is_recorded, |live| is_set(live, "running"));
+        let is_running = situation.live.map_or(situation.is_recorded, |live| is_true(live, "running"));
         Some(Step { name, note: is_running.then(|| Note { kind: NoteKind::Restart, text: text.into() }) })
     }
 
     async fn write(&self, job: &Job<'_>, change: &Change<'_>) -> Outcome {
         let verb =
-            |name, yes, no| change.differs(name).then(|| if is_set(change.after, name) { yes } else { no });
+            |name, yes, no| change.differs(name).then(|| if is_true(change.after, name) { yes } else { no });
         let verbs = [verb("enabled", "enable", "disable"), change.step.or(verb("running", "start", "stop"))];
         let unit = unit(job.spec).unwrap_or_default();
         let mut script = format!(

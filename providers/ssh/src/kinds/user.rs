@@ -10,7 +10,7 @@ use groundplan_sdk::{Diagnostic, Files, Type, Value};
 
 use super::{Kind, Specs, information};
 use crate::arguments::{
-    check, check_no_secret, check_path, field, given, invalid, is_account, is_set, spelt_like, text, texts,
+    check, check_no_secret, check_path, field, given, invalid, is_account, is_true, spelt_like, text, texts,
     with,
 };
 use crate::content::Blobs;
@@ -164,7 +164,7 @@ impl Kind for User {
     async fn write(&self, job: &Job<'_>, change: &Change<'_>) -> Outcome {
         let (mut script, options) = (preamble(job.spec).unwrap_or_default(), options(change));
         if change.before.is_none() {
-            let system = if is_set(job.spec, "system") { " -r" } else { "" };
+            let system = if is_true(job.spec, "system") { " -r" } else { "" };
             // The default password `!` would make sshd refuse keys as well.
             script += &format!("useradd -m -p '*'{system}{options} \"$name\"\n");
         } else if !options.is_empty() {
@@ -175,7 +175,7 @@ impl Kind for User {
             let keys: String = texts(change.after, KEYS).map(|line| format!("{line}\n")).collect();
             script += &format!("printf %s {} | as_user {}\n", quote(&keys), quote(WRITE_KEYS));
         }
-        let _turn = job.shared.turn.lock().await;
+        let _turn = job.shared.database_lock.lock().await;
         job.run("Changing a user", &script).await
     }
 
@@ -189,7 +189,7 @@ impl Kind for User {
             "{}getent passwd \"$name\" >/dev/null || exit 0\nas_user 'rm -f \"$1/authorized_keys\"'\nuserdel \"$name\"",
             preamble(job.spec).unwrap_or_default()
         );
-        let _turn = job.shared.turn.lock().await;
+        let _turn = job.shared.database_lock.lock().await;
         job.run("Deleting a user", &script).await
     }
 }

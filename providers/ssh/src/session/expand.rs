@@ -4,7 +4,7 @@ use groundplan_remote::Listed;
 use groundplan_sdk::provider::{Desired, ExpandRequest, Expansion};
 use groundplan_sdk::{Diagnostic, Path, Result, Step, Value};
 
-use crate::arguments::{field, filtered, invalid, is_set, text, with};
+use crate::arguments::{field, filtered, invalid, is_true, text, with};
 use crate::content::Blobs;
 use crate::kinds::{self, Kind};
 use crate::schema::{listed_hosts, pace, validate};
@@ -34,7 +34,7 @@ pub fn expand(request: &ExpandRequest<'_>, blobs: &Blobs) -> Result<Expansion> {
             ..on_host(kind, shared, host)
         })
     });
-    let is_secret = is_set(config, "sensitive") && !field(config, "content").is_null();
+    let is_secret = is_true(config, "sensitive") && !field(config, "content").is_null();
     let secret_arguments = is_secret.then(|| Path::keys(["content"])).into_iter().collect();
     Ok(Expansion { objects: objects.collect(), secret_arguments, ..Expansion::default() })
 }

@@ -19,9 +19,9 @@ use groundplan_sdk::provider::{
 use groundplan_sdk::{Diagnostic, Digest, Files, Result, Type, Value};
 
 use self::survey::{Recollection, Survey};
-use crate::arguments::{field, is_set, text, texts, with};
+use crate::arguments::{field, is_true, text, texts, with};
 use crate::content::Blobs;
-use crate::job::Shared;
+use crate::job::HostState;
 use crate::kinds;
 
 pub struct Hosts {
@@ -37,7 +37,7 @@ pub struct Hosts {
     /// The things on machines that the configuration wants.
     claims: Mutex<HashSet<Digest>>,
     /// By host key.
-    shared: Mutex<HashMap<String, Arc<Shared>>>,
+    shared: Mutex<HashMap<String, Arc<HostState>>>,
 }
 
 impl Hosts {
@@ -120,8 +120,8 @@ impl Session for Hosts {
         let kind = kinds::named(request.type_name)?;
         Ok(Some(request.checkpoint).filter(|checkpoint| !checkpoint.is_null()).map(|checkpoint| {
             Pool::shared().recall(checkpoint);
-            let notes = record::Notes { is_unfinished: true, ..record::Notes::of(checkpoint) };
-            let object = record::object(kind, request.spec, request.operation.into(), &notes);
+            let private = record::PrivateData { is_unfinished: true, ..record::PrivateData::of(checkpoint) };
+            let object = record::object(kind, request.spec, request.operation.into(), &private);
             Object { identity: request.identity.map(str::to_owned), ..object }
         }))
     }
@@ -129,8 +129,9 @@ impl Session for Hosts {
     fn summarize(&self, _type_name: &str, config: &Value, objects: &[(&str, &Value)]) -> Value {
         let revisions =
             objects.iter().map(|(host, attributes)| (*host, field(attributes, "revision").clone()));
-        let content =
-            config.get("content").map(|it| ("content", it.clone().sensitive_if(is_set(config, "sensitive"))));
+        let content = config
+            .get("content")
+            .map(|it| ("content", it.clone().sensitive_if(is_true(config, "sensitive"))));
         with(config, content.into_iter().chain([("revisions", Value::map(Type::String, revisions))]))
     }
 

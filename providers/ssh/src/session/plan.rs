@@ -6,7 +6,7 @@ use groundplan_sdk::provider::{
 use groundplan_sdk::{Diagnostic, Path, Result, Type, Value};
 
 use super::read::Sighting;
-use super::record::{Notes, attributes, is_ignored, seen_as, watched, without_found_files};
+use super::record::{PrivateData, attributes, is_ignored, seen_as, watched, without_found_files};
 use super::{Hosts, host_name, host_of};
 use crate::arguments::{field, filtered, given, invalid, with};
 use crate::kinds::{self, Kind, Situation, Specs, Step, information};
@@ -49,7 +49,7 @@ impl<'a> Comparison<'a> {
             changed: &changed,
             live: observed.as_ref(),
             is_recorded: prior.is_some(),
-            is_unfinished: prior.is_some_and(|prior| Notes::of(&prior.private).is_unfinished),
+            is_unfinished: prior.is_some_and(|prior| PrivateData::of(&prior.private).is_unfinished),
             is_interrupted: request.interrupted,
         });
         Self {
@@ -140,7 +140,7 @@ impl Hosts {
         let only_state =
             (action == PlannedAction::Update && !writes).then(|| information("Only state changes."));
         Ok(Planned {
-            private: self.notes(request, &comparison, &action),
+            private: self.private_data(request, &comparison, &action),
             action,
             attributes: attributes(spec, revision),
             preview: Some(preview),
@@ -152,7 +152,7 @@ impl Hosts {
         })
     }
 
-    fn notes(
+    fn private_data(
         &self,
         request: &PlanRequest<'_>,
         comparison: &Comparison<'_>,
@@ -161,15 +161,15 @@ impl Hosts {
         if *action == PlannedAction::NoOp && matches!(request.reading, Reading::Unread) {
             return Private::Null;
         }
-        let mut notes = comparison.prior.map(|prior| Notes::of(&prior.private)).unwrap_or_default();
-        (notes.is_unfinished, notes.step) =
+        let mut private = comparison.prior.map(|prior| PrivateData::of(&prior.private)).unwrap_or_default();
+        (private.is_unfinished, private.step) =
             (false, comparison.step.as_ref().map(|step| step.name.to_owned()));
         if let (Some(sighting), Some(client), Ok(Some(host))) =
             (request.reading.live().and_then(Sighting::of), &self.client, host_of(comparison.spec))
         {
-            (notes.pins, notes.facts) = (client.pins_of(&host), Some(sighting.facts.clone()));
+            (private.pins, private.facts) = (client.pins_of(&host), Some(sighting.facts.clone()));
         }
-        notes.to_private()
+        private.to_private()
     }
 
     /// Why the object was not checked, and for the first object of its host a warning.

@@ -97,9 +97,9 @@ impl Hosts {
         answers: &Answers,
     ) -> Result<Reading, Diagnostic> {
         let Question { kind, request, specs, .. } = *question;
-        let thing = thing(kind, specs.spec, &answers.host_key);
+        let claim = claim_of(kind, specs.spec, &answers.host_key);
         if request.spec.is_some() {
-            lock(&self.claims).insert(thing);
+            lock(&self.claims).insert(claim);
         }
         if question.probe.is_none() {
             return Ok(Reading::Unread);
@@ -113,7 +113,7 @@ impl Hosts {
         let sighting = Sighting {
             output: output.clone(),
             facts: answers.facts.clone(),
-            abandoned: request.spec.is_none().then_some(thing),
+            abandoned: request.spec.is_none().then_some(claim),
         };
         Ok(Reading::Present(Live {
             attributes: request
@@ -126,7 +126,7 @@ impl Hosts {
 }
 
 /// Equal for two objects that are one thing on one machine, whatever the machine is called.
-fn thing(kind: &dyn Kind, spec: &Value, host_key: &str) -> Digest {
+fn claim_of(kind: &dyn Kind, spec: &Value, host_key: &str) -> Digest {
     let subject = kind
         .subject()
         .map_or_else(|| given(spec, &["create", "environment"]), |name| field(spec, name).clone());

@@ -15,7 +15,7 @@ use crate::kinds::{Kind, Specs};
 /// The private data of a record, of a planned change and of a checkpoint.
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Notes {
+pub struct PrivateData {
     /// It was somebody else's before the first write.
     pub found: bool,
     /// A probe saw something before the first write.
@@ -33,7 +33,7 @@ pub struct Notes {
     pub facts: Option<Facts>,
 }
 
-impl Notes {
+impl PrivateData {
     pub fn of(private: &Private) -> Self {
         Self::deserialize(private).unwrap_or_default()
     }
@@ -57,7 +57,7 @@ impl Notes {
 
 /// A spec or watched values, without the files that deleting `prior` leaves on the host.
 pub fn without_found_files(prior: &Object, values: &Value) -> Value {
-    let found = Notes::of(&prior.private).found_files;
+    let found = PrivateData::of(&prior.private).found_files;
     if found.is_empty() || prior.found || text(&prior.spec, "on_destroy") == Some("delete") {
         return values.clone();
     }
@@ -89,13 +89,13 @@ pub fn attributes(spec: &Value, revision: Value) -> Value {
     )
 }
 
-pub fn object(kind: &dyn Kind, spec: &Value, revision: Value, notes: &Notes) -> Object {
+pub fn object(kind: &dyn Kind, spec: &Value, revision: Value, private: &PrivateData) -> Object {
     Object {
         identity: None,
         spec: spec.clone(),
         attributes: attributes(spec, revision),
         watched: Some(watched(kind, spec)),
-        private: Notes { step: None, ..notes.clone() }.to_private(),
-        found: notes.found && text(spec, "on_destroy") != Some("delete"),
+        private: PrivateData { step: None, ..private.clone() }.to_private(),
+        found: private.found && text(spec, "on_destroy") != Some("delete"),
     }
 }

@@ -8,7 +8,7 @@ use groundplan_remote::{Cause, Client, Failure, Host, Output};
 use groundplan_sdk::provider::Briefing;
 use groundplan_sdk::{Diagnostic, Diagnostics, Result, Value};
 
-use super::record::Notes;
+use super::record::PrivateData;
 use super::{Hosts, host_of};
 use crate::arguments::with;
 use crate::facts::Facts;
@@ -36,7 +36,8 @@ impl Recollection {
         for record in &briefing.records {
             let (Ok(kind), spec) = (kinds::named(record.type_name), &record.object.spec) else { continue };
             let Ok(Some(host)) = host_of(spec) else { continue };
-            all.facts.extend(Notes::of(&record.object.private).facts.map(|facts| (facts_key(&host), facts)));
+            all.facts
+                .extend(PrivateData::of(&record.object.private).facts.map(|facts| (facts_key(&host), facts)));
             if record.is_selected {
                 all.probes.entry(host).or_default().extend(kind.probe(Specs::applied(spec)));
             }

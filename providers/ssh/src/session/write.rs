@@ -10,10 +10,10 @@ use groundplan_sdk::{Diagnostic, Value, redact};
 
 use super::Hosts;
 use super::read::Sighting;
-use super::record::{Notes, object, seen_as, watched, without_found_files};
+use super::record::{PrivateData, object, seen_as, watched, without_found_files};
 use crate::arguments::{field, filtered};
 use crate::facts::Facts;
-use crate::job::{Change, Job, Outcome, Shared, refusal};
+use crate::job::{Change, HostState, Job, Outcome, refusal};
 use crate::kinds::{Kind, Specs};
 use crate::lock;
 use crate::probe::{self, Probe, printed};
@@ -108,7 +108,7 @@ impl Hosts {
         spec: &Value,
         may_be_booting: bool,
         context: &dyn ApplyContext,
-    ) -> Outcome<(Host, Arc<Shared>)> {
+    ) -> Outcome<(Host, Arc<HostState>)> {
         let (client, host) = (self.client()?, Host::parse(field(spec, "host"))?);
         mask_lines_of_secrets(spec, false);
         if may_be_booting && host.container.is_some() {
@@ -130,28 +130,28 @@ impl Hosts {
         let job = Job { client, host: &host, spec, context, blobs: &self.blobs, shared: &shared };
         let specs = Specs { spec, recorded: request.prior.map(|prior| &prior.spec) };
         let before = look(kind, &job, specs).await?;
-        let mut notes = Notes {
+        let mut private = PrivateData {
             pins: client.pins_of(&host),
             facts: Some(before.facts.clone()),
-            ..Notes::of(request.planned_private)
+            ..PrivateData::of(request.planned_private)
         };
-        notes.note_found_files(specs, before.observed.as_ref());
+        private.note_found_files(specs, before.observed.as_ref());
         if !matches!(request.write, Write::Create) {
             refuse_if_changed(kind, &job, &before, request.live)?;
         }
         if request.prior.is_none() {
             // An earlier change of this apply, such as a package, may have brought the object along.
-            notes.existed = before.observed.is_some();
-            notes.found = before.observed.as_ref().is_some_and(|observed| kind.is_found(observed));
-            context.checkpoint(notes.to_private()).await?;
+            private.existed = before.observed.is_some();
+            private.found = before.observed.as_ref().is_some_and(|observed| kind.is_found(observed));
+            context.checkpoint(private.to_private()).await?;
         }
         let planned = field(request.planned_attributes, "revision");
         let revision = if planned.is_unknown() { context.operation().into() } else { planned.clone() };
-        let object = object(kind, spec, revision, &notes);
+        let object = object(kind, spec, revision, &private);
         if !planned.is_unknown() {
             return Ok(object);
         }
-        write_and_verify(kind, &job, specs, &before, notes.step.as_deref()).await?;
+        write_and_verify(kind, &job, specs, &before, private.step.as_deref()).await?;
         match kind.confirm(&job).await {
             Ok(()) => Ok(object),
             Err(failure) => Err(ApplyFailure { effect: Effect::Partial(Box::new(object)), ..failure }),
@@ -170,6 +170,6 @@ impl Hosts {
             refuse_if_changed(kind, &job, &look(kind, &job, Specs::applied(spec)).await?, request.live)?;
         }
         let spec = &without_found_files(request.prior, spec);
-        kind.delete(&Job { spec, ..job }, Notes::of(&request.prior.private).existed).await
+        kind.delete(&Job { spec, ..job }, PrivateData::of(&request.prior.private).existed).await
     }
 }
