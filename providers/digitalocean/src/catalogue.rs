@@ -17,11 +17,7 @@ pub fn refuse(argument: &str, summary: &str, detail: impl Into<String>) -> Diagn
     Diagnostic::error(summary, detail).in_argument(Path::keys([argument])).into()
 }
 
-pub fn not_offered<'a>(
-    argument: &str,
-    name: &str,
-    offered: impl IntoIterator<Item = &'a str>,
-) -> Diagnostics {
+fn not_offered<'a>(argument: &str, name: &str, offered: impl IntoIterator<Item = &'a str>) -> Diagnostics {
     let error =
         Diagnostic::error(format!("Unknown {argument}"), format!("DigitalOcean has no {argument} {name:?}."));
     error.suggesting(name, offered).in_argument(Path::keys([argument])).into()

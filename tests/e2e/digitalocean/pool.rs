@@ -68,6 +68,7 @@ fn scaling_touches_only_the_difference_and_never_reuses_an_ordinal() {
     assert_eq!(names(&cloud, "droplets"), ["web-4"]);
     project.assert_in_sync();
     project.edit("main.tf", "web-1", "web-10").plan().says("never had a member \"web-10\"");
+    project.edit("main.tf", "web-10", "webs-4").plan().says("never had a member \"webs-4\"");
 }
 
 #[test]

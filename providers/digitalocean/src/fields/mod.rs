@@ -59,6 +59,13 @@ pub enum Moves {
     WithEachRead,
 }
 
+impl Moves {
+    /// Whether two reads may differ with nothing changed between them.
+    pub fn is_restless(self) -> bool {
+        matches!(self, Self::Freely | Self::WithEachRead)
+    }
+}
+
 pub fn field(name: &'static str, form: Form, description: &'static str) -> Field {
     Field {
         name,
@@ -111,7 +118,7 @@ pub fn listed(name: &'static str, description: &'static str, fields: &[Field]) -
     field(name, Form::Value(Type::list(object_type(fields))), description).computed()
 }
 
-pub fn object_type(fields: &[Field]) -> Type {
+fn object_type(fields: &[Field]) -> Type {
     Type::object(fields.iter().map(|field| (field.name, AttributeType::required(field.ty()))))
 }
 

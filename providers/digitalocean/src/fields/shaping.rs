@@ -4,7 +4,7 @@ use groundplan_sdk::{Data, Value, convert};
 use serde_json::Value as Json;
 
 use super::compare::is_blank;
-use super::{Field, Form, Moves, Role, part};
+use super::{Field, Form, Role, part};
 
 /// An object with exactly the given fields, each of its type.
 pub fn shape(fields: &[Field], json: &Json) -> Value {
@@ -32,8 +32,7 @@ fn shape_one(field: &Field, json: &Json) -> Value {
 /// The parts of a shaped object whose change is drift.
 pub fn watched(fields: &[Field], spec: &Value, object: &Value) -> Value {
     let is_watched = |field: &&Field| {
-        let is_restless = matches!(field.moves, Moves::Freely | Moves::WithEachRead);
-        !(field.is_input || is_restless && field.is_left_open(part(spec, field.name)))
+        !(field.is_input || field.moves.is_restless() && field.is_left_open(part(spec, field.name)))
     };
     Value::object(fields.iter().filter(is_watched).map(|field| {
         let value = match (&field.form, part(object, field.name)) {

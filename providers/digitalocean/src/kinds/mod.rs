@@ -17,10 +17,10 @@ use std::sync::LazyLock;
 
 use groundplan_sdk::{Diagnostic, Result};
 
-use crate::lifecycle::{Kind, Lifecycle, Managed};
+use crate::lifecycle::{Lifecycle, Managed};
 use crate::pool;
 
-/// Droplets come first.
+/// Droplets come first, for [`droplets`].
 pub static ALL: LazyLock<Vec<Box<dyn Lifecycle>>> = LazyLock::new(|| {
     vec![
         Managed::<droplet::Droplets>::boxed(),
@@ -42,10 +42,16 @@ pub static ALL: LazyLock<Vec<Box<dyn Lifecycle>>> = LazyLock::new(|| {
     ]
 });
 
+pub fn droplets() -> &'static dyn Lifecycle {
+    &*ALL[0]
+}
+
 /// A pool's objects are droplets.
 pub fn named(type_name: &str) -> Result<&'static dyn Lifecycle> {
-    let wanted = if type_name == pool::NAME { droplet::Droplets::NAME } else { type_name };
-    let found = ALL.iter().find(|lifecycle| lifecycle.name() == wanted).map(|lifecycle| &**lifecycle);
+    if type_name == pool::NAME {
+        return Ok(droplets());
+    }
+    let found = ALL.iter().find(|lifecycle| lifecycle.name() == type_name).map(|lifecycle| &**lifecycle);
     found.ok_or_else(|| {
         Diagnostic::error("Unknown resource type", format!("There is no {type_name:?}.")).into()
     })

@@ -16,7 +16,7 @@ use serde_json::{Value as Json, json};
 use super::{Kind, Managed, Readiness, Search, patience};
 use crate::account::Account;
 use crate::api::{Cause, Error, Outcome};
-use crate::fields::{Form, Moves, set_part};
+use crate::fields::{Form, set_part};
 use crate::job::Job;
 
 /// In a record's private data: its create failed half way.
@@ -218,9 +218,8 @@ impl<K: Kind> Managed<K> {
         let Some(mut model) = model else { return Ok(None) };
         K::complete(job.api, &mut model, &spec).await?;
         let mut live = self.observe(account, &model, request.spec, &spec);
-        let is_restless = |moves| matches!(moves, Moves::Freely | Moves::WithEachRead);
         for field in
-            self.fields.iter().filter(|it| is_restless(it.moves) && matches!(it.form, Form::Value(_)))
+            self.fields.iter().filter(|it| it.moves.is_restless() && matches!(it.form, Form::Value(_)))
         {
             set_part(&mut live.attributes, field.name, Value::NULL);
         }

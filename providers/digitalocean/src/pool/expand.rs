@@ -6,7 +6,7 @@ use groundplan_sdk::provider::{Desired, ExpandRequest, Expansion, Need, Object};
 use groundplan_sdk::{Diagnostic, Path, Result, Type, Value};
 
 use super::bookmark::{self, NEXT_ORDINAL};
-use super::{droplets, ordinal_of, tags_members};
+use super::{droplets, ordinal_of, pool_of, tags_members};
 use crate::account::Account;
 use crate::api::Model;
 use crate::catalogue::refuse;
@@ -100,7 +100,7 @@ impl Pool<'_> {
             set_part(&mut made, input.name, part(&prior.spec, input.name).clone());
         }
         let wanted = self.spec(name);
-        name.rsplit_once('-').is_some_and(|(pool, _)| pool == self.name)
+        pool_of(name) == Some(self.name)
             && self.removed().all(|removed| removed != name)
             && !self.is_to_be_replaced(name)
             && prior.private[UNFINISHED] != true
@@ -162,7 +162,7 @@ impl Pool<'_> {
 
     async fn warnings(&self) -> Result<Vec<Diagnostic>> {
         let is_past =
-            |name: &str| name.starts_with(self.name) && ordinal_of(name) < Some(self.next_ordinal());
+            |name: &str| pool_of(name) == Some(self.name) && ordinal_of(name) < Some(self.next_ordinal());
         let unknown = self
             .removed()
             .filter(|name| !self.recorded.is_empty() && !is_past(name) && self.prior(name).is_none());

@@ -13,8 +13,9 @@ pub use import::{describe, import, of_siblings};
 
 use crate::catalogue::refuse;
 use crate::fields::{self, Field, Form, Role, Rule, field, flag, number, part, set_part, string, strings};
-use crate::kinds::{self, droplet::Droplets};
-use crate::lifecycle::{Kind, Lifecycle};
+use crate::kinds::droplet::Droplets;
+use crate::kinds::droplets;
+use crate::lifecycle::Kind;
 
 pub const NAME: &str = "digitalocean_droplet_pool";
 const MOST_REPLICAS: i64 = 1000;
@@ -26,10 +27,6 @@ const LISTS: [(&str, &str); 5] = [
     ("ipv4_addresses", "ipv4_address"),
     ("ipv4_addresses_private", "ipv4_address_private"),
 ];
-
-fn droplets() -> &'static dyn Lifecycle {
-    &*kinds::ALL[0]
-}
 
 static FIELDS: LazyLock<Vec<Field>> = LazyLock::new(|| {
     let is_shared = |field: &&Field| field.role != Role::Computed && field.name != "volume_ids";
@@ -82,6 +79,11 @@ pub fn validate(config: &Value) -> Diagnostics {
 
 fn tags_members(config: &Value) -> bool {
     part(config, "tag_members").as_bool() != Some(false)
+}
+
+/// A member is called `POOL-ORDINAL`.
+fn pool_of(member: &str) -> Option<&str> {
+    Some(member.rsplit_once('-')?.0)
 }
 
 pub fn ordinal_of(member: &str) -> Option<u32> {
