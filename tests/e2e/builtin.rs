@@ -2,12 +2,11 @@
 
 use std::fs::{self, Permissions};
 use std::os::unix::fs::PermissionsExt;
-use std::process::Stdio;
 
-use groundplan_lab::eventually;
 use serde_json::json;
 
-use crate::harness::{Project, Run};
+use crate::harness::Project;
+use crate::state::running::Running;
 
 const NOTE: &str = r#"
 resource "local_file" "note" {
@@ -19,10 +18,6 @@ resource "local_file" "note" {
 
 fn output(project: &Project, name: &str) -> serde_json::Value {
     project.run(&["output", "-json", name]).success().json()
-}
-
-fn mode(project: &Project, name: &str) -> u32 {
-    project.path(name).metadata().unwrap().permissions().mode() & 0o777
 }
 
 #[test]
@@ -84,12 +79,10 @@ fn marking_a_value_as_secret_or_not_replaces_nothing() {
 #[test]
 fn a_sleep_waits_and_can_be_interrupted() {
     let project = Project::with(r#"resource "time_sleep" "a" { create_duration = "1h" }"#);
-    let log = fs::File::create(project.path("log")).unwrap();
-    let mut apply = project.command(&["apply", "-auto-approve"]);
-    let apply = apply.stdout(log).stderr(Stdio::piped()).spawn().unwrap();
-    eventually("the wait to start", || project.read("log").contains("Creating..."));
-    Run::of(&mut project.tool("sh", &["-c", "kill -s INT $0", &apply.id().to_string()])).success();
-    Run::from(apply.wait_with_output().unwrap()).failure().says("Wait cancelled");
+    let mut apply = Running::start(&project, &["apply", "-auto-approve"]);
+    apply.wait_for("Creating...");
+    apply.signal("INT");
+    apply.finish().failure().says("Wait cancelled");
 
     let start = std::time::Instant::now();
     project.edit("main.tf", "1h", "0.3s").apply().says("1 added");
@@ -103,7 +96,7 @@ fn a_sleep_waits_and_can_be_interrupted() {
 fn a_file_drifts_by_its_lines_and_is_repaired() {
     let project = Project::with(NOTE);
     project.apply();
-    assert_eq!(mode(&project, "out/note.txt"), 0o600);
+    assert_eq!(project.mode("out/note.txt"), 0o600);
 
     project.edit("out/note.txt", "two", "edited");
     project
@@ -115,7 +108,7 @@ fn a_file_drifts_by_its_lines_and_is_repaired() {
     project.apply().says("1 changed");
     fs::set_permissions(project.path("out/note.txt"), Permissions::from_mode(0o644)).unwrap();
     project.apply().says(r#""0644" -> "0600""#);
-    assert_eq!(mode(&project, "out/note.txt"), 0o600);
+    assert_eq!(project.mode("out/note.txt"), 0o600);
     project.remove("out").apply().says("has been deleted").says("1 added");
     assert_eq!(project.read("out/note.txt"), "one\ntwo\nthree\n");
     project.assert_in_sync();

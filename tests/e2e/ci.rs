@@ -6,7 +6,7 @@ use groundplan_lab::{Gitea, eventually};
 use groundplan_sdk::SourceFile;
 use serde_json::{Value as Json, json};
 
-use crate::harness::{GROUNDPLAN, Project, Run};
+use crate::harness::{GROUNDPLAN, Project, Run, digest_of};
 
 const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 /// A shell that read this name as code would fail, or make a file.
@@ -107,9 +107,9 @@ fn after_the_merge(job: &Project, run: Runner) {
     run(job, "drift", &[]).success();
 
     let drift = run(job.write(file, "by hand"), "drift", &[]).exits(2).says("by hand");
-    let digest = drift.stdout.lines().find_map(|line| line.strip_prefix("Plan digest: ")).unwrap();
+    let digest = digest_of(&drift);
     run(job, "apply", &[("digest", "$(touch injected)")]).failure();
-    run(job, "apply", &[("digest", digest)]).success();
+    run(job, "apply", &[("digest", &digest)]).success();
     assert_eq!(job.read(file), "reviewed");
 }
 

@@ -26,8 +26,7 @@ impl Repository {
     }
 
     fn git(&self, arguments: &[&str]) -> String {
-        let identity = ["-c", "user.name=tester", "-c", "user.email=tester@example.test"];
-        Run::of(&mut self.0.tool("git", &[&identity, arguments].concat())).success().stdout.trim().to_owned()
+        self.0.git(arguments)
     }
 
     fn commit(&self, word: &str) {

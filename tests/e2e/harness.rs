@@ -3,11 +3,13 @@
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::fs;
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD_NO_PAD;
+use groundplan_digitalocean_simulator::Simulator;
 pub use groundplan_lab::Run;
 use groundplan_lab::{Cluster, Lab, program};
 
@@ -68,6 +70,12 @@ impl Project {
         }
     }
 
+    /// The permission bits.
+    #[track_caller]
+    pub fn mode(&self, name: &str) -> u32 {
+        self.path(name).metadata().unwrap().permissions().mode() & 0o7777
+    }
+
     /// Replaces text that must be there.
     #[track_caller]
     pub fn edit(&self, name: &str, from: &str, to: &str) -> &Self {
@@ -107,6 +115,14 @@ impl Project {
         self
     }
 
+    #[must_use]
+    pub fn with_cloud(mut self, cloud: &Simulator) -> Self {
+        for (name, value) in cloud.environment() {
+            self.env(name, value);
+        }
+        self
+    }
+
     /// Runs every later command as the client of `lab`, cut off from all other networks.
     #[must_use]
     pub fn in_lab(self, lab: &Lab) -> Self {
@@ -137,6 +153,13 @@ impl Project {
 
     pub fn tofu(&self, arguments: &[&str]) -> Run {
         Run::of(self.tool("tofu", arguments).env("TF_IN_AUTOMATION", "1").env("CHECKPOINT_DISABLE", "1"))
+    }
+
+    /// Must succeed. Answers with what it printed, trimmed.
+    #[track_caller]
+    pub fn git(&self, arguments: &[&str]) -> String {
+        let identity = ["-c", "user.name=tester", "-c", "user.email=tester@example.test"];
+        Run::of(&mut self.tool("git", &[&identity, arguments].concat())).success().stdout.trim().to_owned()
     }
 
     /// Plans, and must succeed.
@@ -178,6 +201,13 @@ impl Project {
             assert!(found.is_none() || is_allowed, "{} holds {found:?}:\n{content}", file.display());
         }
     }
+}
+
+/// The digest that a plan printed.
+#[track_caller]
+pub fn digest_of(plan: &Run) -> String {
+    let digest = plan.stdout.lines().find_map(|line| line.strip_prefix("Plan digest: "));
+    digest.unwrap_or_else(|| panic!("no digest in {plan:?}")).to_owned()
 }
 
 /// `text` in clear, in hex, and in base64 at each of the three places where it can start in a longer text.

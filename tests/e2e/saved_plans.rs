@@ -3,7 +3,7 @@
 use groundplan_lab::Cluster;
 use serde_json::json;
 
-use crate::harness::{Project, Run};
+use crate::harness::{Project, Run, digest_of};
 
 const TWO_FILES: &str = r#"
 variable "a" { default = "a1" }
@@ -33,12 +33,6 @@ resource "local_sensitive_file" "secret" {
 #[track_caller]
 fn save(project: &Project, name: &str, flags: &[&str]) -> Run {
     project.run(&[&["plan", "-out", name], flags].concat()).success()
-}
-
-#[track_caller]
-fn digest(plan: &Run) -> String {
-    let digest = plan.stdout.lines().find_map(|line| line.strip_prefix("Plan digest: "));
-    digest.unwrap_or_else(|| panic!("no digest in {plan:?}")).to_owned()
 }
 
 fn applied(configuration: &str) -> Project {
@@ -281,13 +275,13 @@ fn a_damaged_foreign_or_newer_plan_file_is_refused() {
 fn the_digest_follows_the_change_and_nothing_else() {
     let (here, there) = (Project::with(TWO_FILES), Project::new());
     there.write("elsewhere/renamed.tf", format!("# A comment\r\n\r\n{}", TWO_FILES.replace('\n', "\r\n")));
-    let first = digest(&here.plan());
+    let first = digest_of(&here.plan());
     assert_eq!(first.len(), 32);
-    assert_eq!(digest(&there.run(&["-chdir=elsewhere", "plan"])), first);
-    assert_ne!(digest(&here.run(&["plan", "-var=a=other"])), first);
+    assert_eq!(digest_of(&there.run(&["-chdir=elsewhere", "plan"])), first);
+    assert_ne!(digest_of(&here.run(&["plan", "-var=a=other"])), first);
 
     here.apply();
-    let update = || digest(&here.run(&["plan", "-var=a=a2"]));
+    let update = || digest_of(&here.run(&["plan", "-var=a=a2"]));
     let before = update();
     here.run(&["apply", "-auto-approve", "-var=b=b2"]).success();
     here.apply();
@@ -300,7 +294,7 @@ fn the_digest_follows_the_change_and_nothing_else() {
 fn the_digest_covers_secrets_also_before_there_is_a_state() {
     let digest_with = |password: &str| {
         let project = Project::with(WITH_SECRET);
-        digest(&project.write("key.txt", "key").run(&["plan", "-var", &format!("password={password}")]))
+        digest_of(&project.write("key.txt", "key").run(&["plan", "-var", &format!("password={password}")]))
     };
     assert_eq!(digest_with("first-password"), digest_with("first-password"));
     assert_ne!(digest_with("first-password"), digest_with("other-password"));
@@ -309,7 +303,7 @@ fn the_digest_covers_secrets_also_before_there_is_a_state() {
 #[test]
 fn expect_digest_holds_an_apply_to_the_reviewed_plan() {
     let project = applied(TWO_FILES);
-    let expect = format!("-expect-digest={}", digest(&save(&project, "reviewed", &["-var=a=a2"])));
+    let expect = format!("-expect-digest={}", digest_of(&save(&project, "reviewed", &["-var=a=a2"])));
     save(&project, "other", &["-var=a=a3"]);
     refused(&project, &[&expect, "other"]).says("digest");
     refused(&project, &[&expect, "-auto-approve", "-var=a=a2", "-var=b=slipped-in"]).says("digest");

@@ -5,14 +5,13 @@ use std::path::Path;
 use groundplan_lab::{Request, Response};
 use serde_json::Value as Json;
 
-use crate::cloud::{items, matches};
+use crate::rows::{items, matches};
 
 pub struct Contract(Json);
 
 impl Contract {
-    /// `None` if there is no such file.
-    pub fn read(path: &Path) -> Option<Self> {
-        path.exists().then(|| Self(serde_json::from_slice(&std::fs::read(path).unwrap()).unwrap()))
+    pub fn read(path: &Path) -> Self {
+        Self(serde_json::from_slice(&std::fs::read(path).unwrap()).unwrap())
     }
 
     /// The described operation that a request is, such as `get /v2/droplets/{droplet_id}`, and every way in

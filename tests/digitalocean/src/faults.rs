@@ -1,14 +1,13 @@
-//! What stands between a client and the account: authentication, the rate limit and scripted faults.
+//! What stands between a client and the account: authentication and scripted faults.
 
-use std::collections::VecDeque;
 use std::sync::Mutex;
-use std::time::Instant;
 
 use groundplan_lab::{Request, Response};
 use serde_json::Value as Json;
 
 use crate::TOKEN;
-use crate::cloud::{Call, Shared, refusal};
+use crate::call::{Call, refusal};
+use crate::cloud::Shared;
 
 const HOURLY_LIMIT: usize = 5000;
 
@@ -49,7 +48,6 @@ type Script = Box<dyn FnMut(&Request) -> Option<Fault> + Send>;
 pub(crate) struct Front {
     pub script: Option<Script>,
     pub exchanges: Vec<(Request, Response)>,
-    arrivals: VecDeque<Instant>,
 }
 
 pub(crate) fn serve(front: &Mutex<Front>, cloud: &Shared, request: &Request) -> Response {
@@ -59,7 +57,7 @@ pub(crate) fn serve(front: &Mutex<Front>, cloud: &Shared, request: &Request) -> 
         Some(Fault::After(response)) => Some(response),
         None => None,
     };
-    let response = front.admit(cloud, request).map_or_else(|refused| refused, |call| cloud.answer(&call));
+    let response = admit(request).map_or_else(|refused| refused, |call| cloud.answer(&call));
     let remaining = HOURLY_LIMIT.saturating_sub(front.exchanges.len());
     let response = response
         .with_header("ratelimit-limit", &HOURLY_LIMIT.to_string())
@@ -69,31 +67,19 @@ pub(crate) fn serve(front: &Mutex<Front>, cloud: &Shared, request: &Request) -> 
     substitute.unwrap_or(response)
 }
 
-impl Front {
-    fn admit(&mut self, cloud: &Shared, request: &Request) -> Result<Call, Response> {
-        if request.header("authorization") != Some(&format!("Bearer {TOKEN}")) {
-            return Err(refusal(401, "Unable to authenticate you."));
-        }
-        if let Some((most, window)) = cloud.lock().behaviour.rate_limit {
-            self.arrivals.retain(|arrival| arrival.elapsed() < window);
-            if self.arrivals.len() >= most {
-                let wait = window.saturating_sub(self.arrivals[0].elapsed()).as_secs() + 1;
-                return Err(
-                    refusal(429, "API Rate limit exceeded.").with_header("Retry-After", &wait.to_string())
-                );
-            }
-            self.arrivals.push_back(Instant::now());
-        }
-        let body = match request.body.trim_ascii() {
-            [] => Json::Null,
-            text => serde_json::from_slice(text).map_err(|_| refusal(400, "The body is not JSON."))?,
-        };
-        Ok(Call {
-            method: request.method.clone(),
-            origin: format!("http://{}", request.header("host").unwrap_or_default()),
-            path: request.path.clone(),
-            query: request.query.clone(),
-            body,
-        })
+fn admit(request: &Request) -> Result<Call, Response> {
+    if request.header("authorization") != Some(&format!("Bearer {TOKEN}")) {
+        return Err(refusal(401, "Unable to authenticate you."));
     }
+    let body = match request.body.trim_ascii() {
+        [] => Json::Null,
+        text => serde_json::from_slice(text).map_err(|_| refusal(400, "The body is not JSON."))?,
+    };
+    Ok(Call {
+        method: request.method.clone(),
+        origin: format!("http://{}", request.header("host").unwrap_or_default()),
+        path: request.path.clone(),
+        query: request.query.clone(),
+        body,
+    })
 }

@@ -5,8 +5,9 @@ use std::collections::HashMap;
 use serde_json::Value as Json;
 
 use crate::api;
-use crate::cloud::{Shared, id_of, items};
+use crate::cloud::Shared;
 use crate::hooks::Balancer;
+use crate::rows::{id_of, items};
 
 /// Each balancer as the machines last heard of it, with the address that they gave it.
 pub(crate) type Forwarded = HashMap<String, (Balancer, Option<String>)>;

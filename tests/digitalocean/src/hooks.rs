@@ -12,13 +12,13 @@ pub struct Machine {
 }
 
 #[derive(Clone, Debug)]
-pub struct Addresses {
+pub(crate) struct Addresses {
     pub public: String,
     pub private: String,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Balancer {
+pub(crate) struct Balancer {
     pub id: String,
     /// Each entry port, with its target port.
     pub rules: Vec<(u16, u16)>,
@@ -28,21 +28,19 @@ pub struct Balancer {
 }
 
 /// Each call has a thread of its own and may take long: the droplet stays busy until it returns.
-pub trait Machines: Send + Sync {
+pub(crate) trait Machines: Send + Sync {
     /// Called at creation, and again at each power-on. The droplet keeps the first addresses.
     fn boot(&self, machine: &Machine) -> Addresses;
     fn power_off(&self, machine: &Machine);
     fn delete(&self, machine: &Machine);
 
     /// Called at creation, when it gives the address, and whenever the rules or the members have changed.
-    fn balance(&self, _balancer: &Balancer) -> Option<String> {
-        None
-    }
+    fn balance(&self, balancer: &Balancer) -> Option<String>;
 
-    fn delete_balancer(&self, _id: &str) {}
+    fn delete_balancer(&self, id: &str);
 }
 
-pub struct ClusterAccess {
+pub(crate) struct ClusterAccess {
     pub server: String,
     /// As PEM.
     pub certificate_authority: String,

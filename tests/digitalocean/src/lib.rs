@@ -4,23 +4,27 @@
 //! It shares no code with the provider, so that neither can inherit the other's mistakes.
 
 mod api;
+mod call;
 mod cloud;
 mod contract;
 mod faults;
 mod forwarding;
 mod hooks;
 mod lab;
+mod rows;
 
 use std::sync::{Arc, Mutex};
 use std::thread;
 
+use call::Call;
 pub use cloud::Behaviour;
-use cloud::{Call, Cloud, Shared};
+use cloud::{Cloud, Shared};
 pub use contract::Contract;
 pub use faults::Fault;
 use faults::Front;
 use groundplan_lab::{HttpServer, Request, Response, eventually};
-pub use hooks::{Addresses, Balancer, ClusterAccess, Machine, Machines};
+pub use hooks::Machine;
+use hooks::{ClusterAccess, Machines};
 pub use lab::LabMachines;
 use serde_json::Value as Json;
 
@@ -66,12 +70,12 @@ impl Simulator {
     }
 
     /// Backs each droplet from now on with a machine.
-    pub fn set_machines(&self, machines: Arc<dyn Machines>) {
+    fn set_machines(&self, machines: Arc<dyn Machines>) {
         self.cloud.lock().machines = Some(machines);
     }
 
     /// Backs every Kubernetes cluster with a real server. `access` is called for each issue of credentials.
-    pub fn set_cluster_access(&self, access: impl Fn() -> ClusterAccess + Send + 'static) {
+    fn set_cluster_access(&self, access: impl Fn() -> ClusterAccess + Send + 'static) {
         self.cloud.lock().cluster_access = Some(Box::new(access));
     }
 

@@ -1,23 +1,11 @@
 //! A managed cluster, with a real API server behind it.
 
-use groundplan_digitalocean_simulator::{ClusterAccess, Simulator};
+use groundplan_digitalocean_simulator::Simulator;
 use groundplan_lab::Cluster;
 
 use super::account_with;
 use crate::harness::Project;
-
-const CLUSTER: &str = r#"
-resource "digitalocean_kubernetes_cluster" "main" {
-  name    = "main"
-  region  = "ams3"
-  version = "1.33.5-do.1"
-  node_pool {
-    name       = "system"
-    size       = "s-2vcpu-2gb"
-    node_count = 2
-  }
-}
-"#;
+use crate::samples::MANAGED_CLUSTER;
 
 fn config_map(name: &str, text: &str) -> String {
     format!(
@@ -26,12 +14,8 @@ fn config_map(name: &str, text: &str) -> String {
 }
 
 fn with_real_server(more: &str) -> (Simulator, Project, &'static Cluster) {
-    let ((cloud, project), cluster) = (account_with(&format!("{CLUSTER}{more}")), Cluster::shared());
-    cloud.set_cluster_access(|| ClusterAccess {
-        server: cluster.server().to_owned(),
-        certificate_authority: std::fs::read_to_string(cluster.ca_file()).unwrap(),
-        token: cluster.token().to_owned(),
-    });
+    let ((cloud, project), cluster) = (account_with(&format!("{MANAGED_CLUSTER}{more}")), Cluster::shared());
+    cloud.back_clusters_with(cluster);
     (cloud, project, cluster)
 }
 
@@ -74,7 +58,7 @@ resource "kubernetes_bundle" "app" { paths = ["app.yaml"] }
 #[test]
 fn credentials_that_are_new_with_each_read_are_no_change() {
     let output = "output \"kubeconfig\" {\nvalue = digitalocean_kubernetes_cluster.main.kube_config[0].raw_config\nsensitive = true\n}";
-    let (_cloud, project) = account_with(&format!("{CLUSTER}{output}"));
+    let (_cloud, project) = account_with(&format!("{MANAGED_CLUSTER}{output}"));
     project.apply().says("$36.00");
     project.assert_in_sync();
     project

@@ -39,11 +39,7 @@ fn account_with(configuration: &str) -> (Simulator, Project) {
 }
 
 fn project_on(cloud: &Simulator, configuration: &str) -> Project {
-    let mut project = Project::with(configuration);
-    for (name, value) in cloud.environment() {
-        project.env(name, value);
-    }
-    project
+    Project::with(configuration).with_cloud(cloud)
 }
 
 /// Sorted.

@@ -1,12 +1,12 @@
 //! The simulator, judged by what this project did not write: the API's description and Terraform's provider.
 
 use std::collections::BTreeSet;
-use std::path::Path;
 
 use groundplan_digitalocean_simulator::{Contract, Simulator};
 use groundplan_lab::program;
 
 use super::{PUBLIC_KEY, account_with, names};
+use crate::samples::published;
 
 /// The description says that a project may have no environment, and then allows no way to show that.
 const KNOWN_MISTAKES: [&str; 1] = [r#"environment: "" breaks enum"#];
@@ -14,8 +14,7 @@ const KNOWN_MISTAKES: [&str; 1] = [r#"environment: "" breaks enum"#];
 /// Every reply so far fits the description, and they cover at least `operations` of its operations.
 #[track_caller]
 pub fn assert_keeps_to_the_contract(cloud: &Simulator, operations: usize) {
-    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("../shared/digitalocean/openapi.json");
-    let contract = Contract::read(&path).unwrap_or_else(|| panic!("{} is missing", path.display()));
+    let contract = Contract::read(&published("digitalocean/openapi.json"));
     let (mut covered, mut problems) = (BTreeSet::new(), BTreeSet::new());
     for (operation, found) in
         cloud.exchanges().iter().filter_map(|(request, reply)| contract.check(request, reply))

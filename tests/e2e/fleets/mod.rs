@@ -17,6 +17,7 @@ use groundplan_lab::Cluster;
 use serde_json::{Value as Json, json};
 
 use crate::harness::{Project, Run};
+use crate::tenants::create_namespace;
 
 const NAMES: [&str; 3] = ["canary", "east", "west"];
 const CLUSTERS: &str = r#"
@@ -55,7 +56,7 @@ fn fleet(configuration: &str, namespaces: &[&str]) -> Project {
             config[format!("{kind}s")].as_array_mut().unwrap().push(json!({"name": name, kind: entry}));
         }
         for namespace in namespaces {
-            cluster.api("POST", "/api/v1/namespaces", &json!({"metadata": {"name": namespace}})).success();
+            create_namespace(cluster, namespace);
         }
     }
     let mut project = Project::with(configuration);

@@ -1,23 +1,13 @@
 use serde_json::json;
 
 use super::{config_map, exists_on_each, fleet, on_each};
+use crate::samples::WEB;
 
-const WEB: &str = r#"
-apiVersion: apps/v1
-kind: Deployment
-metadata: {name: web}
-spec:
-  replicas: 0
-  selector: {matchLabels: {app: web}}
-  template:
-    metadata: {labels: {app: web}}
-    spec:
-      containers:
-        - {name: web, image: 'web:1', env: [{name: MODE, value: plain}, {name: DEBUG, value: 'on'}]}
-        - {name: proxy, image: 'proxy:1'}
+/// Continues [`WEB`] with a second container.
+const PROXY_AND_KEYS: &str = "        - {name: proxy, image: 'proxy:1'}
 ---
 {apiVersion: v1, kind: Secret, metadata: {name: keys}}
-"#;
+";
 
 const OVERRIDES: &str = r#"
 resource "kubernetes_bundle" "shop" {
@@ -29,7 +19,7 @@ resource "kubernetes_bundle" "shop" {
     cluster_labels = { env = "prod" }
     target         = { kind = "Deployment" }
     patch = { spec = { template = { spec = { containers = [
-      { name = "web", image = "web:2", env = [{ name = "DEBUG", "$patch" = "delete" }] },
+      { name = "web", image = "shop:5", env = [{ name = "DROP", "$patch" = "delete" }] },
     ] } } } }
   }
   override {
@@ -58,14 +48,14 @@ resource "kubernetes_bundle" "shop" {
 #[test]
 fn overrides_patch_leave_out_and_keep_only() {
     let project = fleet(OVERRIDES, &["overridden"]);
-    project.write("shop.yaml", WEB.to_owned() + &config_map("extra", "1"));
+    project.write("shop.yaml", WEB.to_owned() + PROXY_AND_KEYS + &config_map("extra", "1"));
     project.run(&["plan", "-out=saved"]).success().never_says("only-for-the-east");
     project.run(&["apply", "saved"]).success();
     let pods = on_each("/apis/apps/v1/namespaces/overridden/deployments/web").map(|web| {
         let containers = web["spec"]["template"]["spec"]["containers"].as_array().unwrap().clone();
         json!([containers.len(), containers[0]["image"], containers[0]["env"].as_array().unwrap().len()])
     });
-    assert_eq!(pods, [json!([2, "web:1", 2]), json!([2, "web:2", 1]), json!([1, "web:2", 1])]);
+    assert_eq!(pods, [json!([2, "shop:4", 2]), json!([2, "shop:5", 1]), json!([1, "shop:5", 1])]);
     assert_eq!(exists_on_each("/api/v1/namespaces/overridden/configmaps/extra"), [true, true, false]);
     let keys = on_each("/api/v1/namespaces/overridden/secrets/keys");
     assert_eq!(

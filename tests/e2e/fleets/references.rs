@@ -1,18 +1,9 @@
-use groundplan_digitalocean_simulator::{ClusterAccess, Simulator};
+use groundplan_digitalocean_simulator::Simulator;
 
 use super::{clusters, config_map, exists_on_each, fleet};
+use crate::samples::MANAGED_CLUSTER;
 
-const MANAGED: &str = r#"
-resource "digitalocean_kubernetes_cluster" "main" {
-  name    = "main"
-  region  = "ams3"
-  version = "1.33.5-do.1"
-  node_pool {
-    name       = "system"
-    size       = "s-2vcpu-2gb"
-    node_count = 2
-  }
-}
+const BUNDLE: &str = r#"
 resource "kubernetes_bundle" "shop" {
   clusters  = [local.east, digitalocean_kubernetes_cluster.main.cluster]
   paths     = ["shop.yaml"]
@@ -31,15 +22,9 @@ spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}
 
 #[test]
 fn a_cluster_that_goes_takes_its_objects_along_but_for_those_that_cost_money() {
-    let (mut project, cloud, behind) = (fleet(MANAGED, &["referred"]), Simulator::start(), clusters()[2]);
-    cloud.set_cluster_access(|| ClusterAccess {
-        server: behind.server().to_owned(),
-        certificate_authority: std::fs::read_to_string(behind.ca_file()).unwrap(),
-        token: behind.token().to_owned(),
-    });
-    for (name, value) in cloud.environment() {
-        project.env(name, value);
-    }
+    let cloud = Simulator::start();
+    cloud.back_clusters_with(clusters()[2]);
+    let project = fleet(&format!("{MANAGED_CLUSTER}{BUNDLE}"), &["referred"]).with_cloud(&cloud);
     let objects = ["configmaps/settings", "services/web", "persistentvolumeclaims/data"];
     let present = || objects.map(|object| exists_on_each(&format!("/api/v1/namespaces/referred/{object}")));
     project.write("shop.yaml", config_map("settings", "1") + PAID_FOR).apply().says("7 added");

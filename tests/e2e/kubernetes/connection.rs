@@ -6,6 +6,7 @@ use groundplan_lab::{Cluster, Response};
 use serde_json::{Value as Json, json};
 
 use super::{SETTINGS, Stage, assert_no_write, bundle};
+use crate::tenants::create_namespace;
 
 impl Stage {
     fn provider(&self, settings: &str) -> &Self {
@@ -27,7 +28,7 @@ impl Stage {
 #[test]
 fn a_context_that_now_leads_elsewhere_is_an_error() {
     let (mut stage, other) = (Stage::new(&[SETTINGS]), Cluster::start());
-    other.api("POST", "/api/v1/namespaces", &json!({"metadata": {"name": stage.namespace}})).success();
+    create_namespace(&other, &stage.namespace);
     let named = format!("context lab, {}", stage.cluster.server());
     stage.run(&["plan", "-out=first"]).success().says(&named);
     let (home, wrong) = (stage.cluster.kubeconfig(), "Wrong Kubernetes cluster");

@@ -19,34 +19,12 @@ use groundplan_lab::{ApiRequest, Cluster, eventually};
 use serde_json::{Value as Json, json};
 
 use crate::harness::{Project, Run};
+use crate::samples::{SETTINGS, WEB};
 
 const FILE: &str = "manifests/all.yaml";
 /// Spares kubectl the wait for the OpenAPI document, which the server rebuilds for each new CRD.
 const UNVALIDATED: &str = "--validate=false";
 const WIDGETS: &str = include_str!("cases/widget.yaml");
-
-const SETTINGS: &str = "
-apiVersion: v1
-kind: ConfigMap
-metadata: {name: settings}
-data: {colour: green}
-";
-
-const WEB: &str = "
-apiVersion: apps/v1
-kind: Deployment
-metadata: {name: web}
-spec:
-  replicas: 2
-  selector: {matchLabels: {app: web}}
-  template:
-    metadata: {labels: {app: web}}
-    spec:
-      containers:
-        - name: web
-          image: shop:4
-          env: [{name: KEEP, value: a}, {name: DROP, value: b}]
-";
 
 const WIDGET: &str = "
 apiVersion: GROUP/v1

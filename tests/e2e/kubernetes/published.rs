@@ -1,13 +1,13 @@
 //! The whole life of the published manifests in `../shared/manifests`, and of the project's own example.
 
 use std::collections::{BTreeSet, HashSet};
-use std::io::Write;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use groundplan_lab::{Cluster, eventually};
 
 use super::{assert_no_write, changed_values, requests_of};
 use crate::harness::Project;
+use crate::samples;
 
 struct Set {
     folder: &'static str,
@@ -23,18 +23,6 @@ struct Installation<'a> {
     cluster: &'a Cluster,
     project: Project,
     before: BTreeSet<String>,
-}
-
-/// The manifests are not part of the repository.
-fn published() -> Option<PathBuf> {
-    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../shared/manifests");
-    if !folder.exists() {
-        // The test runner hides what `eprintln!` prints.
-        std::io::stderr()
-            .write_all(format!("SKIPPED: there is no {}\n", folder.display()).as_bytes())
-            .unwrap();
-    }
-    folder.exists().then_some(folder)
 }
 
 /// Every object in the cluster, but for those that only record what it does.
@@ -108,7 +96,7 @@ impl<'a> Installation<'a> {
 /// They have webhooks and APIs that never answer, so they stay out of the shared cluster.
 #[test]
 fn three_applications_come_up_are_repaired_and_leave_nothing() {
-    let Some(published) = published() else { return };
+    let published = samples::published("manifests");
     let cluster = Cluster::start();
     for set in [
         Set {
@@ -139,7 +127,7 @@ fn three_applications_come_up_are_repaired_and_leave_nothing() {
 
 #[test]
 fn a_monitoring_stack_comes_up_with_its_crds_and_shows_a_dashboard_edit_as_one_field() {
-    let Some(published) = published() else { return };
+    let published = samples::published("manifests");
     let set = Set {
         folder: "kube-prometheus",
         objects: 131,

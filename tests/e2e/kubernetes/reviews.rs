@@ -3,11 +3,12 @@
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use groundplan_lab::{Response, eventually};
+use groundplan_lab::Response;
 use serde_json::json;
 
 use super::{SETTINGS, Stage, WEB, WIDGET, WIDGETS, assert_no_write, bundle, changed_values};
-use crate::harness::Run;
+use crate::harness::{Run, digest_of};
+use crate::tenants::{grant, on_everything};
 
 #[test]
 fn a_saved_plan_never_overwrites_a_hotfix() {
@@ -72,33 +73,15 @@ fn a_create_whose_answer_is_lost_is_found_again() {
 
 /// A user who may get and list everything: in the whole cluster, or in the stage's namespace alone.
 fn reader(stage: &Stage, everywhere: bool) -> PathBuf {
-    let user = stage.fill("NAMESPACE-reader");
-    let rbac = "/apis/rbac.authorization.k8s.io/v1";
-    let rules = json!([{"apiGroups": ["*"], "resources": ["*"], "verbs": ["get", "list"]}]);
-    let role = json!({"metadata": {"name": user}, "rules": rules});
-    stage.cluster.api("POST", &format!("{rbac}/clusterroles"), &role).success();
-    let binding = json!({
-        "metadata": {"name": user},
-        "roleRef": {"kind": "ClusterRole", "name": user},
-        "subjects": [{"kind": "User", "name": user}],
-    });
-    let bindings = if everywhere { "clusterrolebindings" } else { "namespaces/NAMESPACE/rolebindings" };
-    stage.cluster.api("POST", &stage.fill(&format!("{rbac}/{bindings}")), &binding).success();
-    let review =
-        json!({"spec": {"user": user, "resourceAttributes": {"namespace": stage.namespace, "verb": "list"}}});
-    eventually("the binding to hold", || {
-        let answer = stage.cluster.api("POST", "/apis/authorization.k8s.io/v1/subjectaccessreviews", &review);
-        answer.json()["status"]["allowed"] == true
-    });
-    stage.cluster.kubeconfig_for(&user)
+    let namespace = (!everywhere).then_some(&*stage.namespace);
+    grant(stage.cluster, &stage.fill("NAMESPACE-reader"), namespace, &on_everything(&["get", "list"]))
 }
 
 /// Plans as the reader, and applies with full rights only what has that plan's digest. Gives the plan.
 #[track_caller]
 fn review_and_apply(stage: &Stage, reader: &Path) -> Run {
     let plan = Run::of(stage.command(&["plan"]).env("KUBECONFIG", reader)).success();
-    let digest = plan.stdout.lines().find_map(|line| line.strip_prefix("Plan digest: ")).unwrap();
-    stage.run(&["apply", &format!("-expect-digest={digest}")]).success();
+    stage.run(&["apply", "-expect-digest", &digest_of(&plan)]).success();
     Run::of(stage.command(&["plan", "-detailed-exitcode"]).env("KUBECONFIG", reader)).success();
     plan
 }

@@ -4,7 +4,8 @@ use groundplan_lab::{Cluster, Gitea, Minio, eventually};
 use serde_json::{Value as Json, json};
 
 use super::comment;
-use crate::harness::{Project, Run};
+use crate::harness::Project;
+use crate::tenants::{grant, on_everything};
 
 const CONFIGURATION: &str = r#"
 terraform {
@@ -42,19 +43,6 @@ metadata: {name: login}
 stringData: {password: canary-in-review}
 "#;
 
-const READER: &str = r#"
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRole
-metadata: {name: pull-request-job}
-rules: [{apiGroups: ["*"], resources: ["*"], verbs: [get, list]}]
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRoleBinding
-metadata: {name: pull-request-job}
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: pull-request-job}
-subjects: [{kind: User, name: pull-request-job}]
-"#;
-
 struct Team {
     gitea: Gitea,
     repository: String,
@@ -75,8 +63,8 @@ impl Team {
             gitea,
             checkout,
         };
-        Cluster::shared().kubectl_with_input(&["create", "--validate=false", "-f-"], READER).success();
-        team.git(&["init", "--initial-branch=main"]);
+        grant(Cluster::shared(), "pull-request-job", None, &on_everything(&["get", "list"]));
+        team.checkout.git(&["init", "--initial-branch=main"]);
         team.push("main");
         team
     }
@@ -85,21 +73,18 @@ impl Team {
         self.gitea.api(method, &format!("/repos/{}{path}", self.repository), body).success().json()
     }
 
-    fn git(&self, arguments: &[&str]) -> String {
-        let identity = ["-c", "user.name=Tester", "-c", "user.email=tester@example.test"];
-        Run::of(&mut self.checkout.tool("git", &[&identity, arguments].concat()))
-            .success()
-            .stdout
-            .trim()
-            .to_owned()
-    }
-
     fn push(&self, branch: &str) {
-        self.git(&["add", "--all"]);
-        self.git(&["commit", "--message=Change"]);
-        self.git(&["push", &self.gitea.git_url(&self.repository), &format!("HEAD:refs/heads/{branch}")]);
-        let (path, commit) =
-            (format!("/repos/{}/branches/{branch}", self.repository), self.git(&["rev-parse", "HEAD"]));
+        self.checkout.git(&["add", "--all"]);
+        self.checkout.git(&["commit", "--message=Change"]);
+        self.checkout.git(&[
+            "push",
+            &self.gitea.git_url(&self.repository),
+            &format!("HEAD:refs/heads/{branch}"),
+        ]);
+        let (path, commit) = (
+            format!("/repos/{}/branches/{branch}", self.repository),
+            self.checkout.git(&["rev-parse", "HEAD"]),
+        );
         eventually("Gitea has the commit", || {
             // Until it has noticed the first push, it answers with a page of HTML.
             let answer = self.gitea.api("GET", &path, &Json::Null);
@@ -117,21 +102,22 @@ impl Team {
     fn merge(&self, number: u64, style: &str) {
         let path = format!("/repos/{}/pulls/{number}/merge", self.repository);
         eventually("Gitea merges", || self.gitea.api("POST", &path, &json!({"Do": style})).status == 200);
-        self.git(&["fetch", &self.gitea.git_url(&self.repository), "main"]);
-        self.git(&["reset", "--hard", "FETCH_HEAD"]);
+        self.checkout.git(&["fetch", &self.gitea.git_url(&self.repository), "main"]);
+        self.checkout.git(&["reset", "--hard", "FETCH_HEAD"]);
     }
 
     /// A fresh runner with a fresh clone. A pull request's job can only read the cluster and the state.
     fn job(&self, pull_request: Option<u64>) -> Project {
         let (mut job, cluster, minio) = (Project::new(), Cluster::shared(), Minio::shared());
-        Run::of(&mut job.tool("git", &["clone", self.checkout.path("").to_str().unwrap(), "."])).success();
+        job.git(&["clone", self.checkout.path("").to_str().unwrap(), "."]);
         job.env("CI", "true")
             .env("GITHUB_ACTIONS", "true")
             .env("GITEA_ACTIONS", "true")
             .env("GITHUB_TOKEN", &self.bot_token);
         job.env("GITHUB_SERVER_URL", self.gitea.url())
             .env("GITHUB_API_URL", format!("{}/api/v1", self.gitea.url()));
-        job.env("GITHUB_REPOSITORY", &self.repository).env("GITHUB_SHA", self.git(&["rev-parse", "HEAD"]));
+        job.env("GITHUB_REPOSITORY", &self.repository)
+            .env("GITHUB_SHA", self.checkout.git(&["rev-parse", "HEAD"]));
         let read_only = minio.read_only_credentials();
         let credentials = if let Some(number) = pull_request {
             job.env("GITHUB_REF", format!("refs/pull/{number}/head"))

@@ -2,6 +2,7 @@ use groundplan_lab::Cluster;
 use serde_json::json;
 
 use super::{FILE, LEDGER, LEDGER_PATH, LEDGERS, Scene, workload};
+use crate::tenants::{grant, on_everything};
 
 const CONTAINER: &str = "containers: [{name: app, image: shop}]";
 
@@ -62,21 +63,8 @@ fn many_objects_share_one_watch() {
 fn credentials_that_may_not_watch_still_wait() {
     let mut scene = Scene::new("", &[LEDGERS]);
     scene.apply();
-    let (user, rights) = (format!("{}-plain", scene.namespace), "/apis/rbac.authorization.k8s.io/v1");
-    let rule = json!({"apiGroups": ["*"], "resources": ["*"], "verbs": ["get", "create", "patch"]});
-    scene.send(
-        "POST",
-        &format!("{rights}/clusterroles"),
-        json!({"metadata": {"name": user}, "rules": [rule]}),
-    );
-    let binding = json!({
-        "metadata": {"name": user},
-        "roleRef": {"kind": "ClusterRole", "name": user},
-        "subjects": [{"kind": "User", "name": user}],
-    });
-    scene.send("POST", &format!("{rights}/clusterrolebindings"), binding);
-    scene.project.env("KUBECONFIG", Cluster::shared().kubeconfig_for(&user));
-    groundplan_lab::eventually("the rights to hold", || scene.run(&["plan"]).code == 0);
+    let (user, rules) = (format!("{}-plain", scene.namespace), on_everything(&["get", "create", "patch"]));
+    scene.project.env("KUBECONFIG", grant(Cluster::shared(), &user, None, &rules));
 
     let mut apply = scene.manifests(&[LEDGERS, LEDGER]).start("apply");
     apply.wait_for("waiting for the condition Ready");

@@ -19,6 +19,13 @@ fn log(project: &Project) -> Vec<String> {
     std::fs::read_to_string(project.path("log")).unwrap_or_default().lines().map(str::to_owned).collect()
 }
 
+/// A server whose scripts find their host's name in `~/name`.
+fn server_named(name: &str) -> Sshd {
+    let server = Sshd::start();
+    std::fs::write(server.keys.path("home/name"), name).unwrap();
+    server
+}
+
 #[test]
 fn each_script_runs_when_it_should() {
     let sshd = Sshd::start();
@@ -124,10 +131,7 @@ fn a_secret_that_would_be_a_tools_argument_is_refused() {
 
 #[test]
 fn run_modes_order_hosts_and_decide_what_a_failure_stops() {
-    let servers = [(); 4].map(|()| Sshd::start());
-    for (server, name) in servers.iter().zip(["a", "b", "c", "d"]) {
-        std::fs::write(server.keys.path("home/name"), name).unwrap();
-    }
+    let servers = ["a", "b", "c", "d"].map(server_named);
     let configuration = r#"
         resource "ssh_command" "roll" {
           hosts  = local.hosts
@@ -164,10 +168,7 @@ fn run_modes_order_hosts_and_decide_what_a_failure_stops() {
 
 #[test]
 fn a_sequential_replacement_rolls_and_a_destroy_goes_in_reverse() {
-    let servers = [(); 3].map(|()| Sshd::start());
-    for (server, name) in servers.iter().zip(["a", "b", "c"]) {
-        std::fs::write(server.keys.path("home/name"), name).unwrap();
-    }
+    let servers = ["a", "b", "c"].map(server_named);
     let configuration = r#"
         resource "ssh_command" "roll" {
           hosts   = local.hosts

@@ -3,7 +3,7 @@ use std::os::unix::fs::{PermissionsExt, symlink};
 
 use groundplan_lab::Sshd;
 
-use super::{configure, list_hosts, logins, project_on, try_apply};
+use super::{configure, list_hosts, local_project, logins, project_on, try_apply};
 use crate::harness::Project;
 
 const MOTD: &str = r#"
@@ -13,10 +13,6 @@ resource "ssh_file" "motd" {
   content = "first\nsecond\n"
   mode    = "640"
 }"#;
-
-fn mode(project: &Project, name: &str) -> u32 {
-    project.path(name).metadata().unwrap().permissions().mode() & 0o7777
-}
 
 fn set_mode(project: &Project, name: &str, mode: u32) {
     fs::set_permissions(project.path(name), fs::Permissions::from_mode(mode)).unwrap();
@@ -35,14 +31,14 @@ fn a_file_is_created_diffed_against_the_host_repaired_and_removed() {
         let project = project_on(&[], MOTD);
         list_hosts(&project, &[host]);
         project.apply().says(r#"ssh_file.motd.object["a"]"#).says("1 added");
-        assert_eq!((&*project.read("etc/motd"), mode(&project, "etc/motd")), ("first\nsecond\n", 0o640));
+        assert_eq!((&*project.read("etc/motd"), project.mode("etc/motd")), ("first\nsecond\n", 0o640));
         project.assert_in_sync();
 
         project.write("etc/motd", "first\nby hand\n");
         set_mode(&project, "etc/motd", 0o666);
         project.plan().says("- │ by hand").says("+ │ second").says(r#""0666" -> "0640""#);
         project.apply();
-        assert_eq!((&*project.read("etc/motd"), mode(&project, "etc/motd")), ("first\nsecond\n", 0o640));
+        assert_eq!((&*project.read("etc/motd"), project.mode("etc/motd")), ("first\nsecond\n", 0o640));
         project.assert_in_sync();
 
         project.edit("main.tf", "etc/motd", "etc/issue").apply().says("1 added").says("1 destroyed");
@@ -123,7 +119,7 @@ fn secret_content_reaches_only_the_file() {
         }"#;
     let mut project = project_on(&[&sshd], configuration);
     project.env("TF_VAR_token", "canary-4417").apply().never_says("canary");
-    assert_eq!(mode(&project, "token"), 0o600);
+    assert_eq!(project.mode("token"), 0o600);
     project.write("token", "canary-by-hand").plan().says("1 to change").never_says("canary");
     project.env("TF_VAR_token", "canary-5528").run(&["plan", "-out=saved"]).success().never_says("canary");
     project.run(&["apply", "-verbose", "saved"]).success().never_says("canary");
@@ -151,7 +147,7 @@ fn ignored_content_is_written_once() {
     project.apply();
     project.write("etc/motd", "theirs").assert_in_sync();
     project.edit("main.tf", "\"640\"", "\"600\"").apply();
-    assert_eq!((&*project.read("etc/motd"), mode(&project, "etc/motd")), ("theirs", 0o600));
+    assert_eq!((&*project.read("etc/motd"), project.mode("etc/motd")), ("theirs", 0o600));
     project.assert_in_sync();
 }
 
@@ -183,7 +179,7 @@ fn a_directory_follows_its_source_and_purges_only_when_told() {
         .write("site/bin/run", "true\n")
         .write("site/a b/'c'", noise(70_000));
     project.write("site/empty", "").apply();
-    assert_eq!((mode(&project, "www/bin/run"), mode(&project, "www/index.html")), (0o755, 0o644));
+    assert_eq!((project.mode("www/bin/run"), project.mode("www/index.html")), (0o755, 0o644));
     assert!(fs::read(project.path("www/a b/'c'")).unwrap() == noise(70_000));
     project.write("www/stray", "theirs").assert_in_sync();
 
@@ -253,16 +249,14 @@ fn files_that_are_read_together_are_each_seen_as_they_are() {
 
 #[test]
 fn a_validate_script_may_have_crlf_line_ends() {
-    let project = project_on(&[], &MOTD.replace("mode ", "validate = file(\"check\")\nmode "));
-    list_hosts(&project, &[r#""local""#.into()]);
+    let project = local_project(&MOTD.replace("mode ", "validate = file(\"check\")\nmode "));
     project.write("check", "\u{feff}grep -q second \"$1\"\r\n").apply();
     project.assert_in_sync();
 }
 
 #[test]
 fn bad_arguments_are_refused_before_any_connection() {
-    let project = project_on(&[], "");
-    list_hosts(&project, &[r#""local""#.into()]);
+    let project = local_project("");
     for (from, to, complaint) in [
         ("HERE/etc/motd", "etc/motd", "must be an absolute path"),
         ("etc/motd", "etc/../motd", "must be an absolute path"),
@@ -303,9 +297,7 @@ fn a_file_that_a_directory_takes_over_later_stays() {
 #[test]
 fn a_found_file_that_changes_after_the_plan_is_not_overwritten() {
     let editor = "\nresource \"ssh_command\" \"edit\" {\nhosts = local.hosts\ncreate = \"echo unseen >HERE/etc/motd\"\n}";
-    let project =
-        project_on(&[], &(MOTD.replace("mode ", "depends_on = [ssh_command.edit]\nmode ") + editor));
-    list_hosts(&project, &[r#""local""#.into()]);
+    let project = local_project(&(MOTD.replace("mode ", "depends_on = [ssh_command.edit]\nmode ") + editor));
     try_apply(project.write("etc/motd", "theirs\n")).failure().says("changed since the plan");
     assert_eq!(project.read("etc/motd"), "unseen\n");
     project.apply().says("- │ unseen");
@@ -314,13 +306,12 @@ fn a_found_file_that_changes_after_the_plan_is_not_overwritten() {
 
 #[test]
 fn a_mode_is_not_set_through_a_link() {
-    let project = project_on(&[], &MOTD.replace("mode ", "lifecycle { ignore_changes = [content] }\nmode "));
-    list_hosts(&project, &[r#""local""#.into()]);
+    let project = local_project(&MOTD.replace("mode ", "lifecycle { ignore_changes = [content] }\nmode "));
     project.apply();
     set_mode(project.remove("etc/motd").write("etc/private", ""), "etc/private", 0o600);
     symlink("private", project.path("etc/motd")).unwrap();
     try_apply(&project).failure().says("symbolic link");
-    assert_eq!(mode(&project, "etc/private"), 0o600);
+    assert_eq!(project.mode("etc/private"), 0o600);
     project.remove("etc/motd").apply();
     project.assert_in_sync();
 }

@@ -25,6 +25,13 @@ fn project_on(servers: &[&Sshd], configuration: &str) -> Project {
     project
 }
 
+/// The same, with this machine as the one host.
+fn local_project(configuration: &str) -> Project {
+    let project = project_on(&[], configuration);
+    list_hosts(&project, &[r#""local""#.into()]);
+    project
+}
+
 fn list_hosts(project: &Project, hosts: &[String]) {
     project.write("hosts.tf", format!("locals {{\n  hosts = [{}]\n}}\n", hosts.join(", ")));
 }

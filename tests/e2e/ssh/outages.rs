@@ -5,6 +5,7 @@ use std::fs;
 use groundplan_lab::Sshd;
 
 use super::{list_hosts, logins, project_on, try_apply};
+use crate::harness::digest_of;
 
 const MARK: &str = r#"
 data "ssh_facts" "all" { hosts = local.hosts }
@@ -67,14 +68,12 @@ fn a_plan_without_a_key_is_marked_and_is_the_plan_that_is_applied() {
     fs::rename(&key, &hidden).unwrap();
     project.plan().says("No changes.").says("Host not checked");
     project.edit("main.tf", "echo one", "echo two");
-    let keyless = project.plan().says("2 to change").says("the host was not checked").says("echo two").stdout;
+    let keyless = project.plan().says("2 to change").says("the host was not checked").says("echo two");
     try_apply(&project).failure().says("No SSH key");
     assert_eq!(logins(&sshd), 0);
 
     fs::rename(&hidden, &key).unwrap();
-    let is_digest = |word: &&str| word.len() == 32 && word.chars().all(|it| it.is_ascii_hexdigit());
-    let digest = keyless.split(|it: char| !it.is_alphanumeric()).find(is_digest).unwrap();
-    project.run(&["apply", "-expect-digest", digest]).success();
+    project.run(&["apply", "-expect-digest", &digest_of(&keyless)]).success();
     assert_eq!(project.read("motd"), "echo two\n");
     project.assert_in_sync();
 }

@@ -2,19 +2,16 @@
 
 use std::sync::mpsc;
 
-use groundplan_digitalocean_simulator::{ClusterAccess, Fault, Simulator};
+use groundplan_digitalocean_simulator::{Fault, Simulator};
 use groundplan_lab::{Cluster, Response, eventually};
 
 use super::place::Place;
 use super::running::Running;
 use crate::harness::Project;
+use crate::samples::MANAGED_CLUSTER;
 
 fn checkout(place: &Place, cloud: &Simulator, configuration: &str) -> Project {
-    let mut project = place.project(configuration);
-    for (name, value) in cloud.environment() {
-        project.env(name, value);
-    }
-    project
+    place.project(configuration).with_cloud(cloud)
 }
 
 #[test]
@@ -52,26 +49,12 @@ fn a_droplet_whose_id_died_with_the_runner_is_not_created_again() {
 
 #[test]
 fn the_cluster_that_holds_the_state_is_destroyed_only_after_the_state_has_moved() {
-    let managed = r#"resource "digitalocean_kubernetes_cluster" "home" {
-                       name    = "home"
-                       region  = "ams3"
-                       version = "1.34.1-do.0"
-                       node_pool {
-                         name       = "workers"
-                         size       = "s-2vcpu-2gb"
-                         node_count = 1
-                       }
-                     }"#;
     let (cluster, cloud) = (Cluster::shared(), Simulator::start());
-    cloud.set_cluster_access(|| ClusterAccess {
-        server: cluster.server().to_owned(),
-        certificate_authority: std::fs::read_to_string(cluster.ca_file()).unwrap(),
-        token: cluster.token().to_owned(),
-    });
-    let project = checkout(&Place::kubernetes(), &cloud, managed);
+    cloud.back_clusters_with(cluster);
+    let project = checkout(&Place::kubernetes(), &cloud, MANAGED_CLUSTER);
     project.apply();
     for command in
-        [&["destroy", "-auto-approve"][..], &["plan", "-replace=digitalocean_kubernetes_cluster.home"]]
+        [&["destroy", "-auto-approve"][..], &["plan", "-replace=digitalocean_kubernetes_cluster.main"]]
     {
         project.run(command).failure().says("The plan would destroy its own state");
     }

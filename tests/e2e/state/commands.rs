@@ -2,7 +2,7 @@
 
 use std::os::unix::fs::PermissionsExt;
 
-use crate::harness::{Project, Run};
+use crate::harness::Project;
 
 const TWO: &str = r#"
     resource "terraform_data" "a" { input = "one" }
@@ -94,13 +94,11 @@ fn history_tells_who_changed_what_and_restore_changes_only_the_state() {
 fn history_names_the_commit_that_was_planned_and_whoever_started_the_job() {
     let mut project = Project::with(r#"resource "terraform_data" "a" {}"#);
     project.env("GITHUB_ACTOR", "octocat");
-    let git =
-        |line: &str| Run::of(&mut project.tool("git", &Vec::from_iter(line.split(' ')))).success().stdout;
     let commit = || {
-        git("-c user.name=t -c user.email=t@example.test commit --allow-empty --message=change");
-        git("rev-parse HEAD").trim().to_owned()
+        project.git(&["commit", "--allow-empty", "--message=change"]);
+        project.git(&["rev-parse", "HEAD"])
     };
-    git("init");
+    project.git(&["init"]);
     let planned = commit();
     project.run(&["plan", "-out=p"]).success();
     let later = commit();

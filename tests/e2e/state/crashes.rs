@@ -9,7 +9,8 @@ use groundplan_lab::{Cluster, Minio, Run};
 use serde_json::json;
 
 use super::place::Place;
-use super::running::{Relay, Running};
+use super::relay::Relay;
+use super::running::Running;
 use crate::harness::{GROUNDPLAN, Project};
 
 on_each_backend!(fifty_kills_leave_no_orphan, sixteen_racing_applies_lose_no_update);

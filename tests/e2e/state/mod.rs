@@ -31,4 +31,5 @@ mod configuration;
 mod crashes;
 mod formats;
 mod place;
+mod relay;
 pub mod running;

@@ -6,6 +6,7 @@ use groundplan_state::{Backend, BackendOptions, Environment};
 use serde_json::{Value as Json, json};
 
 use crate::harness::Project;
+use crate::tenants::{create_namespace, grant};
 
 pub struct Place {
     pub kind: &'static str,
@@ -33,7 +34,7 @@ impl Place {
 
     pub fn kubernetes() -> Self {
         let (cluster, namespace) = (Cluster::shared(), format!("state-{:08x}", fastrand::u32(..)));
-        cluster.api("POST", "/api/v1/namespaces", &json!({ "metadata": { "name": namespace } })).success();
+        create_namespace(cluster, &namespace);
         let config = json!({
             "namespace": namespace, "secret_suffix": "prod", "config_path": cluster.kubeconfig(), "lease_seconds": 1,
         });
@@ -86,23 +87,9 @@ impl Place {
 
     /// The same namespace, for a user who has only these rules in it.
     pub fn with_rights(&self, rules: Json) -> Self {
-        let (cluster, user) = (Cluster::shared(), format!("limited-{:08x}", fastrand::u32(..)));
-        let (namespace, metadata) = (self.setting("namespace"), json!({ "name": user }));
-        let rbac = format!("/apis/rbac.authorization.k8s.io/v1/namespaces/{namespace}");
-        cluster
-            .api("POST", &format!("{rbac}/roles"), &json!({ "metadata": metadata, "rules": rules }))
-            .success();
-        let (role, subject) =
-            (json!({ "kind": "Role", "name": user }), json!({ "kind": "User", "name": user }));
-        let binding = json!({ "metadata": metadata, "roleRef": role, "subjects": [subject] });
-        cluster.api("POST", &format!("{rbac}/rolebindings"), &binding).success();
-        let attributes = json!({ "namespace": namespace, "verb": "list", "resource": "secrets" });
-        let review = json!({ "spec": { "user": user, "resourceAttributes": attributes } });
-        groundplan_lab::eventually("the role to take effect", || {
-            let path = "/apis/authorization.k8s.io/v1/subjectaccessreviews";
-            cluster.api("POST", path, &review).json()["status"]["allowed"] == true
-        });
-        self.with(json!({ "config_path": cluster.kubeconfig_for(&user) }))
+        let user = format!("limited-{:08x}", fastrand::u32(..));
+        let kubeconfig = grant(Cluster::shared(), &user, Some(self.setting("namespace")), &rules);
+        self.with(json!({ "config_path": kubeconfig }))
     }
 
     pub async fn open(&self) -> Backend {

@@ -7,10 +7,9 @@ use md5::{Digest, Md5};
 use serde_json::{Value as Json, json};
 
 use super::{read, show};
-use crate::cloud::{
-    Answer, Call, Cloud, id_of, items, matches, no_content, not_found, now, overlay, refusal, reply, require,
-    set_member, text, uuid, with_defaults,
-};
+use crate::call::{Answer, Call, no_content, not_found, refusal, reply, require};
+use crate::cloud::Cloud;
+use crate::rows::{id_of, items, matches, now, overlay, set_member, text, uuid, with_defaults};
 
 const PURPOSES: [&str; 4] =
     ["Web Application", "Service or API", "Website or blog", "Operational / Developer tooling"];

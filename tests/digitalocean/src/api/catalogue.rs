@@ -4,7 +4,9 @@ use groundplan_lab::Response;
 use serde_json::{Value as Json, json};
 
 use super::{list, read, show};
-use crate::cloud::{Answer, Call, Cloud, id_of, not_found, now, refusal, reply, text, uuid};
+use crate::call::{Answer, Call, not_found, refusal, reply};
+use crate::cloud::Cloud;
+use crate::rows::{id_of, items, now, text, uuid};
 
 pub(super) const REGIONS: [&str; 3] = ["ams3", "nyc3", "sfo3"];
 /// Slug, CPUs, memory in MB, disk in GB, dollars a month, and in how many of the regions it is sold.
@@ -51,7 +53,7 @@ pub(crate) fn furnish(cloud: &mut Cloud) {
         cloud.insert("images", image);
     }
     // The last region is left without one, so that the first VPC there becomes its default.
-    REGIONS[..2].iter().for_each(|region| drop(super::networks::default_vpc(cloud, region)));
+    REGIONS[..2].iter().for_each(|region| drop(super::vpcs::default_vpc(cloud, region)));
     let project = super::account::new_project(&json!({"name": "first-project", "is_default": true}));
     cloud.insert("projects", project);
     cloud.insert("certificates", json!({"id": uuid(), "name": "shop-certificate", "state": "verified"}));
@@ -74,7 +76,7 @@ pub(super) fn region(cloud: &Cloud, slug: &Json) -> Result<Json, Response> {
 
 pub(super) fn size(cloud: &Cloud, slug: &Json, region: &Json) -> Result<Json, Response> {
     let size = cloud.find("sizes", &text(slug)).ok();
-    let size = size.filter(|size| crate::cloud::items(&size["regions"]).contains(region));
+    let size = size.filter(|size| items(&size["regions"]).contains(region));
     size.cloned().ok_or_else(|| refusal(422, "You specified an invalid size."))
 }
 

@@ -4,7 +4,9 @@ use groundplan_lab::Response;
 use serde_json::{Value as Json, json};
 
 use super::{list, read, show};
-use crate::cloud::{Answer, Call, Cloud, matches, not_found, overlay, require, text, with_defaults};
+use crate::call::{Answer, Call, not_found, require};
+use crate::cloud::Cloud;
+use crate::rows::{matches, overlay, text, with_defaults};
 
 const RECORDS: &str = "domain_records";
 

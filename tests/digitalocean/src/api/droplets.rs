@@ -7,12 +7,11 @@ use groundplan_lab::Response;
 use serde_json::{Value as Json, json};
 
 use super::events::{self, Event};
-use super::{account, catalogue, list, networks, show};
-use crate::cloud::{
-    Answer, Call, Cloud, Inside, Shared, id_of, items, matches, no_content, not_found, now, refusal, reply,
-    require, set_member, text,
-};
+use super::{account, catalogue, list, show, vpcs};
+use crate::call::{Answer, Call, no_content, not_found, refusal, reply, require};
+use crate::cloud::{Cloud, Inside, Shared};
 use crate::hooks::{Addresses, Machine};
+use crate::rows::{id_of, items, matches, now, set_member, text};
 
 pub(super) fn route(cloud: &mut Cloud, call: &Call, rest: &[&str]) -> Answer {
     let is_seen = |id: &str| cloud.droplets.get(id).is_some_and(|inside| inside.seen_from <= Instant::now());
@@ -49,6 +48,10 @@ pub(super) fn view(cloud: &Cloud, droplet: &Json) -> Json {
     shown["volume_ids"] = attached.map(id_of).collect();
     shown["image"] = catalogue::image(cloud, &text(&droplet["image"])).cloned().unwrap_or_default();
     shown
+}
+
+pub(super) fn require_all(cloud: &Cloud, ids: &Json) -> Result<(), Response> {
+    require(items(ids).iter().all(|id| cloud.find("droplets", &text(id)).is_ok()), 422, "invalid droplet id")
 }
 
 fn check_name(name: &Json) -> Result<(), Response> {
@@ -89,7 +92,7 @@ fn create(cloud: &mut Cloud, call: &Call) -> Answer {
         422,
         "The disk is too small for the image.",
     )?;
-    let vpc = networks::vpc_for(cloud, &body["vpc_uuid"], &slug)?;
+    let vpc = vpcs::vpc_for(cloud, &body["vpc_uuid"], &slug)?;
     let volumes: Vec<String> =
         items(&body["volumes"]).iter().map(|it| text(it.get("id").unwrap_or(it))).collect();
     for volume in &volumes {

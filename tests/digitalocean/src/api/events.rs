@@ -4,7 +4,9 @@ use groundplan_lab::Response;
 use serde_json::{Value as Json, json};
 
 use super::show;
-use crate::cloud::{Answer, Cloud, Shared, now, require};
+use crate::call::{Answer, require};
+use crate::cloud::{Cloud, Shared};
+use crate::rows::now;
 
 /// Marks a droplet busy, unless it is already.
 pub(super) fn occupy(cloud: &mut Cloud, droplet: &str) -> Result<(), Response> {

@@ -5,12 +5,11 @@ use base64::engine::general_purpose::STANDARD;
 use groundplan_lab::Response;
 use serde_json::{Value as Json, json};
 
-use super::{catalogue, networks, read, show};
-use crate::cloud::{
-    Answer, Call, Cloud, id_of, items, no_content, not_found, now, overlay, refusal, reply, require, text,
-    uuid, with_defaults,
-};
+use super::{catalogue, read, show, vpcs};
+use crate::call::{Answer, Call, no_content, not_found, refusal, reply, require};
+use crate::cloud::Cloud;
 use crate::hooks::ClusterAccess;
+use crate::rows::{id_of, items, now, overlay, text, uuid, with_defaults};
 
 const CLUSTERS: &str = "kubernetes_clusters";
 /// Newest first.
@@ -86,7 +85,7 @@ fn create(cloud: &mut Cloud, body: &Json) -> Answer {
     require(!items(&body["node_pools"]).is_empty(), 422, "at least one node pool is required")?;
     let mut cluster = json!({
         "id": uuid(), "region": body["region"], "version": version(&body["version"])?, "created_at": now(),
-        "vpc_uuid": networks::vpc_for(cloud, &body["vpc_uuid"], &body["region"])?, "ipv4": "", "endpoint": "",
+        "vpc_uuid": vpcs::vpc_for(cloud, &body["vpc_uuid"], &body["region"])?, "ipv4": "", "endpoint": "",
         "status": {"state": "provisioning"}, "ha": false, "auto_upgrade": false, "surge_upgrade": false,
         "registry_enabled": false, "maintenance_policy": {"day": "any", "start_time": "00:00", "duration": "4h0m0s"},
     });

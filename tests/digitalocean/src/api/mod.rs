@@ -1,18 +1,22 @@
 //! The routes.
 
 mod account;
+mod balancers;
 mod catalogue;
 mod dns;
 mod droplets;
 mod events;
+mod firewalls;
 mod kubernetes;
-mod networks;
+mod reserved_ips;
 mod volumes;
+mod vpcs;
 
 pub(crate) use catalogue::{furnish, rebuild_image};
 use serde_json::{Value as Json, json};
 
-use crate::cloud::{Answer, Call, Cloud, decode, not_found, reply};
+use crate::call::{Answer, Call, decode, not_found, reply};
+use crate::cloud::Cloud;
 
 pub(crate) fn route(cloud: &mut Cloud, call: &Call) -> Answer {
     let path = call.path.strip_prefix("/v2/").ok_or_else(not_found)?;
@@ -23,10 +27,10 @@ pub(crate) fn route(cloud: &mut Cloud, call: &Call) -> Answer {
         ["tags", rest @ ..] => account::tags(cloud, call, rest),
         ["projects", rest @ ..] => account::projects(cloud, call, rest),
         ["droplets", rest @ ..] => droplets::route(cloud, call, rest),
-        ["vpcs", rest @ ..] => networks::vpcs(cloud, call, rest),
-        ["firewalls", rest @ ..] => networks::firewalls(cloud, call, rest),
-        ["load_balancers", rest @ ..] => networks::balancers(cloud, call, rest),
-        ["reserved_ips", rest @ ..] => networks::reserved_ips(cloud, call, rest),
+        ["vpcs", rest @ ..] => vpcs::route(cloud, call, rest),
+        ["firewalls", rest @ ..] => firewalls::route(cloud, call, rest),
+        ["load_balancers", rest @ ..] => balancers::route(cloud, call, rest),
+        ["reserved_ips", rest @ ..] => reserved_ips::route(cloud, call, rest),
         ["volumes", rest @ ..] => volumes::route(cloud, call, rest),
         ["domains", rest @ ..] => dns::route(cloud, call, rest),
         ["kubernetes", rest @ ..] => kubernetes::route(cloud, call, rest),
@@ -41,9 +45,9 @@ pub(crate) fn view(cloud: &Cloud, kind: &str, row: &Json) -> Json {
     match kind {
         "droplets" => droplets::view(cloud, row),
         "tags" => account::view_tag(cloud, row),
-        "firewalls" => networks::view_firewall(row),
-        "load_balancers" => networks::view_balancer(cloud, row),
-        "reserved_ips" => networks::view_reserved_ip(cloud, row),
+        "firewalls" => firewalls::view(row),
+        "load_balancers" => balancers::view(cloud, row),
+        "reserved_ips" => reserved_ips::view(cloud, row),
         _ => row.clone(),
     }
 }

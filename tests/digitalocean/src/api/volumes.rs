@@ -4,9 +4,9 @@ use serde_json::{Value as Json, json};
 
 use super::events::Event;
 use super::{account, catalogue, read, show};
-use crate::cloud::{
-    Answer, Call, Cloud, items, matches, not_found, now, overlay, require, text, uuid, with_defaults,
-};
+use crate::call::{Answer, Call, not_found, require};
+use crate::cloud::Cloud;
+use crate::rows::{items, matches, now, overlay, text, uuid, with_defaults};
 
 pub(super) fn route(cloud: &mut Cloud, call: &Call, rest: &[&str]) -> Answer {
     match (call.method.as_str(), rest) {

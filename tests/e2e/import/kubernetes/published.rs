@@ -1,7 +1,6 @@
 //! A whole cluster, filled from `../shared/manifests` and by Helm.
 
 use std::collections::BTreeMap;
-use std::io::Write;
 use std::path::Path;
 
 use groundplan_lab::{Cluster, eventually};
@@ -78,11 +77,7 @@ fn stored(cluster: &Cluster, project: &Project) -> BTreeMap<String, Json> {
 /// They have webhooks and APIs that never answer, so they stay out of the shared cluster.
 #[test]
 fn a_whole_cluster_is_imported_with_reads_alone_and_comes_up_again_on_an_empty_one() {
-    let published = Path::new(env!("CARGO_MANIFEST_DIR")).join("../shared/manifests");
-    if !published.exists() {
-        // The test runner hides what `eprintln!` prints.
-        return writeln!(std::io::stderr(), "SKIPPED: there is no {}", published.display()).unwrap();
-    }
+    let published = crate::samples::published("manifests");
     let (first, mut project) = (Cluster::start(), Project::new());
     drop(helm::install(&project, first.kubeconfig(), "default"));
     fill(&first, &published);

@@ -42,10 +42,7 @@ resource "ssh_file" "db" {
 fn one_apply_creates_a_pool_and_configures_it_and_a_replaced_droplet_is_no_mismatch() {
     let (lab, cloud) = (Lab::start(), Simulator::start());
     let machines = cloud.back_with(&lab);
-    let mut project = project_in(&lab, &[], POOL);
-    for (name, value) in cloud.environment() {
-        project.env(name, value);
-    }
+    let project = project_in(&lab, &[], POOL).with_cloud(&cloud);
     project.write("key.pub", lab.public_key()).run(&["plan", "-out=saved"]).success();
     project.run(&["apply", "saved"]).success().says("7 added");
     machines.host("web-1").run("stat -c %U /etc/shop.conf; cat /etc/shop.conf").says("shop db=db");

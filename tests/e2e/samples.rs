@@ -1,0 +1,48 @@
+//! Manifests and blocks that several modules start from.
+
+use std::path::{Path, PathBuf};
+
+pub const SETTINGS: &str = "
+apiVersion: v1
+kind: ConfigMap
+metadata: {name: settings}
+data: {colour: green}
+";
+
+pub const WEB: &str = "
+apiVersion: apps/v1
+kind: Deployment
+metadata: {name: web}
+spec:
+  replicas: 2
+  selector: {matchLabels: {app: web}}
+  template:
+    metadata: {labels: {app: web}}
+    spec:
+      containers:
+        - name: web
+          image: shop:4
+          env: [{name: KEEP, value: a}, {name: DROP, value: b}]
+";
+
+pub const MANAGED_CLUSTER: &str = r#"
+resource "digitalocean_kubernetes_cluster" "main" {
+  name    = "main"
+  region  = "ams3"
+  version = "1.33.5-do.1"
+  node_pool {
+    name       = "system"
+    size       = "s-2vcpu-2gb"
+    node_count = 2
+  }
+}
+"#;
+
+/// A file or folder that others have published, and that is no part of the repository.
+/// `tests/run` lists the tests that call this.
+#[track_caller]
+pub fn published(name: &str) -> PathBuf {
+    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("../shared").join(name);
+    assert!(path.exists(), "{} is missing: see docs/testing.md", path.display());
+    path
+}
