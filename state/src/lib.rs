@@ -20,7 +20,7 @@ mod surgery;
 mod terraform;
 mod workdir;
 
-pub use backend::{Backend, BackendOptions, DEFAULT_WORKSPACE, View, check_backend_kind};
+pub use backend::{Backend, BackendOptions, DEFAULT_WORKSPACE, View, backend_schemas, check_backend_kind};
 pub use encryption::Encryption;
 pub use entry::{Edit, Entry, Failure, Intent, IntentKind, Phase, RunStart};
 pub use environment::Environment;

@@ -45,7 +45,12 @@ impl Recorded {
                     id("A random UUID."),
                 ],
             ),
-            Kind::Null => ("null", "null_resource", "Does nothing.", vec![triggers, id("A random number.")]),
+            Kind::Null => (
+                "null",
+                "null_resource",
+                "Does nothing, and is replaced when its triggers change.",
+                vec![triggers, id("A random number.")],
+            ),
             Kind::Sleep => (
                 "time",
                 "time_sleep",

@@ -45,12 +45,12 @@ pub fn schemas() -> Vec<ResourceSchema> {
     let object = Attribute::computed("object", Type::Any, "The object, with its status.");
     let mut one = source(
         RESOURCE,
-        "One object.",
+        "Reads one object of any kind.",
         vec![version(), kind(), switch("optional", "If it is absent, object is null."), object],
     );
     let name = vec![
-        Attribute::required("name", Type::String, "Its name."),
-        text("namespace", "The default is default."),
+        Attribute::required("name", Type::String, "The object's name."),
+        text("namespace", "For a kind that has one. The default is `default`."),
     ];
     one.block.blocks.push(block("metadata", "Which object.", name));
     let many = vec![

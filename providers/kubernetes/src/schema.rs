@@ -27,7 +27,7 @@ pub fn provider() -> ProviderSchema {
 }
 
 pub fn with_cluster(mut schema: ResourceSchema) -> ResourceSchema {
-    let description = "The cluster, if not the provider block's.";
+    let description = "A `cluster` value, if not the provider block's cluster.";
     schema.block.attributes.push(Attribute::optional("cluster", Type::Any, description));
     schema
 }
@@ -60,7 +60,11 @@ fn timeouts() -> NestedBlock {
 }
 
 fn target() -> Attribute {
-    Attribute::optional("target", Type::Any, "Any of kind, group, namespace and name. All if absent.")
+    Attribute::optional(
+        "target",
+        Type::Any,
+        "Which objects, by any of kind, group, namespace and name. All if absent.",
+    )
 }
 
 /// A block that is about some of a bundle's clusters.
@@ -154,7 +158,11 @@ fn manifest() -> ResourceSchema {
         switch("allow_replace", "Allow the replacement of a claim, volume, Namespace or CRD."),
     ];
     let manager = vec![
-        Attribute::optional("name", Type::String, "The default is groundplan."),
+        Attribute::optional(
+            "name",
+            Type::String,
+            "The manager that owns the fields. The default is groundplan.",
+        ),
         Attribute::optional(
             "force_conflicts",
             Type::Bool,

@@ -53,7 +53,11 @@ impl Arguments {
 }
 
 pub(super) fn lease_attribute() -> Attribute {
-    Attribute::optional("lease_seconds", Type::Number, "How long the lock outlives a dead holder.")
+    Attribute::optional(
+        "lease_seconds",
+        Type::Number,
+        "How long the lock outlives a dead holder. Default: 30.",
+    )
 }
 
 pub(super) fn invalid(detail: impl Into<String>) -> Diagnostic {

@@ -11,7 +11,7 @@ use std::sync::Arc;
 
 use arguments::{Arguments, invalid};
 use async_trait::async_trait;
-use groundplan_sdk::schema::BlockSchema;
+use groundplan_sdk::schema::{BlockSchema, ResourceSchema};
 use groundplan_sdk::{Diagnostic, Result, Step, Value};
 
 use crate::lock::{Lock, NoLock};
@@ -328,17 +328,27 @@ pub fn check_backend_kind(kind: &str) -> Result<()> {
     schema(kind).map(drop)
 }
 
+pub fn backend_schemas() -> [ResourceSchema; 3] {
+    [
+        ("local", "Keeps state in a directory.", local::schema()),
+        ("s3", "Keeps state in a bucket of S3, or of a store with its API.", s3::schema()),
+        ("kubernetes", "Keeps state in Secrets, and its lock in a Lease.", kubernetes::schema()),
+    ]
+    .map(|(name, description, block)| ResourceSchema {
+        name,
+        description,
+        block,
+        ..ResourceSchema::default()
+    })
+}
+
 fn schema(kind: &str) -> Result<BlockSchema> {
-    match kind {
-        "local" => Ok(local::schema()),
-        "s3" => Ok(s3::schema()),
-        "kubernetes" => Ok(kubernetes::schema()),
-        _ => {
-            let error =
-                invalid(format!("There is no backend {kind:?}. The backends are local, s3 and kubernetes."));
-            Err(error.suggesting(kind, ["local", "s3", "kubernetes"]).into())
-        }
-    }
+    let found = backend_schemas().into_iter().find(|backend| backend.name == kind);
+    found.map(|backend| backend.block).ok_or_else(|| {
+        let error =
+            invalid(format!("There is no backend {kind:?}. The backends are local, s3 and kubernetes."));
+        error.suggesting(kind, backend_schemas().map(|backend| backend.name)).into()
+    })
 }
 
 /// Whether an argument is a credential, or can carry one as a proxy's URL or a plugin's environment can.

@@ -39,7 +39,10 @@ fn resource(sensitive: bool) -> Vec<Attribute> {
     let permission = if sensitive { "0700" } else { "0777" };
     let mut attributes = vec![
         Attribute { sensitive, ..text("content", "The content, as text.") },
-        Attribute { sensitive, ..text("content_base64", "The content, as base64.") },
+        Attribute {
+            sensitive,
+            ..text("content_base64", "The content, as base64, which can hold any bytes.")
+        },
         text("source", "A file to take the content from."),
         text("file_permission", "The file's mode in octal, before the umask.").default(permission),
         text("directory_permission", "The mode of directories made for it, before the umask.")
@@ -53,5 +56,8 @@ fn resource(sensitive: bool) -> Vec<Attribute> {
 fn data_source(sensitive: bool) -> Vec<Attribute> {
     let text =
         |name, description| Attribute { sensitive, ..Attribute::computed(name, Type::String, description) };
-    vec![text("content", "The content, as text."), text("content_base64", "The content, as base64.")]
+    vec![
+        text("content", "The content, as text."),
+        text("content_base64", "The content, as base64, which can hold any bytes."),
+    ]
 }

@@ -19,6 +19,7 @@ use crate::lifecycle::Kind;
 
 struct Source {
     name: &'static str,
+    description: &'static str,
     rows: Rows,
     answer: Answer,
     fields: Vec<Field>,
@@ -32,16 +33,29 @@ enum Answer {
     Versions,
 }
 
-fn one(name: &'static str, rows: Rows, keys: &'static [&'static str], options: Vec<Field>) -> Source {
+fn one(
+    name: &'static str,
+    description: &'static str,
+    rows: Rows,
+    keys: &'static [&'static str],
+    options: Vec<Field>,
+) -> Source {
     let columns = rows.columns().into_iter().map(|it| if keys.contains(&it.name) { it.filled() } else { it });
-    Source { name, rows, answer: Answer::One(keys), fields: columns.chain(options).collect() }
+    Source { name, description, rows, answer: Answer::One(keys), fields: columns.chain(options).collect() }
 }
 
-fn all(name: &'static str, rows: Rows, list: &'static str, options: Vec<Field>) -> Source {
+fn all(
+    name: &'static str,
+    description: &'static str,
+    rows: Rows,
+    list: &'static str,
+    options: Vec<Field>,
+) -> Source {
     let own =
         [listed(list, "What was selected.", &rows.columns()), string("id", "The source's name.").computed()];
     Source {
         name,
+        description,
         rows,
         answer: Answer::All(list),
         fields: [&own[..], &selection::fields(), &options].concat(),
@@ -50,32 +64,84 @@ fn all(name: &'static str, rows: Rows, list: &'static str, options: Vec<Field>) 
 
 static SOURCES: LazyLock<Vec<Source>> = LazyLock::new(|| {
     let gpus = |name| flag(name, "Whether to look among GPU droplets.").or(false);
-    let image_source = string("source", "Where a name is looked for: user, or all.").or("user");
+    let image_source =
+        string("source", "Where a name is looked for: user, applications, distributions or all.").or("user");
     let versions = vec![
         string("version_prefix", "What the versions must start with."),
         string("latest_version", "The newest of them.").computed(),
-        field("valid_versions", Form::Value(Type::list(Type::String)), "Newest first.").computed(),
+        field("valid_versions", Form::Value(Type::list(Type::String)), "The slugs that match, newest first.")
+            .computed(),
         string("id", "The source's name.").computed(),
     ];
     vec![
         one(
             "digitalocean_droplet",
+            "One droplet, by its id, name or tag.",
             Rows::Droplets,
             &["id", "name", "tag"],
-            vec![string("tag", "Its tag."), gpus("gpu")],
+            vec![string("tag", "A tag that only this droplet has."), gpus("gpu")],
         ),
-        all("digitalocean_droplets", Rows::Droplets, "droplets", vec![gpus("gpus")]),
-        one("digitalocean_ssh_key", Rows::Keys, &["name"], Vec::new()),
-        all("digitalocean_ssh_keys", Rows::Keys, "ssh_keys", Vec::new()),
-        one("digitalocean_image", Rows::Images, &["id", "name", "slug"], vec![image_source]),
-        all("digitalocean_images", Rows::Images, "images", Vec::new()),
-        all("digitalocean_sizes", Rows::Sizes, "sizes", Vec::new()),
-        one("digitalocean_region", Rows::Regions, &["slug"], Vec::new()),
-        all("digitalocean_regions", Rows::Regions, "regions", Vec::new()),
-        one("digitalocean_vpc", Rows::Vpcs, &["id", "name", "region"], Vec::new()),
-        one("digitalocean_kubernetes_cluster", Rows::Clusters, &["name"], rows::cluster_options()),
+        all(
+            "digitalocean_droplets",
+            "The droplets that match the filters.",
+            Rows::Droplets,
+            "droplets",
+            vec![gpus("gpus")],
+        ),
+        one(
+            "digitalocean_ssh_key",
+            "One of the account's public keys, by its name.",
+            Rows::Keys,
+            &["name"],
+            Vec::new(),
+        ),
+        all(
+            "digitalocean_ssh_keys",
+            "The public keys that match the filters.",
+            Rows::Keys,
+            "ssh_keys",
+            Vec::new(),
+        ),
+        one(
+            "digitalocean_image",
+            "One image, by its id, name or slug.",
+            Rows::Images,
+            &["id", "name", "slug"],
+            vec![image_source],
+        ),
+        all("digitalocean_images", "The images that match the filters.", Rows::Images, "images", Vec::new()),
+        all(
+            "digitalocean_sizes",
+            "The droplet sizes that match the filters.",
+            Rows::Sizes,
+            "sizes",
+            Vec::new(),
+        ),
+        one("digitalocean_region", "One region, by its slug.", Rows::Regions, &["slug"], Vec::new()),
+        all(
+            "digitalocean_regions",
+            "The regions that match the filters.",
+            Rows::Regions,
+            "regions",
+            Vec::new(),
+        ),
+        one(
+            "digitalocean_vpc",
+            "One VPC by its id or name, or a region's default.",
+            Rows::Vpcs,
+            &["id", "name", "region"],
+            Vec::new(),
+        ),
+        one(
+            "digitalocean_kubernetes_cluster",
+            "One managed cluster, by its name.",
+            Rows::Clusters,
+            &["name"],
+            rows::cluster_options(),
+        ),
         Source {
             name: "digitalocean_kubernetes_versions",
+            description: "The versions that a managed cluster can have.",
             rows: Rows::Versions,
             answer: Answer::Versions,
             fields: versions,
@@ -86,7 +152,7 @@ static SOURCES: LazyLock<Vec<Source>> = LazyLock::new(|| {
 pub fn schemas() -> Vec<ResourceSchema> {
     let schema = |source: &Source| ResourceSchema {
         name: source.name,
-        description: "Reads what the account has, or DigitalOcean offers.",
+        description: source.description,
         block: fields::schema(&source.fields),
         ..ResourceSchema::default()
     };

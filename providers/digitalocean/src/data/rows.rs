@@ -26,17 +26,63 @@ pub enum Rows {
 
 type Column = fn(&'static str, &'static str) -> Field;
 
-fn columns(groups: &[(Column, &[&'static str])]) -> Vec<Field> {
-    groups
-        .iter()
-        .flat_map(|(column, names)| names.iter().map(|name| column(name, "As the API gives it.")))
-        .collect()
-}
-
 /// A resource's fields, as far as the API returns them.
 fn returned<K: Kind>(id: Column) -> Vec<Field> {
     let fields = K::fields().into_iter().filter(|field| !field.is_input && field.name != "host");
     fields.chain([id("id", "DigitalOcean's id for it.")]).collect()
+}
+
+fn droplet_columns() -> Vec<Field> {
+    vec![
+        string("image", "The slug of its image, or the id if that has none."),
+        string("ipv6_address_private", "Its private IPv6 address, if it has one."),
+        flag("private_networking", "Whether it has a private address."),
+    ]
+}
+
+fn image_columns() -> Vec<Field> {
+    vec![
+        number("id", "DigitalOcean's id for it."),
+        string("name", "The name that the control panel shows."),
+        string("slug", "Such as debian-12-x64. Only public images have one."),
+        string("image", "Its id as text, for a droplet's `image`."),
+        string("type", "Such as base, snapshot, backup or custom."),
+        string("distribution", "Such as Debian."),
+        string("description", "What its owner says about it."),
+        string("created", "When it was created."),
+        string("status", "Such as available or pending."),
+        string("error_message", "Why the import of a custom image failed."),
+        number("min_disk_size", "The smallest disk that it fits on, in GB."),
+        decimal("size_gigabytes", "How large it is, in GB."),
+        flag("private", "Whether only this account can use it."),
+        strings("regions", "The slugs of the regions that have it."),
+        strings("tags", "The names of its tags."),
+    ]
+}
+
+fn size_columns() -> Vec<Field> {
+    vec![
+        string("slug", "Such as s-1vcpu-1gb."),
+        number("memory", "Its memory in MB."),
+        number("vcpus", "Its number of CPUs."),
+        number("disk", "Its disk in GB."),
+        decimal("transfer", "The traffic that its price includes, in TB."),
+        decimal("price_monthly", "Its price in US dollars a month."),
+        decimal("price_hourly", "Its price in US dollars an hour."),
+        flag("available", "Whether new droplets can have it."),
+        strings("regions", "The slugs of the regions that have it."),
+    ]
+}
+
+fn region_columns() -> Vec<Field> {
+    vec![
+        string("id", "The same as its slug."),
+        string("slug", "Such as ams3."),
+        string("name", "Such as Amsterdam 3."),
+        flag("available", "Whether new droplets can be made in it."),
+        strings("sizes", "The slugs of the sizes that it has."),
+        strings("features", "What it offers, such as backups."),
+    ]
 }
 
 /// The arguments of the cluster resource that also make sense when one is only read.
@@ -49,40 +95,17 @@ pub fn cluster_options() -> Vec<Field> {
 
 impl Rows {
     pub fn columns(self) -> Vec<Field> {
-        let all = match self {
-            Self::Droplets => {
-                let more =
-                    columns(&[(string, &["image", "ipv6_address_private"]), (flag, &["private_networking"])]);
-                [returned::<Droplets>(number), more].concat()
-            }
+        let mut all = match self {
+            Self::Droplets => [returned::<Droplets>(number), droplet_columns()].concat(),
             Self::Keys => returned::<Keys>(number),
             Self::Vpcs => returned::<Vpcs>(string),
             Self::Clusters => returned::<Clusters>(string),
-            Self::Images => columns(&[
-                (
-                    string,
-                    &["name", "slug", "image", "type", "distribution", "description", "created", "status"],
-                ),
-                (string, &["error_message"]),
-                (number, &["id", "min_disk_size"]),
-                (decimal, &["size_gigabytes"]),
-                (flag, &["private"]),
-                (strings, &["regions", "tags"]),
-            ]),
-            Self::Sizes => columns(&[
-                (string, &["slug"]),
-                (number, &["memory", "vcpus", "disk"]),
-                (decimal, &["transfer", "price_monthly", "price_hourly"]),
-                (flag, &["available"]),
-                (strings, &["regions"]),
-            ]),
-            Self::Regions => columns(&[
-                (string, &["id", "slug", "name"]),
-                (flag, &["available"]),
-                (strings, &["sizes", "features"]),
-            ]),
+            Self::Images => image_columns(),
+            Self::Sizes => size_columns(),
+            Self::Regions => region_columns(),
             Self::Versions => Vec::new(),
         };
+        all.iter_mut().for_each(|field| field.replaces = false);
         all.into_iter().map(Field::computed).collect()
     }
 

@@ -11,7 +11,7 @@ use crate::fields::{Field, Form, Rule, blocks, field, flag, part, string};
 use crate::json::{items, text, texts};
 
 pub fn fields() -> [Field; 2] {
-    let key = || string("key", "The attribute.").required();
+    let key = || string("key", "The name of an attribute of the rows.").required();
     let filter = vec![
         key(),
         field("values", Form::Value(Type::list(Type::String)), "What it may be.").required(),

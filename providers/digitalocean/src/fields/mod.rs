@@ -191,6 +191,15 @@ impl Field {
         }
     }
 
+    /// Schemas are built once and hold static text, hence the leak.
+    fn explanation(&self) -> &'static str {
+        if self.replaces {
+            format!("{} A change forces a replacement.", self.description).leak()
+        } else {
+            self.description
+        }
+    }
+
     /// Whether DigitalOcean decides its value, given what the configuration holds for it.
     fn is_left_open(&self, wanted: &Value) -> bool {
         let is_absent_block = !matches!(self.form, Form::Value(_)) && wanted.as_items() == Some(&[]);
@@ -201,7 +210,7 @@ impl Field {
 pub fn schema(fields: &[Field]) -> BlockSchema {
     let mut block = BlockSchema::default();
     for field in fields {
-        let (name, description) = (field.name, field.description);
+        let (name, description) = (field.name, field.explanation());
         let presence = match (&field.form, field.role) {
             (_, Role::Computed) => Presence::Computed,
             (Form::Block(inner) | Form::Blocks(inner), _) => {

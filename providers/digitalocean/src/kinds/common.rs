@@ -17,7 +17,10 @@ pub fn is_made_of(text: &str, longest: usize, others: &str) -> bool {
 }
 
 pub fn name() -> Field {
-    string("name", "Its name.").required().check(Rule::NoSecret).check(Rule::Text(|it| !it.is_empty(), "set"))
+    string("name", "What it is called at DigitalOcean.")
+        .required()
+        .check(Rule::NoSecret)
+        .check(Rule::Text(|it| !it.is_empty(), "set"))
 }
 
 pub fn region() -> Field {

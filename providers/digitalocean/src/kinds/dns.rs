@@ -119,18 +119,22 @@ impl Kind for Records {
         let short = |name, description| number(name, description).check(Rule::Between(0, 65535));
         let lifetime = number("ttl", "Its lifetime in seconds, which records of one name share.");
         vec![
-            owner(string("domain", "Its domain.")).any_case().check(DOMAIN_NAME),
-            string("type", "Such as A or CNAME.").required().replaces().check(types),
+            owner(string("domain", "The name of its zone.")).any_case().check(DOMAIN_NAME),
+            string("type", "A, AAAA, CAA, CNAME, MX, NS, SRV or TXT.").required().replaces().check(types),
             name().same(|wanted, actual, record| {
                 qualified(wanted, text(&record["domain"])) == qualified(actual, text(&record["domain"]))
             }),
-            string("value", "Its data.").required().same(is_same_value),
+            string("value", "Its data, such as an address or a host name.").required().same(is_same_value),
             lifetime.filled().moves(Moves::Freely).check(Rule::Between(30, i32::MAX.into())),
-            short("priority", "For MX and SRV."),
-            short("port", "For SRV."),
-            short("weight", "For SRV."),
-            number("flags", "For CAA.").check(Rule::Between(0, 255)),
-            string("tag", "For CAA.").check(Rule::OneOf(&["issue", "issuewild", "iodef"])),
+            short("priority", "For MX and SRV: the lowest is tried first."),
+            short("port", "For SRV: where the service listens."),
+            short("weight", "For SRV: its share among those of one priority."),
+            number("flags", "For CAA: from 0 to 255.").check(Rule::Between(0, 255)),
+            string("tag", "For CAA: issue, issuewild or iodef.").check(Rule::OneOf(&[
+                "issue",
+                "issuewild",
+                "iodef",
+            ])),
             string("fqdn", "Its whole name.").computed().moves(Moves::With(&["name"])),
         ]
     }

@@ -84,7 +84,7 @@ impl Direction {
             strings(balancers, "Load balancers, by id."),
             strings(clusters, "Kubernetes clusters, by id."),
         ];
-        blocks(self.block, "Traffic that is allowed.", rule)
+        blocks(self.block, "Traffic that is allowed; may be repeated.", rule)
     }
 
     fn shown(&self, rule: &FirewallRule, peers: &Peers) -> Json {

@@ -62,7 +62,7 @@ impl Kind for Projects {
             string("environment", "Development, Staging or Production.").any_case().check(environments),
             flag("is_default", "Whether new resources go to it.").or(false),
             strings("resources", "The URNs of all that it holds.").filled().moves(Moves::Freely).check(URN),
-            string("owner_uuid", "Its owner.").computed(),
+            string("owner_uuid", "The UUID of the account that owns it.").computed(),
             number("owner_id", "Its owner, by number.").computed(),
             string("updated_at", "When it was last changed.").computed().moves(Moves::Freely),
             created_at(),

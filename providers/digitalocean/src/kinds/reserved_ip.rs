@@ -37,7 +37,7 @@ impl Kind for ReservedIps {
         vec![
             region(),
             number("droplet_id", "The droplet that has it, unless an assignment says so."),
-            string("ip_address", "The address.").computed(),
+            string("ip_address", "The IPv4 address that was reserved.").computed(),
             urn(),
         ]
     }
@@ -103,7 +103,10 @@ impl Kind for Assignments {
     const PARENT: Option<&'static str> = Some("ip_address");
 
     fn fields() -> Vec<Field> {
-        vec![owner(string("ip_address", "The address.")), owner(number("droplet_id", "The droplet."))]
+        vec![
+            owner(string("ip_address", "The reserved address.")),
+            owner(number("droplet_id", "The droplet that gets it.")),
+        ]
     }
 
     fn service<'a>(api: &'a Client, _: &Json) -> Service<'a, ReservedIp> {

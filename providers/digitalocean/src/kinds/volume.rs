@@ -154,7 +154,10 @@ impl Kind for Attachments {
     const PARENT: Option<&'static str> = Some("volume_id");
 
     fn fields() -> Vec<Field> {
-        vec![owner(number("droplet_id", "The droplet.")), owner(string("volume_id", "The volume."))]
+        vec![
+            owner(number("droplet_id", "The droplet that gets it.")),
+            owner(string("volume_id", "The volume, in the same region.")),
+        ]
     }
 
     fn service<'a>(api: &'a Client, _: &Json) -> Service<'a, Volume> {

@@ -36,7 +36,7 @@ impl Kind for Vpcs {
             name().check(Rule::Text(|name| is_made_of(name, 255, ".-"), "letters, digits, dots and dashes")),
             region(),
             string("description", "What it is for."),
-            string("ip_range", "Its addresses.").filled().replaces().check(range),
+            string("ip_range", "Its addresses, such as 10.10.0.0/20.").filled().replaces().check(range),
             flag("default", "Whether it is its region's default.").computed(),
             urn(),
             created_at(),

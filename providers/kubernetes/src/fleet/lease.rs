@@ -26,7 +26,7 @@ const RELEASE_LIMIT: Duration = Duration::from_secs(10);
 pub fn block() -> NestedBlock {
     let attributes = vec![
         Attribute::optional("name", Type::String, "The Lease's name.").default("groundplan"),
-        Attribute::optional("namespace", Type::String, "Its namespace.").default("kube-system"),
+        Attribute::optional("namespace", Type::String, "Where the Lease is kept.").default("kube-system"),
         Attribute::optional("wait", Type::String, "How long to wait for another holder. The default is 5m."),
     ];
     crate::schema::block("lease", "Hold a Lease in each cluster while changing it.", attributes)

@@ -21,9 +21,9 @@ pub fn schema() -> ResourceSchema {
     let attributes = vec![
         Attribute::required("api_version", Type::String, "Such as v1."),
         Attribute::required("kind", Type::String, "Such as Node."),
-        Attribute::optional("namespace", Type::String, "For a kind that has one. The default is default."),
-        Attribute::optional("name", Type::String, "The object."),
-        Attribute::optional("names", Type::list(Type::String), "The objects."),
+        Attribute::optional("namespace", Type::String, "For a kind that has one. The default is `default`."),
+        Attribute::optional("name", Type::String, "The one object to patch."),
+        Attribute::optional("names", Type::list(Type::String), "Several objects to patch."),
         Attribute::optional(
             "selector",
             Type::Any,

@@ -79,7 +79,7 @@ impl Kind for Package {
 
     fn schema(&self) -> (&'static str, Vec<Attribute>) {
         let attributes = vec![
-            Attribute::required("name", Type::String, "The package."),
+            Attribute::required("name", Type::String, "The package, as apt or dnf names it."),
             optional_text("version", "The exact version. Without it, any installed version will do."),
         ];
         ("A package on each host, from apt or dnf.", attributes)

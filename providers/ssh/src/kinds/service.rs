@@ -26,7 +26,7 @@ impl Kind for Service {
 
     fn schema(&self) -> (&'static str, Vec<Attribute>) {
         let attributes = vec![
-            Attribute::required("name", Type::String, "The unit."),
+            Attribute::required("name", Type::String, "The unit, such as `nginx`."),
             Attribute::optional("enabled", Type::Bool, "Whether it starts at boot.").default(true),
             Attribute::optional("running", Type::Bool, "Whether it is active.").default(true),
             Attribute::optional("restart_on", Type::Any, "Resources and values whose change restarts it."),

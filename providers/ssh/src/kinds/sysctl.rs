@@ -33,7 +33,7 @@ impl Kind for Sysctl {
     fn schema(&self) -> (&'static str, Vec<Attribute>) {
         let attributes = vec![
             Attribute::required("name", Type::String, "The parameter, such as `net.ipv4.ip_forward`."),
-            Attribute::required("value", Type::String, "Its value."),
+            Attribute::required("value", Type::String, "What it is set to."),
         ];
         ("A kernel parameter on each host, now and after a reboot.", attributes)
     }

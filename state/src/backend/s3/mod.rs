@@ -1,6 +1,7 @@
 //! State in an S3 bucket, or in any store that speaks S3 and honours `If-None-Match`.
 
 mod credentials;
+mod schema;
 mod settings;
 
 use std::error::Error as _;
@@ -12,8 +13,8 @@ use groundplan_sdk::{Diagnostic, Diagnostics, Result};
 use object_store::aws::AmazonS3;
 use object_store::path::Path;
 use object_store::{Error, ObjectStore, ObjectStoreExt, PutMode};
+pub(super) use schema::schema;
 use settings::Settings;
-pub(super) use settings::schema;
 
 use super::arguments::{Arguments, invalid};
 use super::{DEFAULT_WORKSPACE, SUFFIX, Site};

@@ -2,53 +2,15 @@
 
 use std::time::Duration;
 
-use groundplan_sdk::schema::{Attribute, BlockSchema, NestedBlock};
-use groundplan_sdk::{Result, Type};
+use groundplan_sdk::Result;
 use http::{HeaderMap, HeaderValue, Uri};
 use object_store::aws::{AmazonS3, AmazonS3Builder};
 use object_store::{Certificate, ClientOptions, RetryConfig};
 
 use super::credentials::{self, Profile};
+use super::schema::UNSUPPORTED;
 use crate::Environment;
-use crate::backend::arguments::{Arguments, invalid, lease_attribute};
-
-const SECRETS: &str = "access_key secret_key token sse_customer_key";
-const TEXTS: &str = "region endpoint sts_endpoint profile shared_credentials_file workspace_key_prefix kms_key_id \
-                     acl custom_ca_bundle http_proxy https_proxy no_proxy ec2_metadata_service_endpoint";
-const FLAGS: &str = "use_path_style force_path_style encrypt insecure skip_metadata_api_check";
-const LISTS: &str = "shared_credentials_files shared_config_files";
-/// These turn off checks that we do not make, or choose among kinds of lock where we have one.
-const IGNORED_FLAGS: &str = "use_lockfile skip_credentials_validation skip_region_validation \
-                             skip_requesting_account_id skip_s3_checksum";
-const IGNORED_TEXTS: &str = "dynamodb_table dynamodb_endpoint iam_endpoint retry_mode";
-/// Ignoring these would act as another identity, or skip a check that was asked for.
-const UNSUPPORTED: [&str; 4] = ["assume_role", "role_arn", "allowed_account_ids", "forbidden_account_ids"];
-
-pub(in crate::backend) fn schema() -> BlockSchema {
-    let each = |names: &'static str, ty: Type| {
-        names.split_whitespace().map(move |name| Attribute::optional(name, ty.clone(), ""))
-    };
-    let nested = |name, names| {
-        let block = BlockSchema { attributes: each(names, Type::String).collect(), blocks: Vec::new() };
-        NestedBlock { name, repeated: false, description: "", block }
-    };
-    let mut attributes = vec![
-        Attribute::required("bucket", Type::String, ""),
-        Attribute::required("key", Type::String, ""),
-        Attribute::optional("max_retries", Type::Number, ""),
-        lease_attribute(),
-    ];
-    attributes.extend(each(SECRETS, Type::String).map(Attribute::sensitive));
-    attributes.extend(each(TEXTS, Type::String).chain(each(IGNORED_TEXTS, Type::String)));
-    attributes.extend(each(FLAGS, Type::Bool).chain(each(IGNORED_FLAGS, Type::Bool)));
-    attributes.extend(each(LISTS, Type::list(Type::String)));
-    attributes.extend(UNSUPPORTED.map(|name| Attribute::optional(name, Type::Any, "")));
-    let blocks = vec![
-        nested("endpoints", "s3 sts iam dynamodb sso"),
-        nested("assume_role_with_web_identity", "role_arn session_name web_identity_token_file"),
-    ];
-    BlockSchema { attributes, blocks }
-}
+use crate::backend::arguments::{Arguments, invalid};
 
 pub(super) struct Settings<'a> {
     pub arguments: &'a Arguments,

@@ -18,10 +18,10 @@ pub fn arguments() -> Vec<Field> {
         "the id or the fingerprint of a key, not its name or content",
     );
     let policy = vec![
-        string("plan", "How often.").check(Rule::OneOf(&["daily", "weekly"])),
-        string("weekday", "On which day.")
+        string("plan", "daily or weekly.").check(Rule::OneOf(&["daily", "weekly"])),
+        string("weekday", "SUN, MON, TUE, WED, THU, FRI or SAT.")
             .check(Rule::OneOf(&["SUN", "MON", "TUE", "WED", "THU", "FRI", "SAT"])),
-        number("hour", "When the window opens.").check(Rule::Between(0, 20)),
+        number("hour", "When the window opens, from 0 to 20.").check(Rule::Between(0, 20)),
     ];
     let user_data = string("user_data", "What cloud-init runs at the first boot.");
     vec![
@@ -53,7 +53,7 @@ pub fn attributes() -> Vec<Field> {
         created_at(),
         string("ipv4_address", "Its public address."),
         string("ipv4_address_private", "Its address in the VPC."),
-        string("ipv6_address", "Its IPv6 address.").moves(Moves::With(&["ipv6"])),
+        string("ipv6_address", "Its public IPv6 address.").moves(Moves::With(&["ipv6"])),
         string("status", "new, active, off or archive.").moves(RESIZE),
         flag("locked", "Whether it refuses actions.").moves(Moves::Freely),
         number("disk", "Its disk in GB.").moves(RESIZE),

@@ -16,9 +16,9 @@ fn labels(description: &'static str) -> Field {
 pub fn node_pool() -> Vec<Field> {
     let effects = Rule::OneOf(&["NoSchedule", "PreferNoSchedule", "NoExecute"]);
     let taint = vec![
-        string("key", "Its key.").required(),
-        string("value", "Its value.").required(),
-        string("effect", "Its effect.").required().check(effects),
+        string("key", "The key that a pod must tolerate.").required(),
+        string("value", "The value that goes with the key.").required(),
+        string("effect", "NoSchedule, PreferNoSchedule or NoExecute.").required().check(effects),
     ];
     let node =
         ["id", "name", "status", "droplet_id", "created_at", "updated_at"].map(|name| string(name, ""));
@@ -33,7 +33,7 @@ pub fn node_pool() -> Vec<Field> {
         labels("The labels of its nodes."),
         blocks("taint", "A taint of its nodes.", taint),
         number("actual_node_count", "How many nodes it has.").computed().moves(Moves::Freely),
-        listed("nodes", "Its nodes.", &node).moves(Moves::Freely),
+        listed("nodes", "The machines that it has now.", &node).moves(Moves::Freely),
     ]
 }
 
@@ -70,7 +70,7 @@ pub fn cluster() -> Vec<Field> {
         string("version", "A version's slug, a minor version, or latest.")
             .required()
             .same(versions::satisfies),
-        block("node_pool", "Its first node pool.", own_pool.collect()).required(),
+        block("node_pool", "Its first node pool, which is required.", own_pool.collect()).required(),
         string("cluster_subnet", "The addresses of its pods.").filled().replaces(),
         string("service_subnet", "The addresses of its services.").filled().replaces(),
         flag("ha", "Whether its control plane is highly available, for good.").filled(),

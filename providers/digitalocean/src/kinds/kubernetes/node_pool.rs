@@ -72,7 +72,10 @@ impl Kind for NodePools {
     const PARENT: Option<&'static str> = Some("cluster_id");
 
     fn fields() -> Vec<Field> {
-        [owner(string("cluster_id", "Its cluster."))].into_iter().chain(fields::node_pool()).collect()
+        [owner(string("cluster_id", "The cluster that it joins."))]
+            .into_iter()
+            .chain(fields::node_pool())
+            .collect()
     }
 
     fn validate(config: &Value) -> Result<()> {

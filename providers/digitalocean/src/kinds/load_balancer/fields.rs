@@ -6,20 +6,28 @@ use crate::catalogue::refuse;
 use crate::fields::{Field, Form, Moves, Rule, block, blocks, field, flag, number, numbers, part, string};
 use crate::kinds::common::{TAG_NAME, name, region, urn, vpc};
 
-fn port(name: &'static str) -> Field {
-    number(name, "The port.").required().check(Rule::Between(1, 65535))
+fn port(name: &'static str, description: &'static str) -> Field {
+    number(name, description).required().check(Rule::Between(1, 65535))
 }
 
-fn protocol(name: &'static str, choices: &'static [&'static str]) -> Field {
-    string(name, "The protocol.").required().check(Rule::OneOf(choices))
+fn protocol(name: &'static str, description: &'static str, choices: &'static [&'static str]) -> Field {
+    string(name, description).required().check(Rule::OneOf(choices))
 }
 
 fn forwarding_rule() -> Vec<Field> {
     vec![
-        protocol("entry_protocol", &["http", "https", "http2", "http3", "tcp", "udp"]),
-        port("entry_port"),
-        protocol("target_protocol", &["http", "https", "http2", "tcp", "udp"]),
-        port("target_port"),
+        protocol(
+            "entry_protocol",
+            "From clients: http, https, http2, http3, tcp or udp.",
+            &["http", "https", "http2", "http3", "tcp", "udp"],
+        ),
+        port("entry_port", "The port that clients connect to."),
+        protocol(
+            "target_protocol",
+            "To the droplets: http, https, http2, tcp or udp.",
+            &["http", "https", "http2", "tcp", "udp"],
+        ),
+        port("target_port", "The port on the droplets."),
         string("certificate_name", "The certificate that ends TLS, by name.").filled(),
         string("certificate_id", "The same by id, which changes at each renewal.").filled(),
         flag("tls_passthrough", "Whether TLS is left to the droplets.").or(false),
@@ -27,38 +35,49 @@ fn forwarding_rule() -> Vec<Field> {
 }
 
 fn healthcheck() -> Vec<Field> {
-    let seconds = |name, default: i64| number(name, "In seconds.").or(default).check(Rule::Between(3, 300));
-    let count = |name, default: i64| number(name, "Checks in a row.").or(default).check(Rule::Between(2, 10));
+    let seconds =
+        |name, description, default: i64| number(name, description).or(default).check(Rule::Between(3, 300));
+    let count =
+        |name, description, default: i64| number(name, description).or(default).check(Rule::Between(2, 10));
     vec![
-        protocol("protocol", &["http", "https", "tcp"]),
-        port("port"),
+        protocol("protocol", "http, https or tcp.", &["http", "https", "tcp"]),
+        port("port", "The port on the droplets that is checked."),
         string("path", "What an HTTP check asks for."),
-        seconds("check_interval_seconds", 10),
-        seconds("response_timeout_seconds", 5),
-        count("unhealthy_threshold", 3),
-        count("healthy_threshold", 5),
+        seconds("check_interval_seconds", "The time between two checks.", 10),
+        seconds("response_timeout_seconds", "How long a check waits for its answer.", 5),
+        count("unhealthy_threshold", "How many failures in a row take a droplet out.", 3),
+        count("healthy_threshold", "How many passes in a row bring it back.", 5),
     ]
 }
 
 pub fn all() -> Vec<Field> {
     let sticky = vec![
         string("type", "cookies or none.").or("none").check(Rule::OneOf(&["cookies", "none"])),
-        string("cookie_name", "The cookie's name."),
+        string("cookie_name", "What the cookie is called."),
         number("cookie_ttl_seconds", "How long the cookie lasts."),
     ];
-    let sources =
-        |name| field(name, Form::Value(Type::list(Type::String)), "Such as cidr:10.0.0.0/8.").any_case();
-    let fixed =
-        |name, choices| string(name, "Fixed at creation.").replaces().any_case().check(Rule::OneOf(choices));
+    let sources = |name| {
+        field(name, Form::Value(Type::list(Type::String)), "Sources, such as cidr:10.0.0.0/8.").any_case()
+    };
+    let fixed = |name, description, choices| {
+        string(name, description).replaces().any_case().check(Rule::OneOf(choices))
+    };
     vec![
         name(),
         region(),
         vpc(),
-        blocks("forwarding_rule", "What goes where.", forwarding_rule()).required(),
+        blocks(
+            "forwarding_rule",
+            "Leads a port to the droplets; at least one is required.",
+            forwarding_rule(),
+        )
+        .required(),
         block("healthcheck", "How droplets are checked.", healthcheck()).filled(),
         block("sticky_sessions", "Whether a client stays with its droplet.", sticky).filled(),
         block("firewall", "Who may connect.", vec![sources("allow"), sources("deny")]).filled(),
-        numbers("droplet_ids", "Its droplets.").filled().moves(Moves::Freely),
+        numbers("droplet_ids", "The droplets behind it, in place of `droplet_tag`.")
+            .filled()
+            .moves(Moves::Freely),
         string("droplet_tag", "The tag of its droplets.").any_case().check(TAG_NAME),
         number("size_unit", "Its number of nodes.")
             .filled()
@@ -79,11 +98,12 @@ pub fn all() -> Vec<Field> {
             .filled()
             .check(Rule::Between(30, 600)),
         string("tls_cipher_policy", "DEFAULT or STRONG.").filled().any_case(),
-        string("project_id", "Its project.").filled().moves(Moves::Freely),
-        fixed("type", &["REGIONAL", "REGIONAL_NETWORK"]).filled(),
-        fixed("network", &["EXTERNAL", "INTERNAL"]).input(),
-        fixed("network_stack", &["IPV4", "DUALSTACK"]).input(),
-        string("ip", "Its address.").computed(),
+        string("project_id", "The project that holds it.").filled().moves(Moves::Freely),
+        fixed("type", "REGIONAL or REGIONAL_NETWORK, fixed at creation.", &["REGIONAL", "REGIONAL_NETWORK"])
+            .filled(),
+        fixed("network", "EXTERNAL or INTERNAL, fixed at creation.", &["EXTERNAL", "INTERNAL"]).input(),
+        fixed("network_stack", "IPV4 or DUALSTACK, fixed at creation.", &["IPV4", "DUALSTACK"]).input(),
+        string("ip", "Its IPv4 address.").computed(),
         string("ipv6", "Its IPv6 address.").computed(),
         string("status", "new, active or errored.").computed().moves(Moves::Freely),
         urn(),
