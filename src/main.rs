@@ -3,6 +3,7 @@
 mod cli;
 mod export;
 mod import;
+mod reference;
 mod remote_state;
 
 use std::process::ExitCode;

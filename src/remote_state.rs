@@ -11,6 +11,8 @@ use groundplan_sdk::schema::{Attribute, BlockSchema, ProviderSchema, ResourceSch
 use groundplan_sdk::{Diagnostic, Diagnostics, Files, Path, Result, Type, Value};
 use groundplan_state::{Backend, BackendOptions, DEFAULT_WORKSPACE};
 
+pub const PROVIDER: &str = "remote_state";
+
 pub fn provider() -> Arc<dyn Provider> {
     let attributes = vec![
         Attribute::required("backend", Type::String, "local, s3 or kubernetes."),
@@ -25,8 +27,7 @@ pub fn provider() -> Arc<dyn Provider> {
         block: BlockSchema { attributes, blocks: Vec::new() },
         ..ResourceSchema::default()
     };
-    let schema =
-        ProviderSchema { name: "remote_state", data_sources: vec![source], ..ProviderSchema::default() };
+    let schema = ProviderSchema { name: PROVIDER, data_sources: vec![source], ..ProviderSchema::default() };
     Arc::new(RemoteState(schema))
 }
 

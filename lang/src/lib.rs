@@ -21,6 +21,6 @@ pub use eval::{NoNames, Phase, Scope};
 pub use expr::{Call, Expr, Reference};
 pub use flow::{Loop, Operand, Role, Selection};
 pub use format::format;
-pub use functions::{function_names, function_reference, is_function, literal};
+pub use functions::{FunctionSummary, function_names, function_summaries, is_function, literal};
 pub use limits::{MAX_FILE_BYTES, check_value_size};
 pub use source::{is_unfinished, parse_expression, parse_file, source_file};

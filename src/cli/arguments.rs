@@ -1,14 +1,10 @@
 //! Terraform's way of writing flags, turned into the one that clap reads.
 
 use std::ffi::OsString;
-use std::process::ExitCode;
 use std::time::Duration;
 
-use clap::error::ErrorKind;
 use clap::{Arg, ArgAction, Command};
 use groundplan_sdk::Diagnostic;
-
-use super::terminal::Terminal;
 
 /// Gives long flags two dashes, resolves `-flag=false`, and adds `TF_CLI_ARGS_<command>` and `TF_CLI_ARGS` after
 /// the command's name, so that typed flags win.
@@ -74,32 +70,20 @@ fn flag(command: &Command, word: &str, rest: &mut Vec<String>) -> Option<String>
     }
 }
 
-/// A flag such as `-refresh`, which stands alone or takes `true` or `false`.
+pub trait Toggle {
+    /// Makes it a flag such as `-refresh`, which stands alone or takes `true` or `false`.
+    fn toggle(self) -> Self;
+}
+
+impl Toggle for Arg {
+    fn toggle(self) -> Self {
+        self.value_name("BOOL").num_args(0..=1).require_equals(true).default_missing_value("true")
+    }
+}
+
 fn is_toggle(argument: &Arg) -> bool {
     argument.get_action().takes_values()
         && argument.get_num_args().is_some_and(|range| range.min_values() == 0)
-}
-
-/// Prints help, the version or a usage error. Terraform's exit code 2 means "changes", so misuse gives 1.
-pub fn explain(error: &clap::Error, terminal: &Terminal) -> ExitCode {
-    if let Some(advice) = super::absent::advice(error) {
-        terminal.report(&[advice]);
-        return ExitCode::FAILURE;
-    }
-    let text = error.render().ansi().to_string();
-    match error.kind() {
-        ErrorKind::DisplayHelp | ErrorKind::DisplayVersion => {
-            terminal.print(&text);
-            return ExitCode::SUCCESS;
-        }
-        ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand => terminal.print_aside(&text),
-        _ => {
-            let lines: Vec<String> =
-                error.to_string().lines().map(|line| groundplan_render::plain(line).into()).collect();
-            terminal.print_aside(&format!("{}\n", lines.join("\n").replacen("error: ", "Error: ", 1)));
-        }
-    }
-    ExitCode::FAILURE
 }
 
 /// A duration such as `30s`, `5m` or `1h30m`.

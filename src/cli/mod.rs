@@ -1,9 +1,9 @@
 //! The command line: one file per command, and what they share.
 
-mod absent;
 mod arguments;
 mod backend;
 mod commands;
+mod forge;
 mod interrupt;
 mod logging;
 mod plan_file;
@@ -11,18 +11,26 @@ mod planning;
 mod project;
 mod review;
 mod terminal;
+#[cfg(test)]
+mod tests;
+mod usage;
 
 use std::process::ExitCode;
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use groundplan_sdk::{Diagnostic, Result};
+#[cfg(test)]
+pub use project::providers;
 use terminal::Terminal;
 
-/// Plan, review and apply infrastructure and Kubernetes manifests.
+/// Plan, review and apply infrastructure and Kubernetes manifests
 ///
 /// Flags take one dash or two, and their values follow an equals sign or a space.
 #[derive(Parser)]
 #[command(name = "groundplan", version, args_override_self = true, arg_required_else_help = true)]
+#[command(
+    after_help = "Examples:\n  groundplan -chdir=infra plan -out=release.plan\n  groundplan -chdir=infra apply release.plan"
+)]
 struct Cli {
     /// Work in this directory instead of the current one
     #[arg(long, global = true, value_name = "DIR")]
@@ -40,6 +48,7 @@ enum Command {
     Apply(commands::apply::ApplyArgs),
     /// Delete everything that this configuration manages
     #[command(after_help = "Example:\n  groundplan destroy -target=kubernetes_bundle.shop")]
+    #[command(mut_arg("file", |arg| arg.hide(true)), mut_arg("destroy", |arg| arg.hide(true)))]
     Destroy(commands::apply::ApplyArgs),
     Validate(commands::validate::ValidateArgs),
     Show(commands::show::ShowArgs),
@@ -60,6 +69,9 @@ enum Command {
     ForceUnlock(commands::force_unlock::ForceUnlockArgs),
     Fmt(commands::fmt::FmtArgs),
     Console(commands::console::ConsoleArgs),
+    Schema(commands::schema::SchemaArgs),
+    Completions(commands::completions::CompletionsArgs),
+    Man(commands::man::ManArgs),
     Version(commands::version::VersionArgs),
 }
 
@@ -85,7 +97,7 @@ fn parse(terminal: &Terminal) -> Result<Cli, ExitCode> {
         ExitCode::FAILURE
     })?;
     let parsed = command.try_get_matches_from(words).and_then(|matches| Cli::from_arg_matches(&matches));
-    parsed.map_err(|error| arguments::explain(&error, terminal))
+    parsed.map_err(|error| usage::explain(&error, terminal))
 }
 
 async fn dispatch(cli: Cli, terminal: &Terminal) -> Result<ExitCode> {
@@ -120,6 +132,9 @@ async fn dispatch(cli: Cli, terminal: &Terminal) -> Result<ExitCode> {
         Command::ForceUnlock(args) => commands::force_unlock::run(args, terminal).await,
         Command::Fmt(args) => Ok(commands::fmt::run(args, terminal)),
         Command::Console(args) => commands::console::run(args, terminal).await,
+        Command::Schema(args) => commands::schema::run(&args, terminal),
+        Command::Completions(args) => commands::completions::run(&args, terminal),
+        Command::Man(args) => commands::man::run(&args, terminal),
         Command::Version(args) => commands::version::run(&args, terminal),
     }
 }

@@ -3,8 +3,8 @@
 use std::io::{BufRead, IsTerminal, Write};
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use groundplan_render::stream;
-use groundplan_sdk::Diagnostic;
+use groundplan_render::{plain, stream};
+use groundplan_sdk::{Diagnostic, Diagnostics, Severity};
 use serde_json::Value as Json;
 
 #[derive(Default)]
@@ -54,6 +54,11 @@ impl Terminal {
         }
     }
 
+    /// Reports errors that do not stop the command.
+    pub fn warn(&self, errors: Diagnostics) {
+        self.report(&errors.map(|error| Diagnostic { severity: Severity::Warning, ..error }).0);
+    }
+
     /// Whether progress can be redrawn in place.
     pub fn is_live(&self) -> bool {
         std::io::stdout().is_terminal()
@@ -75,4 +80,9 @@ impl Terminal {
         self.print("\n");
         answer
     }
+}
+
+/// Lines that hold users' text, each kept from acting on the terminal.
+pub fn plain_lines(lines: &[String]) -> String {
+    lines.iter().map(|line| format!("{}\n", plain(line))).collect()
 }

@@ -65,27 +65,25 @@ pub fn is_function(name: &str) -> bool {
     find(name).is_some()
 }
 
-/// The page `docs/functions.md`.
-pub fn function_reference() -> String {
-    let mut page = INTRODUCTION.to_owned();
-    for (heading, definitions) in FAMILIES {
-        page += &format!("\n## {heading}\n\n| Function | Result | What it gives |\n|---|---|---|\n");
-        for definition in *definitions {
-            let (usage, result) = definition.signature.rsplit_once(' ').unwrap_or_default();
-            page += &format!("| `{usage}` | `{result}` | {} |\n", definition.description);
-        }
-    }
-    page
+/// What the reference says about a function.
+pub struct FunctionSummary {
+    pub family: &'static str,
+    pub name: &'static str,
+    /// The name with the parameters.
+    pub usage: &'static str,
+    pub result: &'static str,
+    pub description: &'static str,
 }
 
-const INTRODUCTION: &str = "# Functions
-
-Groundplan has the functions of OpenTofu 1.11, and `deepmerge`. Those without a namespace can also be called as
-`core::name(...)`. A few [results differ](terraform-differences.md#expressions), and there are [limits](language.md#limits).
-
-In a signature, `name?` may be left out and `name...` may be repeated. A type with `?` also takes null. `T` is a
-value of any type that is handed back. An unknown argument gives an unknown result, and a sensitive one a
-sensitive result, wherever it could affect it.
-
-This page is generated from `lang/src/functions`: `UPDATE_DOCS=1 cargo test -p groundplan-lang` rewrites it.
-";
+/// All functions, family by family.
+pub fn function_summaries() -> Vec<FunctionSummary> {
+    let mut summaries = Vec::new();
+    for &(family, definitions) in FAMILIES {
+        for &Definition { signature, description, .. } in definitions {
+            let (usage, result) = signature.rsplit_once(' ').unwrap_or_default();
+            let (name, _) = usage.split_once('(').unwrap_or_default();
+            summaries.push(FunctionSummary { family, name, usage, result, description });
+        }
+    }
+    summaries
+}

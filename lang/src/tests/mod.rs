@@ -23,18 +23,6 @@ fn evaluate(text: &str) -> Result<Value> {
 }
 
 #[test]
-fn the_function_reference_is_current() {
-    let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/functions.md");
-    if std::env::var_os("UPDATE_DOCS").is_some() {
-        std::fs::write(path, crate::function_reference()).unwrap();
-    }
-    assert!(
-        std::fs::read_to_string(path).unwrap() == crate::function_reference(),
-        "docs/functions.md is stale. Run: UPDATE_DOCS=1 cargo test -p groundplan-lang"
-    );
-}
-
-#[test]
 fn deepmerge_merges_objects_and_replaces_everything_else() {
     for (call, expected) in [
         ("deepmerge()", "{}"),

@@ -7,9 +7,10 @@ use groundplan_render::{Progress, stream};
 use groundplan_sdk::{Diagnostic, Digest, Result};
 use groundplan_state::{Backend, Locked};
 
+use crate::cli::forge::ForgeArgs;
 use crate::cli::interrupt::Interrupt;
 use crate::cli::planning::PlanningArgs;
-use crate::cli::review::{ForgeArgs, Review};
+use crate::cli::review::Review;
 use crate::cli::terminal::Terminal;
 use crate::cli::{backend, plan_file, project};
 

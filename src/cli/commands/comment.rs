@@ -5,9 +5,9 @@ use groundplan_model::Plan;
 use groundplan_render::{MarkdownOptions, markdown, notices, plain};
 use groundplan_sdk::{Diagnostic, Diagnostics, Result};
 
-use crate::cli::plan_file;
-use crate::cli::review::{ForgeArgs, selected_workspace};
+use crate::cli::forge::ForgeArgs;
 use crate::cli::terminal::Terminal;
+use crate::cli::{backend, plan_file};
 
 /// GitHub drops the whole summary of a step that writes more.
 const SUMMARY_BYTES: usize = 1 << 20;
@@ -53,7 +53,7 @@ fn read(args: &CommentArgs) -> Result<Subject> {
 async fn post(args: &ForgeArgs, subject: &Subject, terminal: &Terminal) -> Result<()> {
     let (workspace, plan) = match subject {
         Subject::Plan(plan) => (plan.base.workspace.clone(), Some(&**plan)),
-        Subject::Failure(_) => (selected_workspace()?, None),
+        Subject::Failure(_) => (backend::workdir().workspace()?, None),
     };
     let text = |options: &MarkdownOptions| match subject {
         Subject::Plan(plan) => markdown(plan, options),

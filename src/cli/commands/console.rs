@@ -1,16 +1,16 @@
 use std::io::{self, IsTerminal};
 use std::process::ExitCode;
 
-use groundplan_engine::{Inspection, PlanOptions};
+use groundplan_engine::Inspection;
 use groundplan_lang::{is_unfinished, parse_expression, source_file};
 use groundplan_render::plain;
-use groundplan_sdk::{Diagnostic, Result, Severity, Type};
+use groundplan_sdk::{Diagnostic, Result, Type};
 use rustyline::DefaultEditor;
 use rustyline::error::ReadlineError;
 
-use crate::cli::backend;
 use crate::cli::project::{self, VariableArgs};
 use crate::cli::terminal::Terminal;
+use crate::cli::{backend, planning};
 
 const HELP: &str = "\
 Type an expression to see its value, or type(expression) to see its type. It can use this directory's
@@ -31,18 +31,12 @@ pub struct ConsoleArgs {
 
 pub async fn run(args: ConsoleArgs, terminal: &Terminal) -> Result<ExitCode> {
     let project = project::load_with(&args.variables, None).await?;
-    let backend = backend::open_here().await?;
+    let backend = backend::open(&project.config.settings).await?;
     let state = backend.read().await?.state;
-    let options = PlanOptions {
-        skip_refresh: true,
-        workspace: backend.workspace().to_owned(),
-        ..PlanOptions::default()
-    };
+    let options = planning::from_state(&backend);
     let inspection = project.inspect(&state, &options).await;
     // What cannot be evaluated matters only to the expressions that use it.
-    let obstacles =
-        inspection.diagnostics.clone().map(|each| Diagnostic { severity: Severity::Warning, ..each });
-    terminal.report(&obstacles.0);
+    terminal.warn(inspection.diagnostics.clone());
     let mut session = Session { inspection, terminal, pending: String::new() };
     if io::stdin().is_terminal() {
         session.converse()?

@@ -11,7 +11,7 @@ use groundplan_sdk::{Diagnostic, Diagnostics, Result, SourceFile};
 
 use crate::cli::project::{self, VariableArgs};
 use crate::cli::terminal::Terminal;
-use crate::cli::{arguments, backend};
+use crate::cli::{arguments, backend, planning};
 
 /// Run a one-off command on hosts of this configuration
 ///
@@ -86,9 +86,7 @@ async fn evaluate(args: &ExecArgs) -> Result<(Settings, Vec<Listed>)> {
     let project = project::load_with(&args.variables, None).await?;
     let backend = backend::open(&project.config.settings).await?;
     let state = backend.read().await?.state;
-    let workspace = backend.workspace().to_owned();
-    let options =
-        PlanOptions { skip_refresh: true, skip_unreachable: true, workspace, ..PlanOptions::default() };
+    let options = PlanOptions { skip_unreachable: true, ..planning::from_state(&backend) };
     let inspection = project.inspect(&state, &options).await;
     let (hosts, settings) =
         (inspection.evaluate(&expression)?, inspection.provider_settings(&args.provider)?);

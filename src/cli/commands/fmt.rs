@@ -7,6 +7,7 @@ use groundplan_render::plain;
 use groundplan_sdk::{Diagnostic, Diagnostics, Files, Result};
 use similar::TextDiff;
 
+use crate::cli::arguments::Toggle;
 use crate::cli::terminal::Terminal;
 
 const EXTENSIONS: [&str; 5] = [".tf", ".tofu", ".tfvars", ".tftest.hcl", ".tofutest.hcl"];
@@ -34,10 +35,10 @@ pub struct FmtArgs {
     #[arg(long)]
     recursive: bool,
     /// With false, do not name the files that change
-    #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    #[arg(long, toggle())]
     list: Option<bool>,
     /// With false, leave the files as they are
-    #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    #[arg(long, toggle())]
     write: Option<bool>,
 }
 

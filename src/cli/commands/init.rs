@@ -7,6 +7,7 @@ use groundplan_render::plain;
 use groundplan_sdk::{Diagnostic, Result, Value};
 use groundplan_state::{Backend, Remembered};
 
+use crate::cli::arguments::Toggle;
 use crate::cli::backend::{self, LockArgs};
 use crate::cli::terminal::Terminal;
 
@@ -19,7 +20,7 @@ use crate::cli::terminal::Terminal;
 )]
 pub struct InitArgs {
     /// With false, leave the backend alone
-    #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    #[arg(long, toggle())]
     backend: Option<bool>,
     /// An argument of the backend, or a file of them; may be repeated
     #[arg(long, value_name = "NAME=VALUE|FILE")]
@@ -48,9 +49,9 @@ pub struct InitArgs {
 /// Terraform's flags for downloads and prompts, of which there are none here.
 #[derive(clap::Args)]
 struct Ignored {
-    #[arg(long, hide = true, num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    #[arg(long, hide = true, toggle())]
     get: Option<bool>,
-    #[arg(long, hide = true, num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    #[arg(long, hide = true, toggle())]
     input: Option<bool>,
     #[arg(long, hide = true)]
     ignore_remote_version: bool,

@@ -2,16 +2,15 @@ use std::process::ExitCode;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use groundplan_engine::PlanOptions;
 use groundplan_kubeadm::{CLUSTER_KEY, KubeconfigRequest, TYPE_NAME};
 use groundplan_sdk::{Diagnostic, Result, Value};
 use groundplan_state::{Record, State};
 use serde_json::json;
 
-use crate::cli::backend;
 use crate::cli::interrupt::Interrupt;
 use crate::cli::project::{self, VariableArgs};
 use crate::cli::terminal::Terminal;
+use crate::cli::{arguments, backend, planning};
 
 /// Print a kubeconfig for a kubeadm cluster
 ///
@@ -38,7 +37,7 @@ pub struct KubeconfigArgs {
 }
 
 fn seconds(text: &str) -> Result<u64, &'static str> {
-    let seconds = text.parse::<jiff::SignedDuration>().ok().and_then(|it| u64::try_from(it.as_secs()).ok());
+    let seconds = arguments::duration(text).ok().map(|it| it.as_secs());
     seconds.filter(|it| (60..=365 * 86400).contains(it)).ok_or("write a duration from 1m to 8760h")
 }
 
@@ -47,11 +46,7 @@ pub async fn run(args: KubeconfigArgs, terminal: &Terminal) -> Result<ExitCode> 
     let state = backend.read().await?.state;
     let record = find(&state, args.address.as_deref())?;
     let project = project::load_with(&args.variables, None).await?;
-    let options = PlanOptions {
-        skip_refresh: true,
-        workspace: backend.workspace().to_owned(),
-        ..PlanOptions::default()
-    };
+    let options = planning::from_state(&backend);
     let inspection = project.inspect(&state, &options).await;
     let request = KubeconfigRequest { user: args.user.clone(), seconds: args.valid_for, tunnel: args.tunnel };
     let reference =

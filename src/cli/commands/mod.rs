@@ -1,5 +1,6 @@
 pub mod apply;
 pub mod comment;
+pub mod completions;
 pub mod console;
 pub mod exec;
 pub mod export;
@@ -9,9 +10,11 @@ pub mod graph;
 pub mod import;
 pub mod init;
 pub mod kubeconfig;
+pub mod man;
 pub mod output;
 pub mod plan;
 pub mod render;
+pub mod schema;
 pub mod show;
 pub mod state;
 pub mod status;

@@ -6,9 +6,9 @@ use groundplan_model::Change;
 use groundplan_render::{plain, visible};
 use groundplan_sdk::{Diagnostic, Result, Target};
 
-use crate::cli::backend;
 use crate::cli::project::{self, VariableArgs};
 use crate::cli::terminal::Terminal;
+use crate::cli::{backend, planning};
 use crate::export::manifest_of;
 
 /// Print the manifests that each Kubernetes cluster gets, with secrets masked
@@ -28,8 +28,7 @@ pub struct RenderArgs {
 pub async fn run(args: RenderArgs, terminal: &Terminal) -> Result<ExitCode> {
     let project = project::load_with(&args.variables, None).await?;
     let backend = backend::open(&project.config.settings).await?;
-    let (workspace, targets) = (backend.workspace().to_owned(), args.addresses.clone());
-    let options = PlanOptions { skip_refresh: true, workspace, targets, ..PlanOptions::default() };
+    let options = PlanOptions { targets: args.addresses.clone(), ..planning::from_state(&backend) };
     let plan = project.plan(&backend.read().await?.state, &options).await?.plan;
     let mut by_cluster: BTreeMap<&str, String> = BTreeMap::new();
     let is_asked_for = |change: &&Change| {

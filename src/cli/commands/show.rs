@@ -4,7 +4,7 @@ use groundplan_render::{MarkdownOptions, PlanOptions};
 use groundplan_sdk::Result;
 
 use crate::cli::terminal::Terminal;
-use crate::cli::{backend, plan_file, project, review};
+use crate::cli::{backend, forge, plan_file, project};
 
 /// Show a saved plan, or the state
 #[derive(clap::Args)]
@@ -35,7 +35,7 @@ pub async fn run(args: ShowArgs, terminal: &Terminal) -> Result<ExitCode> {
         let defaults = MarkdownOptions::default();
         let options = MarkdownOptions {
             max_bytes: args.max_bytes.unwrap_or(defaults.max_bytes),
-            directory: review::directory_in_repository(),
+            directory: forge::directory_in_repository(),
             ..defaults
         };
         terminal.raw(groundplan_render::markdown(&plan, &options).as_bytes());

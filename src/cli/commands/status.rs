@@ -1,6 +1,5 @@
 use std::process::ExitCode;
 
-use groundplan_render::plain;
 use groundplan_sdk::Result;
 use groundplan_sdk::provider::FailureClass;
 use groundplan_state::{IntentKind, Run, State, Status, View};
@@ -8,7 +7,7 @@ use serde_json::json;
 
 use super::state::history::{counts, origin, phase, run_json};
 use crate::cli::backend;
-use crate::cli::terminal::Terminal;
+use crate::cli::terminal::{Terminal, plain_lines};
 
 /// Show how the last apply went, and what it left unfinished
 ///
@@ -53,7 +52,7 @@ pub async fn run(args: StatusArgs, terminal: &Terminal) -> Result<ExitCode> {
     let unfinished =
         unfinished(&state).map(|(address, reason)| format!("  {address}: {}", reason.replace('_', " ")));
     lines.extend(section("Unfinished, for the next apply to take up:", unfinished));
-    terminal.print(&lines.iter().map(|line| format!("{}\n", plain(line))).collect::<String>());
+    terminal.print(&plain_lines(&lines));
     Ok(ExitCode::SUCCESS)
 }
 

@@ -12,17 +12,23 @@ use crate::cli::terminal::Terminal;
 #[command(after_help = "Example:\n  groundplan workspace select -or-create staging")]
 pub enum WorkspaceCommand {
     /// List the workspaces, with a star at the current one
+    #[command(after_help = "Example:\n  groundplan workspace list")]
     List,
     /// Print the current workspace's name
+    #[command(after_help = "Example:\n  groundplan workspace show")]
     Show,
     /// Create an empty workspace and switch to it
+    #[command(after_help = "Example:\n  groundplan workspace new staging")]
     New {
+        /// Letters, digits and any of -_.+=@
         name: String,
         #[command(flatten)]
         lock: LockArgs,
     },
     /// Switch to a workspace
+    #[command(after_help = "Example:\n  groundplan workspace select -or-create staging")]
     Select {
+        /// The workspace to switch to
         name: String,
         /// Create it if it does not exist
         #[arg(long)]
@@ -31,7 +37,9 @@ pub enum WorkspaceCommand {
         lock: LockArgs,
     },
     /// Delete a workspace and its history
+    #[command(after_help = "Example:\n  groundplan workspace delete staging")]
     Delete {
+        /// Any workspace but the current and the default one
         name: String,
         /// Also if it tracks objects, which then go on existing unmanaged
         #[arg(long)]

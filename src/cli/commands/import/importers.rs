@@ -32,6 +32,7 @@ pub enum Importer {
         after_help = "Example:\n  groundplan import helm ingress -namespace edge -chart ./charts/ingress"
     )]
     Helm {
+        /// The release's name, as `helm list` shows it
         release: String,
         /// The kubeconfig context, if not the provider block's or the current one
         #[arg(long, value_name = "NAME")]

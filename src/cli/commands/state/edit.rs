@@ -9,13 +9,14 @@ use jiff::Timestamp;
 
 use crate::cli::backend::{self, LockArgs};
 use crate::cli::project;
-use crate::cli::terminal::Terminal;
+use crate::cli::terminal::{Terminal, plain_lines};
 
 const UNTOUCHED: &str =
     "No infrastructure was changed: run `groundplan plan` to see how it differs from this state.";
 
 /// Make an earlier state the current one. This changes no infrastructure
 #[derive(clap::Args)]
+#[command(after_help = "Example:\n  groundplan state restore -serial=12")]
 pub struct RestoreArgs {
     /// The serial from `state history`
     #[arg(long, value_name = "N")]
@@ -26,8 +27,13 @@ pub struct RestoreArgs {
 
 /// Give a module, resource, instance or object another address
 #[derive(clap::Args)]
+#[command(
+    after_help = "Example:\n  groundplan state mv -dry-run local_file.motd module.host.local_file.motd"
+)]
 pub struct MoveArgs {
+    /// The address in state
     source: Target,
+    /// The address that it gets
     destination: Target,
     /// Only say what would move
     #[arg(long)]
@@ -38,6 +44,7 @@ pub struct MoveArgs {
 
 /// Forget objects, which go on existing
 #[derive(clap::Args)]
+#[command(after_help = "Example:\n  groundplan state rm 'digitalocean_droplet.web[2]'")]
 pub struct RemoveArgs {
     /// Modules, resources or objects
     #[arg(required = true)]
@@ -51,6 +58,7 @@ pub struct RemoveArgs {
 
 /// Replace the state with a document from `state pull`
 #[derive(clap::Args)]
+#[command(after_help = "Example:\n  groundplan state push backup.json")]
 pub struct PushArgs {
     /// The document, or - for standard input
     file: String,
@@ -85,7 +93,7 @@ async fn edit(
             written?
         }
     };
-    terminal.print(&lines.iter().map(|line| format!("{}\n", plain(line))).collect::<String>());
+    terminal.print(&plain_lines(&lines));
     Ok(())
 }
 

@@ -1,12 +1,13 @@
-use groundplan_render::plain;
+use groundplan_render::counted;
 use groundplan_sdk::Result;
 use groundplan_state::{Backend, Change, Phase, Run};
 use serde_json::{Value as Json, json};
 
-use crate::cli::terminal::Terminal;
+use crate::cli::terminal::{Terminal, plain_lines};
 
 /// List the latest runs: who, when, from which commit and plan, and what changed
 #[derive(clap::Args)]
+#[command(after_help = "Example:\n  groundplan state history -json")]
 pub struct HistoryArgs {
     /// Print JSON
     #[arg(long)]
@@ -25,8 +26,7 @@ pub async fn run(args: &HistoryArgs, backend: &Backend, terminal: &Terminal) -> 
     }
     let mut paragraphs = Vec::from_iter(runs.map(describe));
     paragraphs.extend(archives.map(|each| {
-        let objects =
-            if each.objects == 1 { "1 object".to_owned() } else { format!("{} objects", each.objects) };
+        let objects = counted(each.objects, "object");
         format!("Serial {} is archived: {objects}, as destroy found them at {:.0}\n", each.serial, each.at)
     }));
     terminal.print(&if paragraphs.is_empty() {
@@ -51,7 +51,7 @@ fn describe(run: &Run) -> String {
     lines.extend(run.changes.iter().map(|(change, address)| format!("    {} {address}", words(*change).0)));
     let unnamed = run.counts.values().sum::<u64>().saturating_sub(run.changes.len() as u64);
     lines.extend((unnamed > 0).then(|| format!("    and {unnamed} more")));
-    lines.iter().map(|line| format!("{}\n", plain(line))).collect()
+    plain_lines(&lines)
 }
 
 fn words(change: Change) -> (char, &'static str) {

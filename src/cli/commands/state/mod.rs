@@ -17,14 +17,17 @@ use crate::cli::terminal::Terminal;
 )]
 pub enum StateCommand {
     /// List the objects
+    #[command(after_help = "Example:\n  groundplan state list module.network")]
     List(Selection),
     /// Show the objects' recorded attributes
+    #[command(after_help = "Example:\n  groundplan state show -serial=12 local_file.motd")]
     Show(Selection),
     History(history::HistoryArgs),
     Restore(edit::RestoreArgs),
     Mv(edit::MoveArgs),
     Rm(edit::RemoveArgs),
     /// Print the state as one JSON document, decrypted
+    #[command(after_help = "Example:\n  groundplan state pull > backup.json")]
     Pull(Serial),
     Push(edit::PushArgs),
 }

@@ -1,10 +1,36 @@
-//! Terraform's commands and flags that Groundplan lacks, and what to use instead.
+//! What to say about a command line that runs nothing.
+
+use std::process::ExitCode;
 
 use clap::error::{ContextKind, ErrorKind};
 use groundplan_sdk::Diagnostic;
 
-/// The error for such a command or flag, if that is what the command line failed on.
-pub fn advice(error: &clap::Error) -> Option<Diagnostic> {
+use super::terminal::Terminal;
+
+/// Prints help, the version or a usage error. Terraform's exit code 2 means "changes", so misuse gives 1.
+pub fn explain(error: &clap::Error, terminal: &Terminal) -> ExitCode {
+    if let Some(advice) = advice(error) {
+        terminal.report(&[advice]);
+        return ExitCode::FAILURE;
+    }
+    let text = error.render().ansi().to_string();
+    match error.kind() {
+        ErrorKind::DisplayHelp | ErrorKind::DisplayVersion => {
+            terminal.print(&text);
+            return ExitCode::SUCCESS;
+        }
+        ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand => terminal.print_aside(&text),
+        _ => {
+            let lines: Vec<String> =
+                error.to_string().lines().map(|line| groundplan_render::plain(line).into()).collect();
+            terminal.print_aside(&format!("{}\n", lines.join("\n").replacen("error: ", "Error: ", 1)));
+        }
+    }
+    ExitCode::FAILURE
+}
+
+/// For a command or flag of Terraform's that Groundplan lacks, what to use instead.
+fn advice(error: &clap::Error) -> Option<Diagnostic> {
     let (kind, name, advice) = match error.kind() {
         ErrorKind::InvalidSubcommand => {
             let name = error.get(ContextKind::InvalidSubcommand)?.to_string();
@@ -30,10 +56,10 @@ fn for_command(name: &str) -> Option<&'static str> {
         "refresh" => "Use `apply -refresh-only`.",
         "taint" | "untaint" => "Use `apply -replace=ADDRESS` to replace an object.",
         "providers" | "replace-provider" => {
-            "Its providers are built in, and have the version of the program."
+            "Its providers are built in, and have the version of the program. `schema` describes them."
         }
         "login" | "logout" => "It uses no registry and no HCP Terraform. Git modules use git's credentials.",
-        "metadata" => "Its functions are those of OpenTofu 1.11, and deepmerge.",
+        "metadata" => "`schema` lists the functions.",
         "test" => "Use check blocks and conditions, or test the output of `show -json PLAN`.",
         _ => return None,
     })
@@ -45,6 +71,7 @@ fn for_flag(name: &str) -> Option<&'static str> {
         "-backup" => "Earlier states are always kept: see `state history`.",
         "-target-file" | "-exclude-file" => "Repeat -target or -exclude for each address.",
         "-consolidate-warnings" | "-consolidate-errors" | "-deprecation" => "Leave it out.",
+        "-install-autocomplete" => "`completions SHELL` prints a script for your shell.",
         "-draw-cycles" => "A cycle is an error that prints its path.",
         "-show-sensitive" => "Only `output -raw NAME` and `output -json NAME` show a secret.",
         _ => return None,

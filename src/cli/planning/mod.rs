@@ -1,11 +1,15 @@
 //! What `plan`, `apply` and `destroy` share: their flags, and making and showing a plan.
 
+mod gates;
+
+use gates::Gate;
 use groundplan_engine::{PlanOptions, Project, Proposal};
-use groundplan_model::{Action, Plan, PlanMode};
+use groundplan_model::{Plan, PlanMode};
 use groundplan_render::stream;
-use groundplan_sdk::{Address, Diagnostic, Result, Target};
+use groundplan_sdk::{Address, Diagnostic, Diagnostics, Result, Target};
 use groundplan_state::{Backend, State};
 
+use super::arguments::Toggle;
 use super::backend::LockArgs;
 use super::project::{self, VariableArgs};
 use super::terminal::Terminal;
@@ -19,7 +23,7 @@ pub struct PlanningArgs {
     #[arg(long, conflicts_with = "replace")]
     refresh_only: bool,
     /// With false, trust state instead of reading the live system
-    #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    #[arg(long, toggle())]
     refresh: Option<bool>,
     /// Plan only this module, resource or object, and what it depends on; may be repeated
     #[arg(long, value_name = "ADDRESS", conflicts_with = "exclude")]
@@ -39,7 +43,7 @@ pub struct PlanningArgs {
     #[arg(long, value_name = "KINDS", value_delimiter = ',')]
     fail_on: Vec<Gate>,
     /// With false, never ask for anything
-    #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    #[arg(long, toggle())]
     input: Option<bool>,
     /// How many changes are applied at once
     #[arg(long, value_name = "N", default_value = "10", value_parser = clap::value_parser!(u16).range(1..))]
@@ -60,16 +64,6 @@ pub struct PlanningArgs {
     concise: bool,
 }
 
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum Gate {
-    /// An object is deleted, other than to replace it
-    Delete,
-    /// An object is replaced
-    Replace,
-    /// An object has changed outside Groundplan
-    Drift,
-}
-
 /// `input` is the flag of that name.
 pub fn may_ask(input: Option<bool>) -> bool {
     input.unwrap_or_else(|| !matches!(std::env::var("TF_INPUT").as_deref(), Ok("0" | "false")))
@@ -83,6 +77,11 @@ pub async fn options_for(backend: &Backend, state: &State) -> Result<PlanOptions
         state_home: backend.home(state).await?,
         ..PlanOptions::default()
     })
+}
+
+/// For evaluating the configuration against state alone, without reading the live system.
+pub fn from_state(backend: &Backend) -> PlanOptions {
+    PlanOptions { skip_refresh: true, workspace: backend.workspace().to_owned(), ..PlanOptions::default() }
 }
 
 impl PlanningArgs {
@@ -146,27 +145,6 @@ impl PlanningArgs {
     }
 
     pub fn check_gates(&self, plan: &Plan) -> Result<()> {
-        const MOST_NAMED: usize = 20;
-        let with = |test: fn(Action) -> bool| {
-            plan.changes.iter().filter(move |it| test(it.action)).map(|it| &it.address)
-        };
-        let closed = self.fail_on.iter().filter_map(|gate| {
-            let (summary, addresses): (_, Vec<&Address>) = match gate {
-                Gate::Delete => {
-                    ("The plan deletes objects", with(|action| action == Action::Delete).collect())
-                }
-                Gate::Replace => ("The plan replaces objects", with(Action::is_replace).collect()),
-                Gate::Drift => {
-                    ("Objects have drifted", plan.drift.iter().map(|drift| &drift.address).collect())
-                }
-            };
-            let named: String =
-                addresses.iter().take(MOST_NAMED).map(|address| format!("\n  {address}")).collect();
-            let more = addresses.len().checked_sub(MOST_NAMED).filter(|more| *more > 0);
-            let more = more.map(|more| format!("\n  and {more} more")).unwrap_or_default();
-            (!addresses.is_empty())
-                .then(|| Diagnostic::error(summary, format!("-fail-on forbids that:{named}{more}")))
-        });
-        closed.collect::<groundplan_sdk::Diagnostics>().or(())
+        self.fail_on.iter().filter_map(|gate| gate.refusal(plan)).collect::<Diagnostics>().or(())
     }
 }
