@@ -77,7 +77,7 @@ impl Settings {
         let variable = |name: &str| environment(name).filter(|text| !text.is_empty());
         let flag = |name: &str, fallback: &str| {
             let given = block.get(name).and_then(Value::as_bool);
-            given.or_else(|| variable(fallback).map(|text| text == "true" || text == "1"))
+            given.or_else(|| variable(fallback).map(|text| is_true(&text)))
         };
         let mut settings = Self {
             texts: read_texts(block, &variable)?,
@@ -133,6 +133,11 @@ fn read_texts(
     Ok(texts)
 }
 
+/// In any case, since `True` taken for false would lead to another cluster.
+fn is_true(text: &str) -> bool {
+    text == "1" || text.eq_ignore_ascii_case("true")
+}
+
 fn split_paths(list: &str) -> Vec<PathBuf> {
     std::env::split_paths(list).filter(|path| !path.as_os_str().is_empty()).collect()
 }
@@ -152,4 +157,19 @@ fn read_exec(block: &Value) -> Option<Json> {
         "args": strings(block.get("args")),
         "env": variables.collect::<Json>(),
     }))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_flag_in_the_environment_is_read_in_any_case() {
+        for (text, expected) in
+            [("true", true), ("True", true), ("TRUE", true), ("1", true), ("False", false)]
+        {
+            let environment = |name: &str| (name == "KUBE_IN_CLUSTER_CONFIG").then(|| text.to_owned());
+            assert_eq!(Settings::read(&Value::NULL, &environment).unwrap().in_cluster, expected, "{text}");
+        }
+    }
 }
