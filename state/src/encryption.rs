@@ -11,7 +11,7 @@ use groundplan_sdk::{Diagnostic, Diagnostics, Digest, Result, Value, redact};
 use ring::aead::{Aad, CHACHA20_POLY1305, LessSafeKey, NONCE_LEN, Nonce, UnboundKey};
 
 use crate::Environment;
-use crate::state::random_bytes;
+use crate::random::random_bytes;
 
 const KEY_VARIABLE: &str = "GROUNDPLAN_AGE_KEY";
 const KEY_FILE_VARIABLE: &str = "GROUNDPLAN_AGE_KEY_FILE";
@@ -26,7 +26,7 @@ pub struct Encryption {
 
 impl Encryption {
     /// `None` for an empty list of recipients, which turns encryption off.
-    pub fn from_settings(settings: &Value) -> Result<Option<Self>> {
+    pub(crate) fn from_settings(settings: &Value) -> Result<Option<Self>> {
         let mut arguments = settings.as_fields().into_iter().flat_map(|fields| fields.keys());
         if let Some(name) = arguments.find(|name| &***name != "recipients") {
             let error = invalid(format!("The encryption block has no argument {name:?}."));

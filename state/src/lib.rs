@@ -12,6 +12,7 @@ mod json;
 mod lock;
 mod locked;
 mod log;
+mod random;
 mod record;
 mod run;
 mod state;
@@ -29,7 +30,7 @@ pub use locked::{Journal, Locked};
 pub use record::{Output, Record, Status};
 pub use run::{Archive, Change, Run};
 pub use state::State;
-pub use store::{MemoryStore, Store};
+pub use store::Store;
 pub use terraform::{TerraformInstance, terraform_instances};
 pub use workdir::{Remembered, Workdir};
 

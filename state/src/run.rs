@@ -56,7 +56,7 @@ impl Run {
     }
 
     /// Whether it set out to change infrastructure, and not just the state.
-    pub fn applies_plan(&self) -> bool {
+    pub(crate) fn applies_plan(&self) -> bool {
         self.start.plan_id.is_some()
     }
 

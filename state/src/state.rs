@@ -6,6 +6,7 @@ use std::sync::Arc;
 use groundplan_sdk::Address;
 use jiff::Timestamp;
 
+use crate::random::{random_bytes, random_id};
 use crate::{Archive, Change, Edit, Entry, Intent, Output, Phase, Record, Run, RunStart, Status};
 
 const KEPT_RUNS: usize = 50;
@@ -193,16 +194,6 @@ impl State {
             run.note(change, address);
         }
     }
-}
-
-pub(crate) fn random_bytes<const N: usize>() -> [u8; N] {
-    let mut bytes = [0; N];
-    getrandom::fill(&mut bytes).expect("the operating system supplies random bytes");
-    bytes
-}
-
-pub(crate) fn random_id() -> String {
-    uuid::Builder::from_random_bytes(random_bytes()).into_uuid().to_string()
 }
 
 pub(crate) mod hex_key {

@@ -121,8 +121,6 @@ fn unreadable(location: &str) -> Diagnostic {
 }
 
 fn parse(bytes: &[u8]) -> Option<TerraformState> {
-    // PowerShell writes a byte-order mark before what `terraform state pull` prints.
-    let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
     json::parse(bytes).ok().filter(|state: &TerraformState| state.version == 4)
 }
 

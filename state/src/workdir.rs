@@ -11,7 +11,7 @@ use serde_json::{Map, Value as Json};
 use crate::backend::is_credential;
 use crate::disk::{self, absent_as_none};
 use crate::encryption::SealingKey;
-use crate::state::random_bytes;
+use crate::random::random_bytes;
 use crate::{DEFAULT_WORKSPACE, Environment, json};
 
 const FORMAT: &str = "groundplan-backend";

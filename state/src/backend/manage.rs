@@ -12,7 +12,7 @@ use crate::{Entry, LockRequest, State};
 impl Backend {
     /// The state, unless none is stored here or it has been migrated away.
     pub async fn stored(&self) -> Result<Option<State>> {
-        let state = self.log.load().await?.into_state();
+        let state = self.log.state().await?;
         Ok((state.created.is_some() && state.migrated_to.is_none()).then_some(state))
     }
 
@@ -32,7 +32,7 @@ impl Backend {
     /// Deletes the state and its history. Without `force`, only if it tracks nothing.
     pub async fn delete(&self, request: LockRequest<'_>, force: bool) -> Result<()> {
         self.while_locked(request, async {
-            if !force && !self.log.load().await?.into_state().is_empty() {
+            if !force && !self.log.state().await?.is_empty() {
                 let detail = format!(
                     "Workspace {:?} still tracks objects. Destroy them first, or pass -force to forget them; \
                      they would go on existing, with nothing to manage them.",
@@ -59,7 +59,7 @@ impl Backend {
     }
 
     async fn copy_to(&self, destination: &Backend, source: &Writer) -> Result<()> {
-        if let Ok(found) = destination.log.load().await.map(|loaded| loaded.into_state())
+        if let Ok(found) = destination.log.state().await
             && found.migrated_to.is_some()
             && found.log == source.state.log
         {
@@ -78,7 +78,7 @@ impl Backend {
                 return Err(occupied(destination));
             }
         }
-        let copy = destination.log.load().await?.into_state();
+        let copy = destination.log.state().await?;
         if (&copy.log, copy.serial) == (&source.state.log, source.state.serial) {
             Ok(())
         } else {

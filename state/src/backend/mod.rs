@@ -5,16 +5,16 @@ mod kubernetes;
 mod local;
 mod manage;
 mod s3;
+mod site;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use arguments::{Arguments, invalid};
-use async_trait::async_trait;
 use groundplan_sdk::schema::{BlockSchema, ResourceSchema};
 use groundplan_sdk::{Diagnostic, Result, Step, Value};
+use site::{BareStore, Site};
 
-use crate::lock::{Lock, NoLock};
 use crate::log::{Log, Writer};
 use crate::{
     Encryption, Environment, LockInfo, LockRequest, Locked, Output, Phase, Remembered, State, Store,
@@ -25,30 +25,6 @@ pub const DEFAULT_WORKSPACE: &str = "default";
 
 /// Our files lie beside the one that Terraform would write, in a folder with this extension.
 const SUFFIX: &str = "groundplan";
-
-/// One configured place, with all its workspaces.
-#[async_trait]
-trait Site: Send + Sync {
-    fn location(&self, workspace: &str) -> String;
-
-    fn is_local(&self) -> bool {
-        false
-    }
-
-    fn store(&self, workspace: &str) -> Arc<dyn Store>;
-
-    fn lock(&self, workspace: &str) -> Box<dyn Lock>;
-
-    /// The workspaces that have a state. The default one may be left out.
-    async fn workspaces(&self) -> Result<Vec<String>>;
-
-    /// Where Terraform keeps its state for this configuration, and that state, if there is one.
-    async fn terraform_state(&self, workspace: &str) -> Result<Option<(String, Vec<u8>)>>;
-
-    async fn home(&self, _: &State) -> Result<Vec<String>> {
-        Ok(Vec::new())
-    }
-}
 
 #[derive(Clone)]
 pub struct BackendOptions {
@@ -221,8 +197,8 @@ impl Backend {
 
     /// Takes no lock and writes nothing.
     pub async fn read(&self) -> Result<View> {
-        let (holder, loaded) = tokio::join!(self.holder(), self.log.load());
-        let (mut holder, mut state) = (holder, loaded?.into_state());
+        let (mut holder, state) = tokio::join!(self.holder(), self.log.state());
+        let mut state = state?;
         self.check_usable(&state).await?;
         if let Some(run) = state.open_run()
             && holder.is_none()
@@ -243,7 +219,7 @@ impl Backend {
 
     /// The outputs of our state, or else of Terraform's in the same place.
     pub async fn read_outputs(&self) -> Result<Option<BTreeMap<String, Output>>> {
-        let state = self.log.load().await?.into_state();
+        let state = self.log.state().await?;
         if state.created.is_some() {
             self.check_usable(&state).await?;
             return Ok(Some(state.outputs));
@@ -368,29 +344,4 @@ fn check_workspace_name(name: &str) -> Result<()> {
          not start with a dot."
     );
     Err(Diagnostic::error("Invalid workspace name", detail).into())
-}
-
-struct BareStore(Arc<dyn Store>);
-
-#[async_trait]
-impl Site for BareStore {
-    fn location(&self, _: &str) -> String {
-        "memory".to_owned()
-    }
-
-    fn store(&self, _: &str) -> Arc<dyn Store> {
-        self.0.clone()
-    }
-
-    fn lock(&self, _: &str) -> Box<dyn Lock> {
-        Box::new(NoLock)
-    }
-
-    async fn workspaces(&self) -> Result<Vec<String>> {
-        Ok(Vec::new())
-    }
-
-    async fn terraform_state(&self, _: &str) -> Result<Option<(String, Vec<u8>)>> {
-        Ok(None)
-    }
 }

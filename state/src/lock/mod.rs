@@ -16,7 +16,7 @@ pub(crate) use lease::{Lease, LeaseLock, Register, Version};
 pub(crate) use numbered::NumberedRegister;
 use serde::{Deserialize, Serialize};
 
-use crate::state::random_id;
+use crate::random::random_id;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct LockInfo {

@@ -17,12 +17,12 @@ use crate::{State, json};
 const ATTEMPTS: usize = 50;
 
 /// The latest snapshot and the journal after it.
-pub(crate) struct Loaded {
-    pub(super) snapshot: State,
-    pub(super) segments: Vec<Segment>,
-    pub(super) generation: u64,
-    pub(super) key: Option<Arc<DataKey>>,
-    pub(super) debt: Debt,
+pub(super) struct Loaded {
+    pub snapshot: State,
+    pub segments: Vec<Segment>,
+    pub generation: u64,
+    pub key: Option<Arc<DataKey>>,
+    pub debt: Debt,
 }
 
 impl Loaded {
@@ -36,14 +36,19 @@ impl Loaded {
         }
     }
 
-    pub fn into_state(mut self) -> State {
+    fn into_state(mut self) -> State {
         self.segments.iter().for_each(|segment| self.snapshot.advance(&segment.entries));
         self.snapshot
     }
 }
 
 impl Log {
-    pub async fn load(&self) -> Result<Loaded> {
+    /// The state after the last segment.
+    pub async fn state(&self) -> Result<State> {
+        self.load().await.map(Loaded::into_state)
+    }
+
+    pub(super) async fn load(&self) -> Result<Loaded> {
         for _ in 0..ATTEMPTS {
             if let Some(loaded) = self.try_load().await? {
                 return Ok(loaded);

@@ -10,7 +10,7 @@ use super::envelope::{self, SEGMENT_FORMAT, SNAPSHOT_FORMAT};
 use super::snapshot::Snapshot;
 use super::{Log, Segment};
 use crate::encryption::DataKey;
-use crate::state::random_id;
+use crate::random::random_id;
 use crate::store::claim;
 use crate::{Encryption, Entry, Phase, State};
 

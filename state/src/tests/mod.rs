@@ -3,6 +3,7 @@
 mod damage;
 mod encryption;
 mod history;
+mod memory_store;
 mod races;
 mod settings;
 
@@ -13,6 +14,7 @@ use async_trait::async_trait;
 use groundplan_sdk::provider::Object;
 use groundplan_sdk::{Address, Diagnostic, Result, Value};
 use jiff::Timestamp;
+use memory_store::MemoryStore;
 
 use crate::*;
 
@@ -81,7 +83,7 @@ impl Store for Link {
 }
 
 fn memory() -> (Arc<MemoryStore>, Backend) {
-    let store = Arc::new(MemoryStore::new());
+    let store = Arc::new(MemoryStore::default());
     (store.clone(), Backend::with_store(store))
 }
 

@@ -1,0 +1,60 @@
+//! What each kind of backend supplies.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use groundplan_sdk::Result;
+
+use crate::lock::{Lock, NoLock};
+use crate::{State, Store};
+
+/// One configured place, with all its workspaces.
+#[async_trait]
+pub(super) trait Site: Send + Sync {
+    fn location(&self, workspace: &str) -> String;
+
+    fn is_local(&self) -> bool {
+        false
+    }
+
+    fn store(&self, workspace: &str) -> Arc<dyn Store>;
+
+    fn lock(&self, workspace: &str) -> Box<dyn Lock>;
+
+    /// The workspaces that have a state. The default one may be left out.
+    async fn workspaces(&self) -> Result<Vec<String>>;
+
+    /// Where Terraform keeps its state for this configuration, and that state, if there is one.
+    async fn terraform_state(&self, workspace: &str) -> Result<Option<(String, Vec<u8>)>>;
+
+    /// The identities of the objects that hold the state.
+    async fn home(&self, _: &State) -> Result<Vec<String>> {
+        Ok(Vec::new())
+    }
+}
+
+/// One store, with no lock and no other workspace.
+pub(super) struct BareStore(pub Arc<dyn Store>);
+
+#[async_trait]
+impl Site for BareStore {
+    fn location(&self, _: &str) -> String {
+        "memory".to_owned()
+    }
+
+    fn store(&self, _: &str) -> Arc<dyn Store> {
+        self.0.clone()
+    }
+
+    fn lock(&self, _: &str) -> Box<dyn Lock> {
+        Box::new(NoLock)
+    }
+
+    async fn workspaces(&self) -> Result<Vec<String>> {
+        Ok(Vec::new())
+    }
+
+    async fn terraform_state(&self, _: &str) -> Result<Option<(String, Vec<u8>)>> {
+        Ok(None)
+    }
+}
