@@ -86,7 +86,7 @@ impl Expr {
         self.node.walk(&mut Vec::new(), &mut |node, _| {
             if let Kind::Call(call) = &node.kind {
                 calls.push(Call {
-                    name: call.name.strip_prefix("core::").unwrap_or(&call.name).into(),
+                    name: call.bare_name(),
                     span: self.file.span(node.range.clone()),
                     arguments: call.arguments.iter().map(|argument| self.part(argument)).collect(),
                 });

@@ -96,7 +96,7 @@ impl Expr {
                 it.filter.iter().for_each(|filter| found.add(filter, Role::Selector));
             }
             Kind::Call(call) => {
-                let name: Arc<str> = call.name.strip_prefix("core::").unwrap_or(&call.name).into();
+                let name = call.bare_name();
                 for (position, argument) in call.arguments.iter().enumerate() {
                     let is_spread = call.expands_last && position + 1 == call.arguments.len();
                     found.add(

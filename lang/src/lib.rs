@@ -11,6 +11,7 @@ mod flow;
 mod format;
 mod functions;
 mod limits;
+mod literal;
 mod source;
 mod syntax;
 #[cfg(test)]
@@ -21,6 +22,7 @@ pub use eval::{NoNames, Phase, Scope};
 pub use expr::{Call, Expr, Reference};
 pub use flow::{Loop, Operand, Role, Selection};
 pub use format::format;
-pub use functions::{FunctionSummary, function_names, function_summaries, is_function, literal};
+pub use functions::{FunctionSummary, function_names, function_summaries, is_function};
 pub use limits::{MAX_FILE_BYTES, check_value_size};
+pub use literal::literal;
 pub use source::{is_unfinished, parse_expression, parse_file, source_file};

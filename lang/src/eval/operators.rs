@@ -1,19 +1,18 @@
-//! Operators and the conditional.
+//! Operators.
 
 use std::ops::Range;
-use std::sync::{Arc, PoisonError};
 
-use groundplan_sdk::{Data, Diagnostic, Type, Value, convert, unify};
+use groundplan_sdk::{Data, Diagnostic, Type, Value};
 
 use super::Evaluator;
 use crate::arithmetic;
 use crate::limits::check_new_value;
-use crate::syntax::ast::{Conditional, Node, Operator, Tree};
+use crate::syntax::ast::{Node, Operator, Tree};
 
 const INVALID_OPERAND: &str = "Invalid operand";
 
-/// A conditional remembers its conversion of a collection this large, to not repeat it for each instance.
-const LARGE: usize = 64;
+/// A collection of this many elements is not walked where that can be avoided.
+pub(super) const LARGE: usize = 64;
 
 /// Terraform's `==`, under which values of different types differ. `None` when that is not known yet.
 pub fn equals(left: &Value, right: &Value) -> Option<bool> {
@@ -44,7 +43,7 @@ fn could_be(value: &Value, ty: &Type) -> bool {
     own == *ty || own.has_any()
 }
 
-fn length(value: &Value) -> usize {
+pub(super) fn length(value: &Value) -> usize {
     value.as_items().map(<[Value]>::len).or_else(|| value.as_fields().map(|fields| fields.len())).unwrap_or(0)
 }
 
@@ -53,10 +52,10 @@ fn known_or_not(flag: Option<bool>) -> Value {
 }
 
 /// One side of an operation, with the errors that finding it gave.
-struct Operand {
-    value: Value,
+pub(super) struct Operand {
+    pub value: Value,
     range: Range<usize>,
-    errors: Vec<Diagnostic>,
+    pub errors: Vec<Diagnostic>,
 }
 
 impl Evaluator<'_> {
@@ -71,7 +70,7 @@ impl Evaluator<'_> {
         negated.unwrap_or(Value::unknown(Type::Number)).sensitive_if(operand.is_sensitive())
     }
 
-    fn operand(&mut self, node: &Node) -> Operand {
+    pub(super) fn operand(&mut self, node: &Node) -> Operand {
         let (value, errors) = self.attempt(|evaluator| evaluator.value(node));
         Operand { value, range: node.range.clone(), errors }
     }
@@ -164,94 +163,4 @@ impl Evaluator<'_> {
             },
         }
     }
-
-    pub(super) fn conditional(&mut self, conditional: &Conditional, range: &Range<usize>) -> Value {
-        let condition = self.primitive(&conditional.condition, &Type::Bool, "Invalid condition");
-        let mut results = [self.operand(&conditional.if_true), self.operand(&conditional.if_false)];
-        let sensitive = condition.is_sensitive() || results.iter().any(|result| result.value.is_sensitive());
-        let outcome = match condition.as_bool() {
-            Some(flag) => {
-                let [chosen, other] = if flag { [0, 1] } else { [1, 0] };
-                self.errors.append(&mut results[chosen].errors);
-                remembered(conditional, &results[chosen].value, &results[other].value)
-            }
-            None => common_type(&results[0].value, &results[1].value).map(|ty| {
-                let both_null = results.iter().all(|result| result.value.is_null());
-                Value::new(if both_null { Data::Null(ty) } else { Data::Unknown(ty) })
-            }),
-        };
-        outcome.unwrap_or_else(|| self.inconsistent(&results, range)).sensitive_if(sensitive)
-    }
-
-    fn inconsistent(&mut self, [if_true, if_false]: &[Operand; 2], range: &Range<usize>) -> Value {
-        let is_secret = self.handles_secret || if_true.value.has_secret() || if_false.value.has_secret();
-        let (first, second) = (if_true.value.ty(), if_false.value.ty());
-        let difference = if is_secret { names(&first, &second) } else { difference(&first, &second) };
-        let detail = format!("Both results must convert to one type, but {difference}.");
-        self.fail(range, "Inconsistent conditional result types", detail)
-    }
-}
-
-fn names(first: &Type, second: &Type) -> String {
-    match (first.name(), second.name()) {
-        (first, second) if first == second => format!("the parts of the two {first}s differ"),
-        (first, second) => format!("the true one has {first} and the false one has {second}"),
-    }
-}
-
-fn difference(first: &Type, second: &Type) -> String {
-    let (Type::Object(left), Type::Object(right)) = (first, second) else { return names(first, second) };
-    let found = left.keys().chain(right.keys()).find_map(|name| match (left.get(name), right.get(name)) {
-        (Some(left), Some(right)) => unify(&[left.ty.clone(), right.ty.clone()])
-            .is_none()
-            .then(|| format!("in the attribute {name:?} {}", difference(&left.ty, &right.ty))),
-        (left, _) => Some(format!("only the {} one has the attribute {name:?}", left.is_some())),
-    });
-    found.unwrap_or_else(|| names(first, second))
-}
-
-fn has_no_type(value: &Value) -> bool {
-    matches!(value.data(), Data::Null(Type::Any) | Data::Unknown(Type::Any) | Data::Withheld(_))
-}
-
-fn common_type(first: &Value, second: &Value) -> Option<Type> {
-    match (first.data(), second.data()) {
-        (Data::Null(Type::Any), _) => Some(second.ty()),
-        (_, Data::Null(Type::Any)) => Some(first.ty()),
-        _ if has_no_type(first) || has_no_type(second) => Some(Type::Any),
-        _ => unify(&[first.ty(), second.ty()]),
-    }
-}
-
-fn remembered(conditional: &Conditional, chosen: &Value, other: &Value) -> Option<Value> {
-    if has_no_type(other) || is_same_collection(chosen, other) {
-        return Some(chosen.clone());
-    }
-    let converted = || convert(chosen, &common_type(chosen, other)?).ok();
-    if length(chosen) < LARGE && length(other) < LARGE {
-        return converted();
-    }
-    let repeats = |now: &Value, then: &Value| {
-        let is_same_small_value =
-            || length(now) < LARGE && !now.has_secret() && !then.has_secret() && now == then;
-        is_same_collection(now, then) || (is_same_small_value() && now.ty() == then.ty())
-    };
-    let mut last = conditional.last_conversion.lock().unwrap_or_else(PoisonError::into_inner);
-    if !last.as_ref().is_some_and(|last| repeats(chosen, &last[0]) && repeats(other, &last[1])) {
-        *last = Some(Box::new([chosen.clone(), other.clone(), converted()?]));
-    }
-    last.as_ref().map(|last| last[2].clone())
-}
-
-fn is_same_collection(left: &Value, right: &Value) -> bool {
-    left.is_sensitive() == right.is_sensitive()
-        && match (left.data(), right.data()) {
-            (Data::Tuple(left), Data::Tuple(right))
-            | (Data::List(_, left), Data::List(_, right))
-            | (Data::Set(_, left), Data::Set(_, right)) => Arc::ptr_eq(left, right),
-            (Data::Object(left), Data::Object(right)) | (Data::Map(_, left), Data::Map(_, right)) => {
-                Arc::ptr_eq(left, right)
-            }
-            _ => false,
-        }
 }

@@ -9,6 +9,7 @@ use groundplan_sdk::{Data, Fields, Number, Value};
 use super::{Failure, Outcome};
 use crate::eval::{Evaluator, normalized};
 use crate::limits::{MAX_ELEMENTS, check_string_length};
+use crate::syntax::lexer::is_identifier;
 
 pub struct Arguments<'a, 'scope> {
     pub values: &'a [Value],
@@ -97,6 +98,15 @@ impl<'a> Arguments<'a, '_> {
 
     pub fn fields(&self, index: usize) -> Outcome<&'a Fields> {
         self.values[index].as_fields().ok_or_else(|| self.wrong_type(index, "a map or object"))
+    }
+
+    /// The entries of a map or object whose keys become the names of variables.
+    pub fn variables(&self, index: usize) -> Outcome<&'a Fields> {
+        let fields = self.fields(index)?;
+        match fields.keys().find(|name| !is_identifier(name)) {
+            Some(name) => Err(invalid(index, format!("{} cannot be a variable's name", self.quote(name)))),
+            None => Ok(fields),
+        }
     }
 
     pub fn wrong_type(&self, index: usize, wanted: &str) -> Failure {

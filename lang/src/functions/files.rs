@@ -10,7 +10,6 @@ use groundplan_sdk::{FileKind, Files, SourceFile, Type, Value};
 use super::arguments::{check_count, check_length, failed, invalid, text};
 use super::{Arguments, Definition, Failure, Outcome, define, encoding};
 use crate::eval::normalized;
-use crate::syntax::lexer::is_identifier;
 
 /// Deeper than any real tree. It ends a loop of links.
 const MAX_DIRECTORY_DEPTH: usize = 32;
@@ -172,9 +171,7 @@ fn walk(
 }
 
 fn render(call: &mut Arguments, name: &str, template: &str) -> Outcome {
-    if let Some(name) = call.fields(1)?.keys().find(|name| !is_identifier(name)) {
-        return Err(invalid(1, format!("{} cannot be a variable's name", call.quote(name))));
-    }
+    call.variables(1)?;
     let file = SourceFile::new(name, template, call.evaluator.handles_secret);
     call.evaluator.render_file(&file, &call.values[1])
 }

@@ -6,7 +6,7 @@ mod crypto;
 mod definition;
 mod encoding;
 mod files;
-mod json;
+pub mod json;
 mod lists;
 mod maps;
 mod network;
@@ -20,7 +20,6 @@ mod time;
 mod yaml_decode;
 mod yaml_encode;
 
-pub use providers::literal;
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
 

@@ -1,11 +1,11 @@
 //! The functions of the `terraform` and `kubernetes` providers.
 
-use groundplan_sdk::{Data, Diagnostics, Fields, SourceFile, Value};
+use groundplan_sdk::{Diagnostics, Fields, SourceFile, Value};
 
 use super::arguments::{invalid, text};
 use super::{Arguments, Definition, Failure, Outcome, define};
 use crate::eval::NoNames;
-use crate::syntax::lexer::is_identifier;
+use crate::literal::{assignments, literal};
 
 pub const FUNCTIONS: &[Definition] = &[
     define(
@@ -48,12 +48,7 @@ pub const FUNCTIONS: &[Definition] = &[
     define(
         "provider::terraform::encode_tfvars(variables any) string",
         "The text of a `.tfvars` file that sets the variables.",
-        |call| {
-            if let Some(name) = call.fields(0)?.keys().find(|name| !is_identifier(name)) {
-                return Err(invalid(0, format!("{} cannot be a variable's name", call.quote(name))));
-            }
-            text(&laid_out(&assignments(call.fields(0)?))?)
-        },
+        |call| text(&laid_out(&assignments(call.variables(0)?))?),
     ),
 ];
 
@@ -94,37 +89,4 @@ fn decode_variables(call: &mut Arguments) -> Outcome {
 
 fn laid_out(source: &str) -> Outcome<String> {
     crate::format(&SourceFile::new("<value>", source, true)).map_err(|_| invalid(0, "it nests too deeply"))
-}
-
-fn assignments(fields: &Fields) -> String {
-    let lines = fields.iter().enumerate().map(|(position, (key, value))| {
-        let is_bare = is_identifier(key) && (position > 0 || &**key != "for");
-        format!("{} = {}\n", if is_bare { key.to_string() } else { quoted(key) }, literal(value))
-    });
-    lines.collect()
-}
-
-/// A known value as source text, with objects on several lines that are not yet indented.
-pub fn literal(value: &Value) -> String {
-    match value.data() {
-        Data::String(text) => quoted(text),
-        Data::Tuple(items) | Data::List(_, items) | Data::Set(_, items) => {
-            format!("[{}]", items.iter().map(literal).collect::<Vec<_>>().join(", "))
-        }
-        Data::Object(fields) | Data::Map(_, fields) if !fields.is_empty() => {
-            format!("{{\n{}}}", assignments(fields))
-        }
-        _ => super::json::encode(value),
-    }
-}
-
-fn quoted(text: &str) -> String {
-    let escaped = text.chars().map(|character| match character {
-        '"' | '\\' | '\n' | '\r' | '\t' => character.escape_default().to_string(),
-        _ if character.is_control() || (character.is_whitespace() && character != ' ') => {
-            format!("\\u{:04x}", u32::from(character))
-        }
-        _ => character.to_string(),
-    });
-    format!("\"{}\"", escaped.collect::<String>().replace("${", "$${").replace("%{", "%%{"))
 }

@@ -107,6 +107,13 @@ pub struct FunctionCall {
     pub expands_last: bool,
 }
 
+impl FunctionCall {
+    /// The name without a `core::` before it.
+    pub fn bare_name(&self) -> Arc<str> {
+        self.name.strip_prefix("core::").map_or_else(|| self.name.clone(), Arc::from)
+    }
+}
+
 impl Node {
     /// Calls `visit` for this node and every node inside it, with the loop variables in force there.
     pub fn walk<'a>(&'a self, bound: &mut Vec<&'a str>, visit: &mut impl FnMut(&'a Node, &[&str])) {
