@@ -7,7 +7,8 @@ use tokio::sync::OnceCell;
 
 use crate::api::{Api, Comment, PullRequest};
 use crate::http::{Http, backoff};
-use crate::settings::{Job, Target, missing};
+use crate::job::Job;
+use crate::settings::{Target, missing};
 use crate::{ForgeKind, Marker, Reviewed, Settings};
 
 /// 50,000 comments at the least, which no real thread has. It ends a server's endless paging.

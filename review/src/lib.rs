@@ -4,6 +4,7 @@
 mod api;
 mod forge;
 mod http;
+mod job;
 mod marker;
 mod settings;
 
