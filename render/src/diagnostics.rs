@@ -63,12 +63,8 @@ fn other_places(first: String, repeats: &[&Diagnostic]) -> String {
     if places.is_empty() {
         return String::new();
     }
-    let mut out = format!("\n  The same holds in {}:\n", wording::counted(places.len(), "more place"));
-    out.extend(places.iter().take(LISTED_REPEATS).map(|place| format!("    {place}\n")));
-    out.extend(
-        (places.len() > LISTED_REPEATS).then(|| format!("    and {} more\n", places.len() - LISTED_REPEATS)),
-    );
-    out
+    let heading = format!("\n  The same holds in {}:\n", wording::counted(places.len(), "more place"));
+    heading + &wording::first_few(places.into_iter(), LISTED_REPEATS, "    ")
 }
 
 /// The line on which a span starts. The lines around it may hold secrets, and are never quoted.

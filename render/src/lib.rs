@@ -1,11 +1,12 @@
 //! Plans, events and diagnostics as text, Markdown and JSON.
 //!
-//! Text carries ANSI styles: print it through `anstream`, which strips them when colour is off.
+//! Text carries ANSI styles: print it with [`write_styled`], which strips them when colour is off.
 
 mod diagnostics;
 mod diff;
 mod escape;
 mod groups;
+mod harm;
 mod json;
 mod markdown;
 mod outcome;
@@ -26,5 +27,6 @@ pub use markdown::{MarkdownOptions, markdown, notices};
 pub use outcome::outcome;
 pub use plan_text::{PlanOptions, plan};
 pub use progress::Progress;
+pub use style::write_styled;
 pub use values::{object, outputs, value};
 pub use wording::counted;

@@ -29,14 +29,10 @@ pub(crate) fn incomplete_sentence(outcome: &Outcome) -> String {
 }
 
 fn incomplete(outcome: &Outcome) -> String {
-    let mut lines = vec![paint(RED.bold(), incomplete_sentence(outcome))];
+    let mut out = paint(RED.bold(), incomplete_sentence(outcome)) + "\n";
     if !outcome.skipped.is_empty() {
-        lines.push(format!("\n{} did not start:", counted(outcome.skipped.len(), "change")));
-        let listed = outcome.skipped.iter().take(LISTED_SKIPS);
-        lines.extend(listed.map(|address| format!("  {}", wording::address(address))));
-        let unlisted = outcome.skipped.len().saturating_sub(LISTED_SKIPS);
-        lines.extend((unlisted > 0).then(|| format!("  and {unlisted} more")));
+        out += &format!("\n{} did not start:\n", counted(outcome.skipped.len(), "change"));
+        out += &wording::first_few(outcome.skipped.iter().map(wording::address), LISTED_SKIPS, "  ");
     }
-    lines.push("\nThe next plan shows what is left to do.\n".to_owned());
-    lines.join("\n")
+    out + "\nThe next plan shows what is left to do.\n"
 }

@@ -4,13 +4,14 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use anstyle::Style;
 use groundplan_model::{Action, Change, Drift, Plan, PlanMode, Reason, Totals};
+use groundplan_sdk::Address;
 use groundplan_sdk::provider::{NoteKind, Place};
-use groundplan_sdk::{Address, Mode};
 
 use crate::diff::{self, Layout, Node, Printer};
 use crate::escape::{plain, quoted, visible};
+use crate::harm::{deletions, loses_data};
 use crate::style::{BOLD, CYAN, FAINT, GREEN, PLAIN, RED, YELLOW, paint};
-use crate::wording::{self, counted};
+use crate::wording::{self, block_header, counted};
 
 /// A plan of more lines than a screen holds repeats its deletions at the end.
 const SCREEN_LINES: usize = 50;
@@ -168,12 +169,10 @@ impl Page {
     }
 
     fn deletions(&mut self, changes: &[&Change]) {
-        let mut deletions: Vec<&Change> =
-            changes.iter().copied().filter(|each| each.action.deletes()).collect();
+        let deletions = deletions(changes);
         if deletions.is_empty() {
             return;
         }
-        deletions.sort_by_key(|change| !loses_data(change));
         self.paragraph(&paint(
             RED.bold(),
             format_args!("This plan destroys {}:", counted(deletions.len(), "object")),
@@ -240,16 +239,6 @@ impl Page {
             self.line(&format!("Monthly cost: {cost}"));
         }
     }
-}
-
-pub(crate) fn loses_data(change: &Change) -> bool {
-    change.notes.iter().any(|note| note.kind == NoteKind::DataLoss)
-}
-
-/// `resource "TYPE" "NAME"`.
-pub(crate) fn block_header(address: &Address) -> String {
-    let keyword = if address.mode == Mode::Data { "data" } else { "resource" };
-    format!("{keyword} {} {}", quoted(&address.type_name), quoted(&address.name))
 }
 
 /// Three columns wide.

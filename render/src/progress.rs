@@ -1,7 +1,6 @@
 //! An apply as it happens: a live summary on a terminal, plain lines elsewhere.
 
 use std::collections::HashMap;
-use std::io::Write;
 use std::sync::mpsc::{self, RecvTimeoutError, Sender};
 use std::sync::{Mutex, PoisonError};
 use std::thread::{self, JoinHandle};
@@ -12,10 +11,14 @@ use groundplan_sdk::Address;
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 
 use crate::escape::{clipped, plain};
-use crate::style::{BOLD, RED, YELLOW, paint};
+use crate::style::{BOLD, RED, YELLOW, paint, write_styled};
 use crate::wording::{self, duration, phases};
 
 const TICK: Duration = Duration::from_millis(100);
+/// The rest after each batch of events, so that a busy apply's lines share a write and wake nobody.
+const PAUSE: Duration = Duration::from_millis(10);
+/// Ends a batch even if events come faster than they are read.
+const LARGEST_BATCH: usize = 10_000;
 const REMINDER: Duration = Duration::from_secs(10);
 /// Most objects are ready at once, and a line about each such wait would only be noise.
 const NOTABLE_WAIT: Duration = Duration::from_secs(2);
@@ -43,6 +46,7 @@ impl Progress {
         let printing = self.0.lock().unwrap_or_else(PoisonError::into_inner).take();
         if let Some((sender, printer)) = printing {
             drop(sender);
+            printer.thread().unpark();
             let _ = printer.join();
         }
     }
@@ -63,11 +67,15 @@ fn print_all(events: &mpsc::Receiver<Event>, live: bool) {
     let mut board = Board { live: !bar.is_hidden(), ..Board::default() };
     let (mut next_tick, mut is_over) = (Instant::now(), false);
     while !is_over {
-        match events.recv_timeout(TICK) {
-            Ok(event) => board.record(event, Instant::now()),
-            Err(reason) => is_over = reason == RecvTimeoutError::Disconnected,
-        }
+        let first = events.recv_timeout(TICK);
+        is_over = matches!(first, Err(RecvTimeoutError::Disconnected));
+        let batch = first.into_iter().chain(events.try_iter()).take(LARGEST_BATCH);
         let now = Instant::now();
+        let mut recorded = 0;
+        for event in batch {
+            board.record(event, now);
+            recorded += 1;
+        }
         let is_due = is_over || now >= next_tick;
         if is_due {
             next_tick = now + TICK;
@@ -82,7 +90,10 @@ fn print_all(events: &mpsc::Receiver<Event>, live: bool) {
         }
         if !board.lines.is_empty() && (is_due || !board.live) {
             let lines = std::mem::take(&mut board.lines);
-            let _ = bar.suspend(|| anstream::stdout().write_all(lines.as_bytes()));
+            let _ = bar.suspend(|| write_styled(std::io::stdout(), &lines));
+        }
+        if (1..LARGEST_BATCH).contains(&recorded) {
+            thread::park_timeout(PAUSE);
         }
     }
     bar.finish_and_clear();
@@ -170,20 +181,18 @@ impl Board {
     /// The changes that have run longest.
     fn rows(&self, now: Instant) -> String {
         let mut running: Vec<(&Address, &Running)> = self.running.iter().collect();
-        running.sort_by_key(|(address, running)| (running.since, *address));
+        if running.len() > LIVE_ROWS {
+            running.select_nth_unstable_by_key(LIVE_ROWS, |(address, running)| (running.since, *address));
+        }
+        let shown = running.len().min(LIVE_ROWS);
+        running[..shown].sort_by_key(|(address, running)| (running.since, *address));
         let row = |(address, running): &(&Address, &Running)| {
             let doing =
                 if running.message.is_empty() { phases(running.activity).starting } else { &running.message };
             let name = wording::address(address);
-            format!(
-                "  {}: {} [{}]\n",
-                clipped(&name, 100),
-                clipped(doing, 100),
-                duration(now - running.since)
-            )
+            format!("{}: {} [{}]", clipped(&name, 100), clipped(doing, 100), duration(now - running.since))
         };
-        let more = (running.len() > LIVE_ROWS).then(|| format!("  and {} more\n", running.len() - LIVE_ROWS));
-        running.iter().take(LIVE_ROWS).map(row).chain(more).collect()
+        wording::first_few(running.iter().map(row), LIVE_ROWS, "  ")
     }
 }
 
@@ -215,7 +224,7 @@ mod tests {
             finished(Activity::Wait, seconds(1)),
         ];
         rest.into_iter().for_each(|event| board.record(event, start));
-        anstream::adapter::strip_str(&board.lines).to_string()
+        crate::style::unstyled(&board.lines)
     }
 
     #[test]
@@ -228,6 +237,18 @@ mod tests {
         time_sleep.a: 1 of 2\nError: no
         time_sleep.a: Ready after 1s
         ");
+    }
+
+    #[test]
+    fn a_terminal_lists_the_changes_that_have_run_longest() {
+        let (start, mut board) = (Instant::now(), Board { live: true, ..Board::default() });
+        for age in 0..100 {
+            let address = format!("a.b[{age}]").parse().unwrap();
+            board.record(Event::Started { address, activity: Activity::Create }, start + TICK * (100 - age));
+        }
+        let rows = board.rows(start + TICK * 100);
+        let expected: String = (92..100).rev().map(|age| format!("  a.b[{age}]: Creating [9s]\n")).collect();
+        assert_eq!(rows, expected + "  and 92 more\n");
     }
 
     #[test]

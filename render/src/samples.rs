@@ -53,10 +53,6 @@ pub fn noted(change: Change, kind: NoteKind, text: &str) -> Change {
     Change { notes: vec![Note { kind, text: text.into() }], ..change }
 }
 
-pub fn unstyled(text: &str) -> String {
-    anstream::adapter::strip_str(text).to_string()
-}
-
 /// Text made of what could break out of a terminal line or a Markdown construct.
 pub fn awkward_text(random: &mut fastrand::Rng) -> String {
     const PIECES: [&str; 36] = [

@@ -5,7 +5,8 @@ use insta::assert_snapshot;
 use serde_json::{Value as Json, json};
 
 use crate::escape::is_hidden;
-use crate::samples::{awkward_plan, awkward_text, change, noted, object, plan_of, unstyled};
+use crate::samples::{awkward_plan, awkward_text, change, noted, object, plan_of};
+use crate::style::unstyled;
 use crate::{PlanOptions, diagnostic_json, diagnostics, outcome, outputs, plan_json};
 
 fn text(plan: &Plan) -> String {

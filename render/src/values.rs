@@ -7,8 +7,7 @@ use groundplan_sdk::{Address, Data, Type, Value, redact};
 
 use crate::diff::{self, Layout, Mark, Printer};
 use crate::escape::{looks_official, quoted, visible};
-use crate::plan_text::block_header;
-use crate::wording;
+use crate::wording::{self, block_header};
 
 /// A value in Terraform's notation, with marked parts masked. It does not end with a newline.
 pub fn value(value: &Value) -> String {

@@ -3,23 +3,30 @@
 use std::time::Duration;
 
 use groundplan_model::{Action, Activity, Change, Plan, PlanMode, Reason, Totals};
-use groundplan_sdk::Address;
+use groundplan_sdk::{Address, Mode};
 
-use crate::escape::visible;
+use crate::escape::{quoted, visible};
 
 pub fn address(address: &Address) -> String {
     visible(&address.to_string()).into_owned()
 }
 
-/// `1 object`, `1,200 objects`.
-pub fn counted(count: usize, noun: &str) -> String {
-    format!("{} {noun}{}", grouped(count as u64), if count == 1 { "" } else { "s" })
+/// `resource "TYPE" "NAME"`.
+pub fn block_header(address: &Address) -> String {
+    let keyword = if address.mode == Mode::Data { "data" } else { "resource" };
+    format!("{keyword} {} {}", quoted(&address.type_name), quoted(&address.name))
 }
 
-pub fn grouped(number: u64) -> String {
+/// `1 object`, `1,200 objects`.
+pub fn counted(count: usize, noun: &str) -> String {
+    format!("{} {noun}{}", with_commas(count), if count == 1 { "" } else { "s" })
+}
+
+/// `1,200`.
+pub fn with_commas(number: usize) -> String {
     match number {
         0..1000 => number.to_string(),
-        _ => format!("{},{:03}", grouped(number / 1000), number % 1000),
+        _ => format!("{},{:03}", with_commas(number / 1000), number % 1000),
     }
 }
 
@@ -27,7 +34,7 @@ pub fn grouped(number: u64) -> String {
 pub fn monthly_cost<'a>(changes: impl IntoIterator<Item = &'a Change>) -> Option<String> {
     let cents = changes.into_iter().filter_map(|change| change.monthly_cents).reduce(i64::saturating_add)?;
     let (sign, amount) = (if cents < 0 { '-' } else { '+' }, cents.unsigned_abs());
-    Some(format!("{sign}${}.{:02}", grouped(amount / 100), amount % 100))
+    Some(format!("{sign}${}.{:02}", with_commas((amount / 100) as usize), amount % 100))
 }
 
 pub fn duration(elapsed: Duration) -> String {
@@ -162,11 +169,17 @@ fn forcing_paths(change: &Change) -> String {
 pub fn enumeration(names: &[String], most: usize) -> String {
     match names.split_last() {
         _ if names.len() > most => {
-            format!("{} and {} more", names[..most].join(", "), grouped((names.len() - most) as u64))
+            format!("{} and {} more", names[..most].join(", "), with_commas(names.len() - most))
         }
         Some((last, others)) if !others.is_empty() => format!("{} and {last}", others.join(", ")),
         _ => names.concat(),
     }
+}
+
+/// A line for each of the first `most` items, and one that counts the rest.
+pub fn first_few(items: impl ExactSizeIterator<Item = String>, most: usize, margin: &str) -> String {
+    let rest = (items.len() > most).then(|| format!("and {} more", items.len() - most));
+    items.take(most).chain(rest).map(|item| format!("{margin}{item}\n")).collect()
 }
 
 /// The words for an activity that starts, goes on, and ends.

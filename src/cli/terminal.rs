@@ -25,12 +25,12 @@ impl Terminal {
 
     /// Rendered text, whose styles are dropped unless they are wanted.
     pub fn print(&self, text: &str) {
-        anstream::stdout().lock().write_all(text.as_bytes()).ok();
+        groundplan_render::write_styled(std::io::stdout(), text).ok();
     }
 
     /// Like `print`, for what is not the command's result.
     pub fn print_aside(&self, text: &str) {
-        anstream::stderr().lock().write_all(text.as_bytes()).ok();
+        groundplan_render::write_styled(std::io::stderr(), text).ok();
     }
 
     /// Data for another program, byte for byte.

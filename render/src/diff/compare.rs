@@ -7,9 +7,8 @@ use std::time::{Duration, Instant};
 use groundplan_model::{Action, Change, OutputChange, OutputValue};
 use groundplan_sdk::{Fields, Step, Value, redact};
 
-use super::whole::{attributes, inline, is_multiline, scalar, whole};
+use super::whole::{attributes, inline, is_multiline, item, scalar, whole};
 use super::{Body, Brackets, Mark, Node, Remark, Segment, embedded, lists, text};
-use crate::wording::counted;
 
 /// After this long on one object, diffs are still right but no longer the smallest.
 const PATIENCE: Duration = Duration::from_secs(2);
@@ -154,13 +153,9 @@ fn entries(old: &Fields, new: &Fields, context: &[&str], scope: &Scope) -> Vec<N
         nodes.extend(node.map(|node| node.under(Segment::Key((*key).clone()))));
     }
     if nodes.len() < keys.len() {
-        nodes.push(hidden(keys.len() - nodes.len(), "attribute"));
+        nodes.push(Node::new(Mark::Same, Body::Unchanged(keys.len() - nodes.len())));
     }
     nodes
-}
-
-pub(super) fn hidden(count: usize, noun: &str) -> Node {
-    Node::comment(format!("{} hidden", counted(count, &format!("unchanged {noun}"))))
 }
 
 /// Two values that are not collections of one kind.
@@ -184,7 +179,7 @@ fn leaves(old: &Value, new: &Value, scope: &Scope) -> Node {
         }
         _ if old.is_null() => whole(Mark::Add, new),
         _ => {
-            let sides = vec![super::whole::item(Mark::Remove, old), super::whole::item(Mark::Add, new)];
+            let sides = vec![item(Mark::Remove, old), item(Mark::Add, new)];
             Node::new(Mark::Change, Body::Block(Brackets("(", ")"), sides))
         }
     }

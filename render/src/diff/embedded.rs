@@ -86,6 +86,6 @@ fn lines_explained(node: &Node) -> usize {
         Body::Block(_, children) => around + children.iter().map(lines_explained).sum::<usize>(),
         Body::Value(text) => around + 3 + text.matches(", ").count(),
         Body::Edit(..) => 2,
-        Body::Line(_) | Body::Comment(_) => 1,
+        Body::Line(_) | Body::Comment(_) | Body::Unchanged(_) => 1,
     }
 }

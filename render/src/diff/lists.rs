@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet, VecDeque};
 use groundplan_sdk::{Digest, Step, Value};
 use similar::{Algorithm, DiffOp, DiffTag, capture_diff_slices_deadline};
 
-use super::compare::{Scope, compare, compare_with_names, hidden, open_fields, outline};
+use super::compare::{Scope, compare, compare_with_names, open_fields, outline};
 use super::whole::{inline, item, scalar};
 use super::{Body, Mark, Node, Segment};
 
@@ -168,10 +168,10 @@ impl Lists<'_> {
                     continue;
                 }
             };
-            nodes.extend((skipped > 0).then(|| hidden(std::mem::take(&mut skipped), "element")));
+            nodes.extend((skipped > 0).then(|| Node::hidden(std::mem::take(&mut skipped), "element")));
             nodes.push(node);
         }
-        nodes.extend((skipped > 0).then(|| hidden(skipped, "element")));
+        nodes.extend((skipped > 0).then(|| Node::hidden(skipped, "element")));
         nodes
     }
 }

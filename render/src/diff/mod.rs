@@ -18,6 +18,7 @@ pub use shorten::{fit, shorten};
 pub use whole::attributes;
 
 use crate::escape::quoted;
+use crate::wording::counted;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Mark {
@@ -52,6 +53,8 @@ enum Body {
     Block(Brackets, Vec<Node>),
     Line(Words),
     Comment(String),
+    /// How many attributes of an object are the same, and not shown.
+    Unchanged(usize),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -81,6 +84,11 @@ impl Node {
         Self::new(Mark::Same, Body::Comment(text))
     }
 
+    /// Stands for the unchanged lines of a text, or elements of a list.
+    fn hidden(count: usize, noun: &str) -> Self {
+        Self::comment(unchanged(count, noun))
+    }
+
     fn under(mut self, segment: Segment) -> Self {
         self.path.insert(0, segment);
         self
@@ -100,11 +108,8 @@ impl Node {
 
     /// Drops the counts of unchanged attributes, which tell apart edits that are the same.
     pub fn drop_unchanged_counts(&mut self) {
-        if let Body::Block(brackets, children) = &mut self.body {
-            if *brackets != Brackets::TEXT && self.mark == Mark::Change {
-                let in_list = brackets.0.ends_with('[');
-                children.retain(|child| in_list || !matches!(child.body, Body::Comment(_)));
-            }
+        if let Body::Block(_, children) = &mut self.body {
+            children.retain(|child| !matches!(child.body, Body::Unchanged(_)));
             children.iter_mut().for_each(Self::drop_unchanged_counts);
         }
     }
@@ -145,6 +150,10 @@ impl Node {
 
 fn lines(nodes: &[Node]) -> usize {
     nodes.iter().map(Node::lines).sum()
+}
+
+fn unchanged(count: usize, noun: &str) -> String {
+    format!("{} hidden", counted(count, &format!("unchanged {noun}")))
 }
 
 fn is_identifier(key: &str) -> bool {

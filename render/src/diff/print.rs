@@ -2,7 +2,7 @@
 
 use anstyle::Style;
 
-use super::{Body, Brackets, Mark, Node, Remark, Words};
+use super::{Body, Brackets, Mark, Node, Remark, Words, unchanged};
 use crate::escape::{clipped, head, tail};
 use crate::style::{FAINT, GREEN, PLAIN, RED, YELLOW, paint};
 use crate::wording::counted;
@@ -90,11 +90,14 @@ impl<'a> Printer<'a> {
                 let text = self.words(words, if node.mark == Mark::Remove { RED } else { GREEN });
                 self.line(node.mark, indent, &[&bar, &text, &remarks]);
             }
-            Body::Comment(text) => {
-                let text = self.styled(FAINT, &format!("# ({text})"));
-                self.line(Mark::Same, indent, &[&text]);
-            }
+            Body::Comment(text) => self.comment(text, indent),
+            Body::Unchanged(count) => self.comment(&unchanged(*count, "attribute"), indent),
         }
+    }
+
+    fn comment(&mut self, text: &str, indent: usize) {
+        let text = self.styled(FAINT, &format!("# ({text})"));
+        self.line(Mark::Same, indent, &[&text]);
     }
 
     fn line(&mut self, mark: Mark, indent: usize, parts: &[&str]) {

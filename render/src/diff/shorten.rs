@@ -31,7 +31,9 @@ pub fn fit(nodes: &mut Vec<Node>, budget: usize) -> bool {
     }
     let total_at = |share: usize| sizes.iter().map(|size| share.min(*size)).sum::<usize>();
     let share = (1..=budget).take_while(|share| total_at(*share) <= budget).last().unwrap_or(0);
-    let are_named = nodes.iter().all(|node| !node.path.is_empty() || matches!(node.body, Body::Comment(_)));
+    let are_named = nodes
+        .iter()
+        .all(|node| !node.path.is_empty() || matches!(node.body, Body::Comment(_) | Body::Unchanged(_)));
     if share >= OPEN_LINES || (share > 0 && are_named) {
         nodes.iter_mut().for_each(|node| fit_one(node, share));
     } else {

@@ -4,7 +4,8 @@ use insta::assert_snapshot;
 use serde_json::{Value as Json, json};
 
 use super::*;
-use crate::samples::{awkward_json, change, unstyled};
+use crate::samples::{awkward_json, change};
+use crate::style::unstyled;
 
 fn printed(mut nodes: Vec<Node>, full: bool) -> String {
     let mut out = String::new();

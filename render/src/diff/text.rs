@@ -5,7 +5,6 @@ use std::time::Instant;
 
 use similar::{Algorithm, DiffOp, DiffTag, capture_diff_slices_deadline, group_diff_ops};
 
-use super::compare::hidden;
 use super::{Body, Brackets, Mark, Node, Words};
 use crate::escape::visible;
 
@@ -32,7 +31,7 @@ pub(super) fn hunks(old: &str, new: &str, deadline: Instant) -> Node {
     for op in group_diff_ops(ops(&texts.old, &texts.new, deadline), CONTEXT_LINES).concat() {
         let (tag, from, to) = op.as_tag_tuple();
         if tag == DiffTag::Equal {
-            nodes.extend((from.start > shown_until).then(|| hidden(from.start - shown_until, "line")));
+            nodes.extend((from.start > shown_until).then(|| Node::hidden(from.start - shown_until, "line")));
             let same = |line: &&str| Node::new(Mark::Same, Body::Line(vec![(false, shown(line))]));
             nodes.extend(texts.old[from.clone()].iter().map(same));
         } else {
@@ -40,7 +39,8 @@ pub(super) fn hunks(old: &str, new: &str, deadline: Instant) -> Node {
         }
         shown_until = shown_until.max(from.end);
     }
-    nodes.extend((texts.old.len() > shown_until).then(|| hidden(texts.old.len() - shown_until, "line")));
+    nodes
+        .extend((texts.old.len() > shown_until).then(|| Node::hidden(texts.old.len() - shown_until, "line")));
     Node::new(Mark::Change, Body::Block(Brackets::TEXT, nodes))
 }
 

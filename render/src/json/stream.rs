@@ -15,7 +15,8 @@ use crate::wording;
 
 /// The first message of every stream.
 pub fn version() -> Json {
-    let members = json!({ "groundplan": VERSION, "terraform": TERRAFORM_VERSION, "ui": "1.2" });
+    let members =
+        [("groundplan", VERSION.into()), ("terraform", TERRAFORM_VERSION.into()), ("ui", "1.2".into())];
     message("version", format!("Groundplan {VERSION}"), members)
 }
 
@@ -27,7 +28,7 @@ pub fn plan(plan: &Plan) -> Vec<Json> {
         message(
             "resource_drift",
             format!("{}: Drift detected ({action})", drift.address),
-            json!({ "change": change }),
+            [("change", change)],
         )
     });
     let changes = plan.changes.iter().filter(|change| change.is_visible()).map(planned_change);
@@ -52,7 +53,7 @@ pub fn event(event: &Event) -> Option<Json> {
         Event::Progress { address, message: text } | Event::Output { address, line: text } => {
             let text = redact::scrub(text);
             let hook = json!({ "resource": resource(address), "message": text });
-            message("progress", format!("{address}: {text}"), json!({ "hook": hook }))
+            message("progress", format!("{address}: {text}"), [("hook", hook)])
         }
         Event::Finished { address, activity, elapsed, id } => {
             let text = wording::finished(*activity, *elapsed, id.as_deref());
@@ -66,14 +67,14 @@ pub fn event(event: &Event) -> Option<Json> {
         Event::Failed { address, activity, elapsed } => {
             hook("errored", address, *activity, &wording::failed(*activity, *elapsed), Some(*elapsed))
         }
-        Event::Stopping { running } => message("log", wording::stopping(*running), json!({})),
+        Event::Stopping { running } => message("log", wording::stopping(*running), []),
     })
 }
 
 /// The summary and the outputs; not the diagnostics. As in Terraform, a failed apply has no summary.
 pub fn outcome(plan: &Plan, outcome: &Outcome) -> Vec<Json> {
     if !is_complete(outcome) {
-        return vec![message("log", incomplete_sentence(outcome), json!({}))];
+        return vec![message("log", incomplete_sentence(outcome), [])];
     }
     let operation = if plan.mode == PlanMode::Destroy { "destroy" } else { "apply" };
     let values = outcome.outputs.iter().map(|(name, value)| (name.clone(), output(value)));
@@ -86,18 +87,22 @@ pub fn outcome(plan: &Plan, outcome: &Outcome) -> Vec<Json> {
 pub fn diagnostic(diagnostic: &Diagnostic) -> Json {
     let (level, label) = if diagnostic.is_error() { ("error", "Error") } else { ("warn", "Warning") };
     let text = format!("{label}: {}", redact::scrub(&diagnostic.summary));
-    let mut json = message("diagnostic", text, json!({ "diagnostic": crate::diagnostic_json(diagnostic) }));
+    let mut json = message("diagnostic", text, [("diagnostic", crate::diagnostic_json(diagnostic))]);
     json["@level"] = level.into();
     json
 }
 
-fn message(kind: &str, text: String, mut members: Json) -> Json {
-    members["@level"] = "info".into();
-    members["@message"] = text.into();
-    members["@module"] = "groundplan.ui".into();
-    members["@timestamp"] = format!("{:.6}", Timestamp::now()).into();
-    members["type"] = kind.into();
-    members
+/// Takes its members by value, which `json!` would copy.
+fn message<const N: usize>(kind: &str, text: String, members: [(&str, Json); N]) -> Json {
+    let mut json = present([
+        ("@level", "info".into()),
+        ("@message", text.into()),
+        ("@module", "groundplan.ui".into()),
+        ("@timestamp", format!("{:.6}", Timestamp::now()).into()),
+        ("type", kind.into()),
+    ]);
+    json.extend(present(members));
+    Json::Object(json)
 }
 
 fn hook(stage: &str, address: &Address, activity: Activity, text: &str, elapsed: Option<Duration>) -> Json {
@@ -114,7 +119,7 @@ fn hook(stage: &str, address: &Address, activity: Activity, text: &str, elapsed:
         ("action", action.into()),
         ("elapsed_seconds", elapsed.map(|elapsed| elapsed.as_secs()).into()),
     ]);
-    message(&format!("{family}_{stage}"), format!("{address}: {text}"), json!({ "hook": hook }))
+    message(&format!("{family}_{stage}"), format!("{address}: {text}"), [("hook", hook.into())])
 }
 
 fn planned_change(change: &Change) -> Json {
@@ -135,7 +140,7 @@ fn planned_change(change: &Change) -> Json {
         ("reason", reason.into()),
         ("importing", change.importing.as_ref().map(|id| json!({ "id": id })).into()),
     ]);
-    message("planned_change", format!("{}: Plan to {action}", change.address), json!({ "change": members }))
+    message("planned_change", format!("{}: Plan to {action}", change.address), [("change", members.into())])
 }
 
 fn action(action: Action) -> &'static str {
@@ -167,9 +172,9 @@ fn summary(text: String, totals: &Totals, operation: &str) -> Json {
     let changes = json!({
         "add": add, "change": change, "import": import, "remove": destroy, "forget": forget, "operation": operation,
     });
-    message("change_summary", text, json!({ "changes": changes }))
+    message("change_summary", text, [("changes", changes)])
 }
 
 fn outputs(outputs: Map<String, Json>) -> Json {
-    message("outputs", format!("Outputs: {}", outputs.len()), json!({ "outputs": outputs }))
+    message("outputs", format!("Outputs: {}", outputs.len()), [("outputs", outputs.into())])
 }

@@ -8,22 +8,21 @@ use super::names::{Names, count_by_kind, same_object, short_name};
 use super::{Page, partly_folded, within};
 use crate::escape::{clipped, visible};
 use crate::groups::grouped_by;
-use crate::plan_text::loses_data;
-use crate::wording::{self, counted, grouped};
+use crate::harm::{deletions, loses_data};
+use crate::wording::{self, counted, with_commas};
 
 const VISIBLE_ENTRIES: usize = 15;
 /// For the folds, and the sentence that counts the objects whose names do not fit.
 const REMAINDER_BYTES: usize = 1000;
 
 pub fn write(page: &mut Page, changes: &[&Change], names: &Names) {
-    let mut doomed: Vec<&Change> = changes.iter().copied().filter(|change| change.action.deletes()).collect();
+    let doomed = deletions(changes);
     if doomed.is_empty() {
         return;
     }
-    doomed.sort_by_key(|change| !loses_data(change));
     let groups =
         grouped_by(doomed.iter().copied(), |change| (same_object(change), change.action, why(change)));
-    let heading = format!("#### Destroyed or replaced ({})\n\n", grouped(doomed.len() as u64));
+    let heading = format!("#### Destroyed or replaced ({})\n\n", with_commas(doomed.len()));
     let entries = |bytes| within(bytes, groups.iter().map(|group| entry(group, names)));
 
     let all = entries(page.room * 3 / 4);
@@ -37,11 +36,8 @@ pub fn write(page: &mut Page, changes: &[&Change], names: &Names) {
     let named = within(bytes, rest.iter().map(|change| name_line(change, names)));
     let mut text = format!("{heading}{}\n", first.concat());
     if !named.is_empty() {
-        text += &folded(
-            &format!("{} more", grouped(named.len() as u64)),
-            &fenced("diff", &named.concat()),
-            false,
-        );
+        text +=
+            &folded(&format!("{} more", with_commas(named.len())), &fenced("diff", &named.concat()), false);
     }
     text += &remainder(&rest[named.len()..]);
     let unexplained = if page.add(&text) { rest.len() } else { doomed.len() };
@@ -51,7 +47,7 @@ pub fn write(page: &mut Page, changes: &[&Change], names: &Names) {
 fn entry(group: &[&Change], names: &Names) -> String {
     let change = group[0];
     let verb = if change.action == Action::Delete { "Destroy" } else { "Replace" };
-    let source = names.source(change).map(|source| format!(" · {source}")).unwrap_or_default();
+    let source = names.source_suffix(change);
     let (reason, notes) = why(change);
     format!("- **{verb}** {}{reason}{source}\n{notes}", names.on_each_place(group))
 }

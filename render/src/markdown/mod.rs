@@ -4,6 +4,7 @@
 
 mod destruction;
 mod diffs;
+mod entry;
 mod inert;
 mod names;
 pub mod notices;

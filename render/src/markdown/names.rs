@@ -9,7 +9,7 @@ use super::MarkdownOptions;
 use super::inert::{code, prose};
 use crate::escape::clipped;
 use crate::groups::grouped_by;
-use crate::wording::{counted, enumeration, grouped};
+use crate::wording::{counted, enumeration, with_commas};
 
 /// A link takes as many bytes as three lines of a diff, which a large plan has better use for.
 const MOST_LINKED_CHANGES: usize = 100;
@@ -54,19 +54,23 @@ impl<'a> Names<'a> {
         }
     }
 
-    /// The file and line that cause a change, or else the block that the object belonged to.
+    /// The file and line that cause a change.
     pub fn source(&self, change: &Change) -> Option<String> {
         let source = change.source.as_ref()?;
         let path = from_root(self.directory, &source.file);
         let label = code(&format!("{path}:{}", source.line));
-        let is_in_repository = !path.starts_with(['/', '.']);
-        Some(match self.source_url.filter(|_| is_in_repository) {
+        Some(match self.source_url.filter(|_| is_in_repository(&path)) {
             Some(url) => {
                 let (url, path) = (utf8_percent_encode(url, IN_URL), utf8_percent_encode(&path, IN_PATH));
                 format!("[{label}]({url}/{path}#L{})", source.line)
             }
             None => label,
         })
+    }
+
+    /// The source, if there is one, for the end of a line.
+    pub fn source_suffix(&self, change: &Change) -> String {
+        self.source(change).map(|source| format!(" · {source}")).unwrap_or_default()
     }
 }
 
@@ -93,12 +97,11 @@ pub fn kind(change: &Change) -> String {
 pub fn count_by_kind(changes: &[&Change], most: usize, set_off: fn(&str) -> String) -> String {
     let mut kinds = grouped_by(changes.iter().copied(), |change| kind(change));
     kinds.sort_by_key(|kind| std::cmp::Reverse(kind.len()));
-    let count = |each: &[&Change]| {
-        format!("{} {}", grouped(each.len() as u64), set_off(&clipped(&kind(each[0]), 50)))
-    };
+    let count =
+        |each: &[&Change]| format!("{} {}", with_commas(each.len()), set_off(&clipped(&kind(each[0]), 50)));
     let (named, others) = kinds.split_at(kinds.len().min(most));
     let others: usize = others.iter().map(Vec::len).sum();
-    let others = (others > 0).then(|| format!("{} of other kinds", grouped(others as u64)));
+    let others = (others > 0).then(|| format!("{} of other kinds", with_commas(others)));
     enumeration(&named.iter().map(|each| count(each)).chain(others).collect::<Vec<_>>(), most + 1)
 }
 
@@ -113,6 +116,11 @@ pub fn places<'c>(changes: &[&'c Change]) -> BTreeSet<&'c str> {
 
 pub fn place_list(changes: &[&Change]) -> String {
     enumeration(&places(changes).into_iter().map(code).collect::<Vec<_>>(), LISTED_PLACES)
+}
+
+/// Modules from git are fetched into `.groundplan`, which is not committed.
+fn is_in_repository(path: &str) -> bool {
+    !path.starts_with('/') && !path.split('/').any(|part| matches!(part, ".." | ".groundplan"))
 }
 
 fn from_root(directory: &str, file: &str) -> String {

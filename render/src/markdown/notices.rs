@@ -8,6 +8,7 @@ use super::verdict::heading;
 use super::{MarkdownOptions, markdown, within};
 use crate::escape::{clipped, visible};
 use crate::outcome::{incomplete_sentence, is_complete};
+use crate::style::unstyled;
 use crate::wording::{self, counted};
 
 /// For the sentences around a quoted log or a list.
@@ -16,7 +17,7 @@ const LISTED_DIFFERENCES: usize = 30;
 
 /// Quotes the log from its first error on, or else its end.
 pub fn failed_plan(log: &str, workspace: &str, options: &MarkdownOptions) -> String {
-    let log = anstream::adapter::strip_str(log).to_string();
+    let log = unstyled(log);
     let lines: Vec<&str> = log.lines().collect();
     let start =
         lines.iter().position(|line| line.starts_with("Error: ")).unwrap_or(lines.len().saturating_sub(30));
@@ -100,7 +101,7 @@ pub fn refused(
 
 fn errors(diagnostics: &[Diagnostic], options: &MarkdownOptions) -> String {
     let errors: Vec<Diagnostic> = diagnostics.iter().filter(|each| each.is_error()).cloned().collect();
-    quotation(&anstream::adapter::strip_str(&crate::diagnostics(&errors)).to_string(), options)
+    quotation(&unstyled(&crate::diagnostics(&errors)), options)
 }
 
 fn quotation(text: &str, options: &MarkdownOptions) -> String {

@@ -11,7 +11,7 @@ use super::names::{Names, count_by_kind, same_object};
 use super::{Page, partly_folded, within};
 use crate::diff::{self, Mark};
 use crate::groups::grouped_by;
-use crate::wording::{enumeration, grouped};
+use crate::wording::{enumeration, with_commas};
 
 const VISIBLE_ENTRIES: usize = 6;
 /// More are counted by kind. The diffs name them, each with what holds for it.
@@ -27,13 +27,13 @@ pub fn write(page: &mut Page, plan: &Plan, changes: &[&Change], names: &Names) {
         let notes = notes.filter(|(change, note)| note.kind == kind && !is_said(change));
         entries(notes.map(|(change, note)| (change, prose(&note.text))), names)
     };
-    section(page, "Loses data", "data losses", noted(NoteKind::DataLoss));
-    section(page, "Restarts", "restarts", noted(NoteKind::Restart));
+    section(page, "Loses data", "data losses", noted(NoteKind::DataLoss).into_iter());
+    section(page, "Restarts", "restarts", noted(NoteKind::Restart).into_iter());
     section(
         page,
         "Overwrites changes made outside Groundplan",
         "drifted objects",
-        overwritten(plan, changes, names),
+        overwritten(plan, changes, names).into_iter(),
     );
     let unchecked = changes.iter().filter_map(|change| Some((*change, prose(change.unchecked.as_ref()?))));
     let unchecked = match why_none_is_checked(changes) {
@@ -41,9 +41,9 @@ pub fn write(page: &mut Page, plan: &Plan, changes: &[&Change], names: &Names) {
         None => entries(unchecked, names),
     };
     // A new namespace or CRD gives many reasons, and none is worth the first screen.
-    section_showing(1, page, "Not checked by the server", "unchecked changes", unchecked);
+    section_showing(1, page, "Not checked by the server", "unchecked changes", unchecked.into_iter());
     section(page, "Changed outside Groundplan, and left so", "objects left changed", left_drifted(plan));
-    section(page, "Warnings", "warnings", warnings(&plan.warnings));
+    section(page, "Warnings", "warnings", warnings(&plan.warnings).into_iter());
 }
 
 /// The reason, if there are several changes and it holds for all of them.
@@ -52,17 +52,23 @@ pub fn why_none_is_checked<'a>(changes: &[&'a Change]) -> Option<&'a str> {
     first.unchecked.as_deref().filter(|_| changes.iter().all(|change| change.unchecked == first.unchecked))
 }
 
-fn section(page: &mut Page, heading: &str, plural: &str, entries: Vec<String>) {
+fn section(page: &mut Page, heading: &str, plural: &str, entries: impl ExactSizeIterator<Item = String>) {
     section_showing(VISIBLE_ENTRIES, page, heading, plural, entries);
 }
 
-fn section_showing(visible: usize, page: &mut Page, heading: &str, plural: &str, entries: Vec<String>) {
+fn section_showing(
+    visible: usize,
+    page: &mut Page,
+    heading: &str,
+    plural: &str,
+    entries: impl ExactSizeIterator<Item = String>,
+) {
     let total = entries.len();
     let kept = within((page.room / 3).saturating_sub(FRAME_BYTES), entries);
     let is_added =
         !kept.is_empty() && page.add(&format!("#### {heading}\n\n{}", partly_folded(&kept, visible)));
     let left_out = if is_added { total - kept.len() } else { total };
-    page.omissions.extend((left_out > 0).then(|| format!("{} of the {plural}", grouped(left_out as u64))));
+    page.omissions.extend((left_out > 0).then(|| format!("{} of the {plural}", with_commas(left_out))));
 }
 
 /// One entry for each thing that is said, with the objects that it is said of; the widest first.
@@ -89,9 +95,11 @@ fn overwritten(plan: &Plan, changes: &[&Change], names: &Names) -> Vec<String> {
     entries(drift.filter_map(|drift| Some((*by_address.get(&drift.address)?, what_drifted(drift)))), names)
 }
 
-fn left_drifted(plan: &Plan) -> Vec<String> {
+/// Lazy, since each entry takes a comparison and only the first few hundred can fit.
+fn left_drifted(plan: &Plan) -> impl ExactSizeIterator<Item = String> {
     let entry = |drift: &Drift| format!("- {}: {}.\n", code(&drift.address.to_string()), what_drifted(drift));
-    plan.drift.iter().filter(|drift| !drift.overwritten).map(entry).collect()
+    let left: Vec<&Drift> = plan.drift.iter().filter(|drift| !drift.overwritten).collect();
+    left.into_iter().map(entry)
 }
 
 fn what_drifted(drift: &Drift) -> String {

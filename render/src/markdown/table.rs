@@ -7,7 +7,7 @@ use groundplan_model::{Action, Change};
 use super::inert::{cell, folded};
 use super::names::kind;
 use super::{Page, within};
-use crate::wording::{counted, grouped, monthly_cost};
+use crate::wording::{counted, monthly_cost, with_commas};
 
 const VISIBLE_ROWS: usize = 10;
 
@@ -82,12 +82,11 @@ fn place_name(change: &Change) -> String {
 }
 
 fn row(name: &str, changes: &[&Change], columns: &[Column], is_priced: bool) -> String {
-    let count =
-        |(title, applies): &Column| match changes.iter().filter(|change| applies(change)).count() as u64 {
-            0 => String::new(),
-            count if matches!(*title, "Replace" | "Destroy") => format!("**{}**", grouped(count)),
-            count => grouped(count),
-        };
+    let count = |(title, applies): &Column| match changes.iter().filter(|change| applies(change)).count() {
+        0 => String::new(),
+        count if matches!(*title, "Replace" | "Destroy") => format!("**{}**", with_commas(count)),
+        count => with_commas(count),
+    };
     let cost =
         is_priced.then(|| monthly_cost(changes.iter().copied()).as_deref().map(cell).unwrap_or_default());
     format!("| {name} | {} |\n", columns.iter().map(count).chain(cost).collect::<Vec<_>>().join(" | "))

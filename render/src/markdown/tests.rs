@@ -285,3 +285,28 @@ fn any_plan_fits_any_limit_and_stays_inert() {
         }
     }
 }
+
+#[test]
+fn a_document_that_changes_in_more_than_its_structure_says_so() {
+    let before = "{\n\"a\": 1,\n\"b\": 1\n}";
+    let reformatted = update("prod", "one", before, r#"{"a":2,"b":1}"#);
+    let edited = update("prod", "two", before, &before.replacen('1', "2", 1));
+    let comment = markdown(&plan_of([reformatted, edited]), &Default::default());
+    assert_eq!(comment.matches("formatting or comments may differ too").count(), 1, "{comment}");
+    assert!(!comment.contains("more alike"), "{comment}");
+}
+
+#[test]
+fn only_files_in_the_repository_are_linked() {
+    let is_linked = |directory: &str, file: &str| {
+        let mut change = update("prod", "web", "web:1", "web:2");
+        change.source.as_mut().unwrap().file = file.into();
+        let source_url = Some("https://forge.example/blob/1".into());
+        let options = MarkdownOptions { directory: directory.into(), source_url, ..Default::default() };
+        markdown(&plan_of([change]), &options).contains("](https://forge.example/")
+    };
+    assert!(is_linked("envs/prod", "../web.yaml") && is_linked(".infra", "web.yaml"));
+    for file in [".groundplan/modules/0a/web.yaml", "../../../web.yaml", "/srv/web.yaml"] {
+        assert!(!is_linked("envs/prod", file), "{file}");
+    }
+}

@@ -5,7 +5,8 @@ use groundplan_sdk::provider::NoteKind;
 
 use super::MarkdownOptions;
 use super::inert::code;
-use crate::wording::{self, counted, grouped};
+use crate::harm::has_note;
+use crate::wording::{self, counted, with_commas};
 
 pub fn heading(icon: &str, title: Option<&str>, workspace: &str, verdict: &str) -> String {
     let title = title.map_or("Groundplan".to_owned(), code);
@@ -18,8 +19,7 @@ pub fn opening(plan: &Plan, changes: &[&Change], options: &MarkdownOptions) -> S
     let (icon, verdict) = verdict(plan, changes, !concerns.is_empty());
     // No concern: read-only credentials leave every change unchecked, and then no plan would be green.
     let unchecked = changes.iter().filter(|change| change.unchecked.is_some()).count();
-    let unchecked =
-        (unchecked > 0).then(|| format!("{} not checked by the server", grouped(unchecked as u64)));
+    let unchecked = (unchecked > 0).then(|| format!("{} not checked by the server", with_commas(unchecked)));
     let mut text = heading(icon, options.title.as_deref(), &plan.base.workspace, &verdict);
     let totals = match plan.has_changes() {
         true => format!("**Plan: {}**", wording::planned_totals(&plan.totals()).trim_end_matches('.')),
@@ -35,7 +35,7 @@ pub fn opening(plan: &Plan, changes: &[&Change], options: &MarkdownOptions) -> S
 }
 
 fn noted(changes: &[&Change], kind: NoteKind) -> usize {
-    changes.iter().filter(|change| change.notes.iter().any(|note| note.kind == kind)).count()
+    changes.iter().filter(|change| has_note(change, kind)).count()
 }
 
 fn verdict(plan: &Plan, changes: &[&Change], has_concerns: bool) -> (&'static str, String) {
@@ -47,7 +47,7 @@ fn verdict(plan: &Plan, changes: &[&Change], has_concerns: bool) -> (&'static st
         (0, 0) => format!("{}, nothing destroyed", counted(changes.len(), "change")),
         (_, 0) => format!("destroys {}", counted(deleted, "object")),
         (0, _) => format!("replaces {}", counted(replaced, "object")),
-        _ => format!("destroys {} and replaces {}", counted(deleted, "object"), grouped(replaced as u64)),
+        _ => format!("destroys {} and replaces {}", counted(deleted, "object"), with_commas(replaced)),
     };
     match noted(changes, NoteKind::DataLoss) {
         0 if deleted + replaced > 0 => ("🔴", harm),
@@ -65,5 +65,5 @@ fn concerns(plan: &Plan, changes: &[&Change]) -> Vec<String> {
     ];
     let counts = counts.into_iter().filter(|(count, _)| *count > 0);
     let warnings = (!plan.warnings.is_empty()).then(|| counted(plan.warnings.len(), "warning"));
-    counts.map(|(count, what)| format!("{} {what}", grouped(count as u64))).chain(warnings).collect()
+    counts.map(|(count, what)| format!("{} {what}", with_commas(count))).chain(warnings).collect()
 }
