@@ -2,13 +2,19 @@
 
 use std::net::IpAddr;
 
+use groundplan_sdk::{Diagnostic, Result, SourceFile};
 use serde_json::{Value as Json, json};
 
 use crate::decide::preflight::OWN_CHECKS;
-use crate::settings::{API_PORT, Role, Settings};
+use crate::network::API_PORT;
+use crate::patch::{merge, without_nulls};
+use crate::settings::{Role, Settings};
+use crate::validate::invalid;
 use crate::version::Version;
 
-const API_VERSION: &str = "kubeadm.k8s.io/v1beta4";
+pub const API_VERSION: &str = "kubeadm.k8s.io/v1beta4";
+/// The table of containerd's configuration that is about Kubernetes.
+pub const CRI: &str = "io.containerd.grpc.v1.cri";
 /// Long enough for a join that pulls its images.
 const TOKEN_LIFE: &str = "15m";
 
@@ -95,16 +101,10 @@ impl Documents<'_> {
         format!("--node-ip={}{}", self.address, given.collect::<String>())
     }
 
-    /// Version 2 of the format, which containerd 1.6 to 2 all read.
-    pub fn containerd(&self, sandbox_image: &str) -> String {
-        let runc = json!({ "runtime_type": "io.containerd.runc.v2", "options": { "SystemdCgroup": true } });
-        let cri = json!({
-            "sandbox_image": sandbox_image,
-            "cni": { "bin_dir": "/opt/cni/bin" },
-            "containerd": { "runtimes": { "runc": runc } },
-        });
-        let base = json!({ "version": 2, "plugins": { "io.containerd.grpc.v1.cri": cri } });
-        toml_table(&self.patched(base, "containerd"), "")
+    pub fn containerd(&self, sandbox_image: &str) -> Result<String, Diagnostic> {
+        let patched = without_nulls(self.patched(containerd_base(sandbox_image), "containerd"));
+        toml::to_string(&patched)
+            .map_err(|error| invalid("containerd_configuration", format!("TOML cannot hold it: {error}.")))
     }
 
     fn patched(&self, mut base: Json, component: &str) -> Json {
@@ -142,52 +142,21 @@ impl Documents<'_> {
     }
 }
 
-/// A JSON merge patch: objects merge, null removes, and everything else replaces.
-fn merge(base: &mut Json, patch: &Json) {
-    let Json::Object(entries) = patch else { return *base = patch.clone() };
-    if !base.is_object() {
-        *base = json!({});
-    }
-    for (name, value) in entries {
-        match base.as_object_mut().filter(|_| value.is_null()) {
-            Some(fields) => drop(fields.remove(name)),
-            None => merge(&mut base[name], value),
-        }
-    }
+/// The documents of a text that may hold secrets.
+pub fn read_yaml(name: &str, text: &str) -> Result<Vec<Json>> {
+    let parsed = groundplan_yaml::parse(&SourceFile::new(name, text, true))?;
+    Ok(parsed.documents.iter().map(|document| document.value.reveal_json()).collect())
 }
 
-fn toml_table(table: &Json, path: &str) -> String {
-    let (mut values, mut tables) = (String::new(), String::new());
-    for (name, value) in table.as_object().into_iter().flatten() {
-        if value.is_object() {
-            let path = format!("{path}{}", toml_key(name));
-            tables += &format!("\n[{path}]\n{}", toml_table(value, &format!("{path}.")));
-        } else {
-            values += &format!("{} = {}\n", toml_key(name), toml_value(value));
-        }
-    }
-    values + &tables
-}
-
-fn toml_key(name: &str) -> String {
-    let is_bare = !name.is_empty() && name.chars().all(|it| it.is_ascii_alphanumeric() || "_-".contains(it));
-    if is_bare { name.to_owned() } else { toml_value(&name.into()) }
-}
-
-/// A JSON scalar is a TOML one, but for the delete character.
-fn toml_value(value: &Json) -> String {
-    match value {
-        Json::Array(items) => {
-            let items = items.iter().filter(|it| !it.is_null()).map(toml_value);
-            format!("[{}]", items.collect::<Vec<_>>().join(", "))
-        }
-        Json::Object(fields) => {
-            let fields = fields.iter().filter(|it| !it.1.is_null());
-            let fields = fields.map(|(name, value)| format!("{} = {}", toml_key(name), toml_value(value)));
-            format!("{{ {} }}", fields.collect::<Vec<_>>().join(", "))
-        }
-        scalar => scalar.to_string().replace('\x7f', "\\u007f"),
-    }
+/// Version 2 of the format, which containerd 1.6 to 2 all read.
+pub fn containerd_base(sandbox_image: &str) -> Json {
+    let runc = json!({ "runtime_type": "io.containerd.runc.v2", "options": { "SystemdCgroup": true } });
+    let cri = json!({
+        "sandbox_image": sandbox_image,
+        "cni": { "bin_dir": "/opt/cni/bin" },
+        "containerd": { "runtimes": { "runc": runc } },
+    });
+    json!({ "version": 2, "plugins": { CRI: cri } })
 }
 
 #[cfg(test)]
@@ -220,14 +189,13 @@ mod tests {
 
     #[test]
     fn containerd_gets_toml_with_values_before_tables() {
-        let mirror = json!({ "mirrors": { "docker.io": { "endpoint": ["https://a.example/\"b\""] } } });
-        let patch =
-            json!({ "root": "/data", "plugins": { "io.containerd.grpc.v1.cri": { "registry": mirror } } });
-        let text = rendered(json!({ "containerd_configuration": patch }), |it| it.containerd("pause:1"));
-        let top: Vec<&str> = text.lines().take_while(|line| !line.is_empty()).collect();
-        assert_eq!(top, ["root = \"/data\"", "version = 2"]);
-        let table = "[plugins.\"io.containerd.grpc.v1.cri\".registry.mirrors.\"docker.io\"]\n";
-        assert!(text.contains(&format!("{table}endpoint = [\"https://a.example/\\\"b\\\"\"]\n")), "{text}");
+        let mirror = json!({ "mirrors": { "docker.io": { "endpoint": ["https://a.example/\"b\"", null] } } });
+        let patch = json!({ "root": "/data", "plugins": { CRI: { "registry": mirror } } });
+        let text =
+            rendered(json!({ "containerd_configuration": patch }), |it| it.containerd("pause:1").unwrap());
+        assert!(text.starts_with("root = \"/data\"\nversion = 2\n"), "{text}");
+        let cri = &toml::from_str::<Json>(&text).unwrap()["plugins"][CRI];
+        assert_eq!(cri["registry"]["mirrors"]["docker.io"]["endpoint"], json!(["https://a.example/\"b\""]));
         assert!(text.contains("SystemdCgroup = true") && text.contains("sandbox_image = \"pause:1\""));
     }
 }

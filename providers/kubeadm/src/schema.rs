@@ -41,7 +41,8 @@ fn shape() -> Vec<Attribute> {
             Type::map(Type::String),
             "The labels of `cluster`, for overrides and waves.",
         ),
-        text("pod_subnet", "The addresses of pods.").default("10.244.0.0/16"),
+        text("pod_subnet", "The addresses of pods, or \"\" to leave them to the network plugin.")
+            .default("10.244.0.0/16"),
         // Narrower than kubeadm's /12, which takes in some of DigitalOcean's default networks.
         text("service_subnet", "The addresses of Services.").default("10.96.0.0/16"),
         text("image_repository", "Where the cluster's own images come from.").default("registry.k8s.io"),

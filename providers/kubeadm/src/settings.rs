@@ -1,14 +1,11 @@
 //! The part of a block that all its objects share, and the groups of it that change together.
 
-use std::net::IpAddr;
 use std::time::Duration;
 
-use groundplan_remote::{Host, sha256};
+use groundplan_remote::sha256;
 use groundplan_sdk::{Path, Value};
 
 use crate::version::Version;
-
-pub const API_PORT: u16 = 6443;
 
 /// What the API servers, etcd and the add-ons are made from.
 pub const CONTROL_PLANE: [&str; 3] =
@@ -79,6 +76,10 @@ impl Settings {
         self.get("max_unavailable").as_i64().map_or(1, |count| count.clamp(1, 5000) as usize)
     }
 
+    pub fn ignores(&self, check: &str) -> bool {
+        self.texts("ignore_preflight_errors").iter().any(|it| it.eq_ignore_ascii_case(check) || *it == "all")
+    }
+
     pub fn is_air_gapped(&self) -> bool {
         !self.get("air_gapped").is_null()
     }
@@ -130,44 +131,4 @@ pub fn with<'a>(object: &Value, more: impl IntoIterator<Item = (&'a str, Value)>
         fields.insert(name, value);
     }
     fields.into()
-}
-
-/// The host and port of `HOST`, `HOST:PORT` or `[IPV6]:PORT`.
-pub fn split_endpoint(text: &str) -> Option<(&str, u16)> {
-    if text.parse::<IpAddr>().is_ok() {
-        return Some((text, API_PORT));
-    }
-    let (host, port) = match text.rsplit_once(':') {
-        Some((host, port)) => (host, port.parse().ok().filter(|port| *port > 0)?),
-        None => (text, API_PORT),
-    };
-    match host.strip_prefix('[').and_then(|rest| rest.strip_suffix(']')) {
-        Some(inner) => inner.parse::<IpAddr>().is_ok().then_some((inner, port)),
-        None => is_dns_name(host).then_some((host, port)),
-    }
-}
-
-pub fn join_endpoint(host: &str, port: u16) -> String {
-    if host.contains(':') { format!("[{host}]:{port}") } else { format!("{host}:{port}") }
-}
-
-pub fn is_dns_name(text: &str) -> bool {
-    let is_allowed = |it: char| it.is_ascii_lowercase() || it.is_ascii_digit() || it == '-';
-    let is_label =
-        |it: &str| (1..=63).contains(&it.len()) && it.chars().all(is_allowed) && it.trim_matches('-') == it;
-    text.len() <= 253 && text.split('.').all(is_label)
-}
-
-/// Which machine a host is, apart from how one logs in to it. Absent while that is unknown, as for a new one.
-pub fn whereabouts(host: &Value) -> Option<(Option<String>, String)> {
-    let place = match host.as_fields() {
-        Some(_) => Settings(host.clone()).select(&["address", "private_address", "container", "instance"]),
-        None => host.clone(),
-    };
-    let host = Host::parse(&place).ok().filter(|_| place.is_wholly_known())?;
-    Some((host.machine(), host.private_address.unwrap_or(host.address)))
-}
-
-pub fn is_same_machine(recorded: &Value, wanted: &Value) -> bool {
-    whereabouts(wanted).is_some_and(|place| Some(place) == whereabouts(recorded))
 }

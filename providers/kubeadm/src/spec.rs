@@ -13,6 +13,14 @@ use crate::version::Version;
 pub const CLUSTER_KEY: &str = "cluster";
 pub const IDENTITY_PREFIX: &str = "kubeadm:";
 
+pub fn cluster_identity(cluster: &str) -> String {
+    format!("{IDENTITY_PREFIX}{cluster}")
+}
+
+pub fn node_identity(cluster: &str, node: &str) -> String {
+    format!("{IDENTITY_PREFIX}{cluster}/node/{node}")
+}
+
 pub enum Spec {
     Cluster(ClusterSpec),
     Node(NodeSpec),

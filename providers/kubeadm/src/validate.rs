@@ -4,10 +4,10 @@ use std::collections::{HashMap, HashSet};
 
 use groundplan_remote::{Listed, duration, list_hosts};
 use groundplan_sdk::{Diagnostic, Diagnostics, Path, Value};
-use ipnet::IpNet;
 
 use crate::decide::node::RENEWAL_DAYS;
-use crate::settings::{Settings, is_dns_name, split_endpoint, whereabouts};
+use crate::network::{is_dns_name, overlap, parse_subnets, split_endpoint, whereabouts};
+use crate::settings::Settings;
 use crate::spec::CLUSTER_KEY;
 use crate::version::{OLDEST, Version};
 
@@ -91,21 +91,12 @@ fn numbers(block: &Settings) -> Vec<Diagnostic> {
     errors
 }
 
-/// One subnet, or one of each IP family.
-pub fn parse_subnets(text: &str) -> Option<Vec<IpNet>> {
-    let nets: Vec<IpNet> = text.split(',').map(|net| net.parse().ok()).collect::<Option<_>>()?;
-    let families: HashSet<bool> = nets.iter().map(|net| net.addr().is_ipv4()).collect();
-    (families.len() == nets.len()).then_some(nets)
-}
-
-pub fn overlap(left: &IpNet, right: &IpNet) -> bool {
-    left.contains(right) || right.contains(left)
-}
-
 fn subnets(block: &Settings) -> Vec<Diagnostic> {
     let mut errors = Vec::new();
     let [pods, services] = ["pod_subnet", "service_subnet"].map(|name| {
-        let nets = block.get(name).as_str().map(parse_subnets);
+        // Some network plugins hand out the pods' addresses themselves.
+        let is_left_open = |text: &&str| name == "pod_subnet" && text.is_empty();
+        let nets = block.get(name).as_str().filter(|text| !is_left_open(text)).map(parse_subnets);
         let detail =
             "Write a subnet such as \"10.244.0.0/16\", or an IPv4 and an IPv6 one with a comma between.";
         errors.extend(matches!(nets, Some(None)).then(|| invalid(name, detail)));
@@ -135,21 +126,25 @@ fn patches(block: &Settings) -> Vec<Diagnostic> {
     shapeless.chain(reserved).collect()
 }
 
-/// They reach the kubelet through a systemd environment file, which splits at spaces.
 fn kubelet_args(block: &Settings) -> Vec<Diagnostic> {
-    let is_allowed = |it: char| it.is_ascii_graphic() && !"\"'\\$`".contains(it);
     let flags = block.get("kubelet_args").as_fields().into_iter().flat_map(|it| it.iter());
-    let problems = flags.filter_map(|(name, value)| match &**name {
+    let problems = flags.filter_map(|(name, it)| kubelet_flag_problem(name, it.as_str().unwrap_or_default()));
+    problems.map(|detail| invalid("kubelet_args", detail)).collect()
+}
+
+/// Flags reach the kubelet through a systemd environment file, which splits at spaces.
+pub fn kubelet_flag_problem(name: &str, value: &str) -> Option<String> {
+    let is_allowed = |it: char| it.is_ascii_graphic() && !"\"'\\$`".contains(it);
+    match name {
         "node-ip" | "hostname-override" => {
             Some(format!("{name} comes from each host's name and private_address."))
         }
         _ if !is_dns_name(name) => Some(format!("{name:?} is not the name of a flag. Leave out the dashes.")),
-        _ if !value.as_str().unwrap_or_default().chars().all(is_allowed) => {
+        _ if !value.chars().all(is_allowed) => {
             Some(format!("The value of {name} cannot hold a space, a quote, a backslash or a dollar sign."))
         }
         _ => None,
-    });
-    problems.map(|detail| invalid("kubelet_args", detail)).collect()
+    }
 }
 
 pub fn hosts_of(config: &Value, list: &str) -> Result<Vec<Listed>, Diagnostic> {

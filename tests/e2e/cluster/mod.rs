@@ -1,6 +1,8 @@
 //! Real kubeadm clusters on lab hosts.
 
+mod by_hand;
 mod full_stack;
+mod import;
 mod long;
 mod packages;
 mod preflight;

@@ -31,12 +31,8 @@ impl Stack {
             their_names.lock().unwrap().insert(machine.id.to_string(), machine.name.clone());
             cached.iter().filter(|_| machine.name != bare).fold(spec, |spec, it| spec.with_cached(it))
         });
-        let mut project = Project::new().in_lab(&lab);
-        for (name, value) in simulator.environment() {
-            project.env(name, value);
-        }
+        let mut project = Self::empty_project(&lab, &simulator);
         project.env("TF_VAR_public_key", lab.public_key());
-        project.env("GROUNDPLAN_SSH_KEY", std::fs::read_to_string(lab.key_file()).unwrap());
         project.copy_from("fixtures/full-stack");
         for manifest in ["network/routes.yaml", "shop/web.yaml"] {
             project.edit(manifest, "busybox:1", NodeArtifacts::WORKLOAD_IMAGE);
@@ -44,6 +40,16 @@ impl Stack {
         let stack = Self { project, simulator, machines, lab, names, began: Instant::now() };
         stack.configure(&versions[0], "");
         stack
+    }
+
+    /// It has the account's token, and the key to its droplets.
+    pub fn empty_project(lab: &Lab, simulator: &Simulator) -> Project {
+        let mut project = Project::new().in_lab(lab);
+        for (name, value) in simulator.environment() {
+            project.env(name, value);
+        }
+        project.env("GROUNDPLAN_SSH_KEY", std::fs::read_to_string(lab.key_file()).unwrap());
+        project
     }
 
     /// Shows in the output of a test that fails, or runs with `--nocapture`.

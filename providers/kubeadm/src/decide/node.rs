@@ -39,6 +39,12 @@ pub enum Registration {
     Present(Status),
 }
 
+impl Registration {
+    pub fn status(&self) -> Option<&Status> {
+        if let Self::Present(status) = self { Some(status) } else { None }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Fault {
     NotJoined,
@@ -76,7 +82,7 @@ pub fn faults(
     if membership != Membership::Member {
         return vec![Fault::NotJoined];
     }
-    let status = if let Registration::Present(status) = registration { Some(status) } else { None };
+    let status = registration.status();
     // A stopped kubelet makes its node NotReady a minute later, which must not make a saved plan stale.
     let service = (facts.stopped.first().cloned().map(Fault::Stopped))
         .or(matches!(registration, Registration::Missing).then_some(Fault::Missing))
@@ -198,7 +204,7 @@ mod tests {
 
     fn steps(edit: Json, facts: &Facts, registration: Registration) -> Vec<Step> {
         let faults = faults(facts, Membership::Member, &registration, Timestamp::UNIX_EPOCH);
-        let version = if let Registration::Present(it) = &registration { Some(it.version) } else { None };
+        let version = registration.status().map(|it| it.version);
         let (wanted, recorded) = (&settings(edit), &settings(json!({})));
         let role = Role::ControlPlane;
         Situation { role, wanted, recorded: Some(recorded), facts: Some(facts), faults: &faults, version }

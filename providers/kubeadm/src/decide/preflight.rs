@@ -4,8 +4,8 @@ use groundplan_remote::Host;
 use groundplan_sdk::Diagnostic;
 
 use crate::host::{Facts, Membership};
+use crate::network::{overlap, parse_subnets};
 use crate::settings::{Role, Settings, file_name};
-use crate::validate::{overlap, parse_subnets};
 
 /// The other checks have the names that kubeadm gives them.
 pub const OWN_CHECKS: [&str; 3] = ["OS", "Clock", "Subnets"];
@@ -28,11 +28,11 @@ type Finding = (Option<String>, String);
 impl Candidate<'_> {
     /// Every finding, in one error.
     pub fn check(&self) -> Result<(), Diagnostic> {
-        let ignored = self.settings.texts("ignore_preflight_errors");
-        let is_ignored = |name: &str| ignored.iter().any(|it| it.eq_ignore_ascii_case(name) || *it == "all");
         let findings = [self.essentials(), self.system(), self.resources(), self.network()].concat();
-        let findings: Vec<_> =
-            findings.iter().filter(|(name, _)| !name.as_deref().is_some_and(is_ignored)).collect();
+        let findings: Vec<_> = findings
+            .iter()
+            .filter(|(name, _)| !name.as_deref().is_some_and(|it| self.settings.ignores(it)))
+            .collect();
         let line = |(name, text): &&Finding| match name {
             Some(name) => format!("  [{name}] {text}"),
             None => format!("  {text}"),
@@ -75,7 +75,7 @@ impl Candidate<'_> {
         let direction = if facts.clock_error > 0 { "ahead of" } else { "behind" };
         named([
             (
-                !["debian", "ubuntu"].contains(&&*facts.os),
+                !facts.has_supported_os(),
                 "OS",
                 format!("It runs {:?}; Debian and Ubuntu are supported.", facts.os),
             ),

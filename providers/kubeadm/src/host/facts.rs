@@ -7,6 +7,7 @@ use groundplan_remote::Host;
 use ipnet::IpNet;
 use jiff::Timestamp;
 
+use crate::settings::Role;
 use crate::version::Version;
 
 #[derive(Clone, Debug, Default)]
@@ -34,6 +35,7 @@ pub struct Facts {
     pub stopped: Vec<String>,
     pub api_server: Option<Version>,
     pub advertised: Option<IpAddr>,
+    pub api_port: Option<u16>,
     /// Of the first to expire among those that kubeadm renews.
     pub certificates_expire: Option<Timestamp>,
     pub authority_expires: Option<Timestamp>,
@@ -94,6 +96,7 @@ impl Facts {
             stopped: all("stopped").map(str::to_owned).collect(),
             api_server: one("api_server").and_then(Version::reported),
             advertised: one("advertised").and_then(|text| text.parse().ok()),
+            api_port: one("api_port").and_then(|text| text.parse().ok()),
             certificates_expire: expiries().filter(|it| it.0 != "ca").map(|it| it.1).min(),
             authority_expires: expiries().find(|it| it.0 == "ca").map(|it| it.1),
             marks: Marks {
@@ -104,6 +107,18 @@ impl Facts {
                 images: owned("images"),
             },
         }
+    }
+
+    pub fn has_supported_os(&self) -> bool {
+        ["debian", "ubuntu"].contains(&&*self.os)
+    }
+
+    pub fn role(&self) -> Role {
+        if self.advertised.is_some() { Role::ControlPlane } else { Role::Worker }
+    }
+
+    pub fn holds(&self, address: IpAddr) -> bool {
+        self.networks.iter().any(|(net, _)| net.addr() == address)
     }
 
     /// `id` is the cluster's authority once that is known. Until then, only the `owner` mark can tell.
@@ -123,8 +138,7 @@ impl Facts {
 
     /// The address that the node advertises, or why it has none.
     pub fn node_address(&self, host: &Host) -> Result<IpAddr, String> {
-        let held =
-            |text: &str| text.parse().ok().filter(|it| self.networks.iter().any(|net| net.0.addr() == *it));
+        let held = |text: &str| text.parse().ok().filter(|it| self.holds(*it));
         match &host.private_address {
             Some(private) => held(private)
                 .ok_or_else(|| format!("Its private_address, {private}, is on none of its interfaces.")),

@@ -49,6 +49,7 @@ membership_facts() {
 
 control_plane_facts() {
   sed -n 's/^ *image: .*kube-apiserver:\([^@]*\).*/api_server=\1/p' "$KUBE/manifests/kube-apiserver.yaml"
+  sed -n 's/^ *- --secure-port=/api_port=/p' "$KUBE/manifests/kube-apiserver.yaml"
   echo "advertised=$(advertised)"
   for name in apiserver apiserver-kubelet-client etcd/peer ca; do
     openssl x509 -in "$KUBE/pki/$name.crt" -noout -enddate | sed "s|^notAfter=|expiry=$name |"

@@ -21,6 +21,7 @@ const LIBRARY: &str = concat!(
     include_str!("install.sh"),
     include_str!("lifecycle.sh"),
     include_str!("api.sh"),
+    include_str!("setup.sh"),
 );
 const QUESTION_LIMIT: Duration = Duration::from_secs(120);
 /// Above the sum of the limits that apt and kubeadm set themselves.

@@ -6,13 +6,14 @@ use std::time::Duration;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use groundplan_sdk::{Diagnostic, Path, Result, SourceFile, Value};
+use groundplan_sdk::{Diagnostic, Result, Value};
 use serde::{Deserialize, Serialize};
 use tokio::net::{TcpListener, TcpStream};
 
 use super::Cluster;
-use crate::documents::Documents;
-use crate::settings::{API_PORT, field, split_endpoint, with};
+use crate::documents::{Documents, read_yaml};
+use crate::network::{API_PORT, split_endpoint};
+use crate::settings::{field, with};
 
 const PATIENCE: Duration = Duration::from_secs(20);
 const CONNECT_LIMIT: Duration = Duration::from_secs(3);
@@ -122,10 +123,9 @@ async fn forward(listener: TcpListener, cluster: Weak<Cluster>) {
 }
 
 fn credentials(kubeconfig: &str) -> Result<Value> {
-    let parsed = groundplan_yaml::parse(&SourceFile::new("admin.conf", kubeconfig, true))?;
+    let parsed = read_yaml("admin.conf", kubeconfig)?;
     let pem = |list: &str, entry: &str, name: &str| {
-        let first = parsed.documents.first()?.value.get(list)?.as_items()?.first()?;
-        let bytes = STANDARD.decode(first.at(&Path::keys([entry, name]))?.as_str()?).ok()?;
+        let bytes = STANDARD.decode(parsed.first()?[list][0][entry][name].as_str()?).ok()?;
         String::from_utf8(bytes).ok().map(Value::from)
     };
     let all = || {

@@ -13,6 +13,7 @@ use tokio::time::{Instant, sleep};
 
 use super::Cluster;
 use crate::decide::node::{Registration, Status};
+use crate::documents::read_yaml;
 use crate::host::Machine;
 use crate::version::Version;
 
@@ -105,15 +106,18 @@ impl Cluster {
         Ok(serde_json::from_str(&text).map_err(garbled)?)
     }
 
+    /// Every Node, with no waiting for an API that is down.
+    pub async fn nodes(&self) -> Result<Vec<Json>> {
+        let mut list = self.get(Duration::ZERO, "/api/v1/nodes").await?;
+        Ok(list["items"].as_array_mut().map(std::mem::take).unwrap_or_default())
+    }
+
     /// The nodes as first seen in this session, or why the API did not tell.
     pub async fn survey(&self) -> Result<&Survey, &str> {
         let ask = || async {
-            let list =
-                self.get(Duration::ZERO, "/api/v1/nodes").await.map_err(|errors| errors.to_string())?;
+            let list = self.nodes().await.map_err(|errors| errors.to_string())?;
             let name = |node: &Json| node["metadata"]["name"].as_str().unwrap_or_default().to_owned();
-            let nodes =
-                list["items"].as_array().into_iter().flatten().map(|node| (name(node), status_of(node)));
-            Ok(Survey { nodes: nodes.collect() })
+            Ok(Survey { nodes: list.iter().map(|node| (name(node), status_of(node))).collect() })
         };
         self.survey.get_or_init(ask).await.as_ref().map_err(String::as_str)
     }
@@ -139,17 +143,36 @@ impl Cluster {
         Ok(list["items"][0]["spec"]["renewTime"].as_str().and_then(|text| text.parse().ok()))
     }
 
-    /// The version in the configuration that kubeadm keeps in the cluster.
+    /// A document that kubeadm keeps in a ConfigMap of kube-system.
+    pub async fn published(&self, map: &str, key: &str) -> Result<Option<Json>> {
+        let text = self.config_map(map).await?.and_then(|data| Some(data[key].as_str()?.to_owned()));
+        text.map(|text| {
+            Ok(read_yaml(&format!("the ConfigMap kube-system/{map}"), &text)?.pop().unwrap_or_default())
+        })
+        .transpose()
+    }
+
+    /// The data of a ConfigMap of kube-system.
+    pub async fn config_map(&self, name: &str) -> Result<Option<Json>> {
+        let path = format!("/api/v1/namespaces/kube-system/configmaps?fieldSelector=metadata.name%3D{name}");
+        Ok(self.get(PATIENCE, &path).await?["items"].get(0).map(|map| map["data"].clone()))
+    }
+
+    pub async fn published_configuration(&self) -> Result<Json> {
+        let detail = "The ConfigMap kube-system/kubeadm-config is missing, or has no ClusterConfiguration.";
+        let found = self.published("kubeadm-config", "ClusterConfiguration").await?;
+        Ok(found.ok_or_else(|| Diagnostic::error("kubeadm's configuration is not in the cluster", detail))?)
+    }
+
     pub async fn published_version(&self) -> Result<Version> {
-        let map = self.get(PATIENCE, "/api/v1/namespaces/kube-system/configmaps/kubeadm-config").await?;
-        let mut lines = map["data"]["ClusterConfiguration"].as_str().unwrap_or_default().lines();
-        let version = lines.find_map(|line| Version::reported(line.strip_prefix("kubernetesVersion: ")?));
+        let configuration = self.published_configuration().await?;
+        let version = configuration["kubernetesVersion"].as_str().and_then(Version::reported);
         let detail = "The ConfigMap kube-system/kubeadm-config has no kubernetesVersion.";
         Ok(version.ok_or_else(|| Diagnostic::error("Unexpected answer", detail))?)
     }
 }
 
-fn status_of(node: &Json) -> Status {
+pub fn status_of(node: &Json) -> Status {
     let mut conditions = node["status"]["conditions"].as_array().into_iter().flatten();
     let ready = conditions.find(|condition| condition["type"] == "Ready").unwrap_or(&Json::Null);
     let complaint = || ready["message"].as_str().unwrap_or("it has not reported yet").to_owned();

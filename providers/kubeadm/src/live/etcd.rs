@@ -8,7 +8,7 @@ use serde_json::Value as Json;
 use super::Cluster;
 use crate::decide::quorum::{Member, Members};
 use crate::host::Machine;
-use crate::settings::split_endpoint;
+use crate::network::split_endpoint;
 
 impl Cluster {
     /// The members, and the host that told. It is never `except`.

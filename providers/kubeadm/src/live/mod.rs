@@ -9,14 +9,15 @@ use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 
 pub use access::KubeconfigRequest;
-pub use api::Survey;
+pub use api::{Survey, status_of};
 use groundplan_sdk::Value;
 use groundplan_sdk::provider::Object;
 use tokio::sync::{OnceCell, OwnedSemaphorePermit, Semaphore};
 
 use crate::host::{Facts, Machine, Machines, Membership};
 use crate::locked;
-use crate::settings::{Role, Settings, field, is_same_machine};
+use crate::network::is_same_machine;
+use crate::settings::{Role, Settings, field};
 use crate::spec::{Notes, Spec};
 
 pub struct Cluster {

@@ -8,7 +8,8 @@ use groundplan_sdk::{Diagnostic, Diagnostics, Result, Value};
 use super::Clusters;
 use crate::decide::cluster::Work;
 use crate::host::Membership;
-use crate::settings::{Role, is_same_machine, with};
+use crate::network::is_same_machine;
+use crate::settings::{Role, with};
 use crate::spec::{ClusterSpec, NodeSpec, Notes, Spec, settled, unfinished};
 use crate::steps::Job;
 

@@ -13,6 +13,7 @@ use groundplan_sdk::{Files, Result, Value};
 
 use super::Clusters;
 use super::expand::expand;
+use crate::import;
 use crate::schema::TYPE_NAME;
 
 pub struct Both {
@@ -130,15 +131,24 @@ impl Session for Both {
     }
 
     async fn import(&self, request: ImportRequest<'_>) -> Result<Vec<Imported>> {
-        self.ssh.import(request).await
+        match request.type_name {
+            TYPE_NAME => self.kubeadm.import(request).await,
+            _ => self.ssh.import(request).await,
+        }
     }
 
     async fn describe(&self, type_name: &str, id: &str) -> Result<Value> {
-        self.ssh.describe(type_name, id).await
+        match type_name {
+            TYPE_NAME => import::describe(&self.kubeadm.machines, id).await,
+            _ => self.ssh.describe(type_name, id).await,
+        }
     }
 
     async fn discover(&self, request: DiscoverRequest<'_>) -> Result<Discovery> {
-        self.ssh.discover(request).await
+        match request.importer {
+            import::IMPORTER => import::discover(&self.kubeadm.machines, &request).await,
+            _ => self.ssh.discover(request).await,
+        }
     }
 
     fn upgrade(&self, type_name: &str, from_version: u32, object: Object) -> Result<Object> {

@@ -10,10 +10,9 @@ use groundplan_sdk::{Diagnostic, Diagnostics, Result, Type, Value};
 use super::Clusters;
 use crate::artifacts;
 use crate::decide::cluster::refusals;
-use crate::settings::{
-    API_PORT, Role, Settings, field, is_same_machine, join_endpoint, split_endpoint, whereabouts, with,
-};
-use crate::spec::{CLUSTER_KEY, ClusterSpec, IDENTITY_PREFIX, NodeSpec, Spec};
+use crate::network::{API_PORT, is_same_machine, join_endpoint, split_endpoint, whereabouts};
+use crate::settings::{Role, Settings, field, with};
+use crate::spec::{CLUSTER_KEY, ClusterSpec, NodeSpec, Spec, cluster_identity, node_identity};
 use crate::validate::{hosts_of, invalid, validate};
 use crate::version::Version;
 
@@ -36,7 +35,7 @@ pub async fn expand(request: &ExpandRequest<'_>) -> Result<Expansion> {
     }
     let recorded = request.prior.iter().filter_map(|(_, object)| NodeSpec::of(&object.spec));
     let order = Order {
-        identity: format!("{IDENTITY_PREFIX}{}", settings.name()),
+        identity: cluster_identity(settings.name()),
         recorded: recorded.map(|node| (node.name.clone(), node)).collect(),
         settings,
     };
@@ -46,7 +45,7 @@ pub async fn expand(request: &ExpandRequest<'_>) -> Result<Expansion> {
     Ok(Expansion { objects, ..Expansion::default() })
 }
 
-async fn settings_of(config: &Value, control_plane: &[Listed]) -> Result<Settings> {
+pub(super) async fn settings_of(config: &Value, control_plane: &[Listed]) -> Result<Settings> {
     let known =
         |name| field(config, name).as_str().ok_or_else(|| invalid(name, "It must be known at plan time."));
     known("name")?;
@@ -107,7 +106,7 @@ impl Order {
     }
 
     fn token(&self, node: &str) -> String {
-        format!("{}/node/{node}", self.identity)
+        node_identity(self.settings.name(), node)
     }
 
     fn staying(&self, host: &Listed, role: Role) -> Option<&NodeSpec> {
@@ -186,7 +185,7 @@ impl Clusters {
                 },
             ),
             ("provider", self.block.clone().into()),
-            ("container", format!("{IDENTITY_PREFIX}{}", name.as_str().unwrap_or_default()).into()),
+            ("container", cluster_identity(name.as_str().unwrap_or_default()).into()),
             ("id", id.clone()),
         ]);
         with(config, [("id", id), ("endpoint", endpoint), ("cluster", reference), ("hosts", groups(config))])

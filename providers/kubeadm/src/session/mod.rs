@@ -3,6 +3,7 @@
 mod apply;
 mod both;
 mod expand;
+mod import;
 mod plan_cluster;
 mod plan_node;
 mod read;

@@ -12,7 +12,8 @@ use crate::decide::node::{HEALTHY, Situation, Step, is_near};
 use crate::decide::preflight::Candidate;
 use crate::host::Membership;
 use crate::live::Cluster;
-use crate::settings::{Role, by_name, is_same_machine, whereabouts, with};
+use crate::network::{is_same_machine, whereabouts};
+use crate::settings::{Role, by_name, with};
 use crate::spec::{NodeSpec, is_unfinished};
 
 pub async fn plan(cluster: &Cluster, node: &NodeSpec, request: &PlanRequest<'_>) -> Result<Planned> {
@@ -68,7 +69,7 @@ async fn arrival(cluster: &Cluster, node: &NodeSpec, is_read: bool, is_replaceme
 
 fn check_name(node: &NodeSpec, seen: &Seen, is_replacement: bool) -> Result<(), Diagnostic> {
     let (name, is_member) = (&node.name, seen.membership == Membership::Member);
-    let role = if seen.facts.advertised.is_some() { Role::ControlPlane } else { Role::Worker };
+    let role = seen.facts.role();
     let detail = match seen.facts.node.as_ref().filter(|_| is_member) {
         Some(other) if other != name => {
             format!(
@@ -138,7 +139,7 @@ fn warning(node: &NodeSpec, sight: &Sight) -> Option<Diagnostic> {
             let advice = "Start it, or replace its machine, or take it out of the list to remove the node.";
             ("Node is unreachable", format!("{} {advice}", failure.detail))
         }
-        Sight::Seen(seen) if seen.status.as_ref().is_some_and(|status| status.lacks_network()) => {
+        Sight::Seen(seen) if seen.lacks_network() => {
             ("Node has no network plugin", format!("{name} is NotReady until a CNI plugin runs on it."))
         }
         Sight::Seen(seen) => {

@@ -12,7 +12,8 @@ use super::Clusters;
 use crate::decide::node::{Fault, HEALTHY, Registration, Status, faults};
 use crate::host::{Facts, Membership, is_gone};
 use crate::live::Cluster;
-use crate::settings::{Role, is_same_machine, with};
+use crate::network::is_same_machine;
+use crate::settings::{Role, with};
 use crate::spec::{NodeSpec, Spec, is_unfinished, unfinished, watched};
 use crate::version::Version;
 
@@ -28,6 +29,12 @@ pub struct Seen {
     pub membership: Membership,
     pub status: Option<Status>,
     pub faults: Vec<Fault>,
+}
+
+impl Seen {
+    pub fn lacks_network(&self) -> bool {
+        self.status.as_ref().is_some_and(Status::lacks_network)
+    }
 }
 
 impl Sight {
@@ -64,7 +71,7 @@ pub async fn look(cluster: &Cluster, name: &str, host: &Value) -> Result<Sight> 
         (Ok(facts), registration) => {
             let membership = cluster.membership(&facts);
             let faults = faults(&facts, membership, &registration, Timestamp::now());
-            let status = if let Registration::Present(status) = registration { Some(status) } else { None };
+            let status = registration.status().cloned();
             Ok(Sight::Seen(Seen { facts, membership, status, faults }))
         }
         (Err(failure), _) if failure.cause == Cause::NoKey => Ok(Sight::Unread),

@@ -18,11 +18,23 @@ impl Job<'_> {
             return self.disrupt(Role::ControlPlane, self.restart_control_plane(spec, work)).await.map(drop);
         }
         if work.publishes {
-            let machine = self.cluster.gateway().await?.machine;
-            let node = Node { facts: machine.current_facts().await?, machine, role: Role::ControlPlane };
-            self.publish(&node, self.settings.version()).await?;
+            self.publish_through_gateway().await?;
         }
         Ok(())
+    }
+
+    /// An imported cluster may have been made with none, and kubeadm then lets no control-plane node join.
+    pub(super) async fn publish_endpoint(&self) -> Result<()> {
+        if self.cluster.published_configuration().await?["controlPlaneEndpoint"].is_null() {
+            self.publish_through_gateway().await?;
+        }
+        Ok(())
+    }
+
+    async fn publish_through_gateway(&self) -> Result<()> {
+        let machine = self.cluster.gateway().await?.machine;
+        let node = Node { facts: machine.current_facts().await?, machine, role: Role::ControlPlane };
+        self.publish(&node, self.settings.version()).await
     }
 
     async fn restart_control_plane(&self, spec: &ClusterSpec, work: Work) -> Result<()> {

@@ -74,9 +74,7 @@ impl Job<'_> {
                 drop(self.cluster.disruptions.turns(Role::ControlPlane, self.settings).acquire_owned().await);
             } else if self.cluster.api_within(PATIENCE, &["serve"]).await.is_err() {
                 // A larger machine may be just what it takes to bring the API back.
-                if let Ok((_, members)) = self.cluster.etcd_members(None).await {
-                    members.may_pause(&node.name)?;
-                }
+                self.check_pause_if_etcd_answers(&node.name).await?;
                 self.say(&format!("the API does not answer, so {} is not drained", node.name));
                 return Ok(());
             }

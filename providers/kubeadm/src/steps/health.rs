@@ -95,4 +95,11 @@ impl Job<'_> {
         }
         Ok(())
     }
+
+    pub(super) async fn check_pause_if_etcd_answers(&self, name: &str) -> Result<()> {
+        if let Ok((_, members)) = self.cluster.etcd_members(None).await {
+            members.may_pause(name)?;
+        }
+        Ok(())
+    }
 }

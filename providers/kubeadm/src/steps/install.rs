@@ -41,7 +41,7 @@ impl Job<'_> {
             self.change(node, &["forward_ipv6"]).await?;
         }
         let documents = self.documents(node)?;
-        self.change(node, &["configure", &documents.containerd(sandbox_image), &documents.kubelet_flags()])
+        self.change(node, &["configure", &documents.containerd(sandbox_image)?, &documents.kubelet_flags()])
             .await?;
         Ok(())
     }

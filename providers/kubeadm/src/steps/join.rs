@@ -40,6 +40,7 @@ impl Job<'_> {
             self.dismiss(node.name()).await;
             if node.role == Role::ControlPlane {
                 self.make_room(node, spec, was_member).await?;
+                self.publish_endpoint().await?;
             }
             if was_member {
                 self.cluster.api(&["delete_node", node.name(), node.role.name()]).await?;

@@ -8,7 +8,8 @@ use super::Job;
 use super::health::Gate;
 use crate::decide::quorum::Member;
 use crate::host::{Facts, Machine, Membership, is_gone};
-use crate::settings::{Role, whereabouts};
+use crate::network::whereabouts;
+use crate::settings::Role;
 use crate::spec::NodeSpec;
 
 impl Job<'_> {

@@ -22,7 +22,7 @@ impl Job<'_> {
             }
             Err(_) => Registration::Unknown,
         };
-        let status = if let Registration::Present(status) = &registration { Some(status) } else { None };
+        let status = registration.status();
         let is_starting = prior.is_none_or(is_unfinished) && node.facts.stopped.is_empty();
         let mut faults = faults(&node.facts, Membership::Member, &registration, Timestamp::now());
         faults.retain(|fault| !(is_starting && fault.passes_at_start()));
@@ -100,9 +100,7 @@ impl Job<'_> {
 
     async fn renew(&self, node: &Node) -> Result<()> {
         // With certificates that have expired, etcd cannot be asked.
-        if let Ok((_, members)) = self.cluster.etcd_members(None).await {
-            members.may_pause(node.name())?;
-        }
+        self.check_pause_if_etcd_answers(node.name()).await?;
         self.say("renewing certificates");
         let documents = self.documents(node)?.cluster(self.settings.version(), None);
         self.change(node, &["renew_certificates", &documents]).await?;

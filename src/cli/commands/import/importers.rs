@@ -49,6 +49,29 @@ pub enum Importer {
         #[command(flatten)]
         shared: SharedArgs,
     },
+    /// Write the kubeadm_cluster that a control-plane host belongs to
+    #[command(after_help = "Example:\n  groundplan import kubeadm ops@10.0.0.11 -name prod")]
+    Kubeadm {
+        /// As user@address:port, an alias from ~/.ssh/config, or the name of a droplet in state
+        host: String,
+        /// The cluster's name, if not the one that kubeadm has
+        #[arg(long, value_name = "NAME")]
+        name: Option<String>,
+        /// How to reach a node that is not found by itself; may be repeated
+        #[arg(long, value_name = "NAME=HOST")]
+        node: Vec<String>,
+        /// For a cluster that was not installed from packages: a directory with kubeadm, kubelet and kubectl
+        #[arg(long, value_name = "DIR")]
+        binaries: Option<String>,
+        /// Image archives, or a directory of them, for every node; may be repeated
+        #[arg(long, value_name = "PATH", requires = "binaries")]
+        images: Vec<String>,
+        /// The same, for the control plane alone
+        #[arg(long, value_name = "PATH", requires = "binaries")]
+        control_plane_images: Vec<String>,
+        #[command(flatten)]
+        shared: SharedArgs,
+    },
     /// Write a DigitalOcean account's droplets and what is around them
     #[command(after_help = "Example:\n  groundplan import digitalocean -tag prod")]
     Digitalocean {
@@ -84,6 +107,7 @@ impl Importer {
     pub fn shared(&self) -> &SharedArgs {
         let (Self::Kubernetes { shared, .. }
         | Self::Helm { shared, .. }
+        | Self::Kubeadm { shared, .. }
         | Self::Digitalocean { shared, .. }
         | Self::Terraform { shared, .. }) = self;
         shared
@@ -113,6 +137,17 @@ impl Importer {
                     ("repository", text(repository)),
                 ];
                 ("kubernetes", "helm", options)
+            }
+            Self::Kubeadm { host, name, node, binaries, images, control_plane_images, .. } => {
+                let options = vec![
+                    ("host", host.as_str().into()),
+                    ("name", text(name)),
+                    ("nodes", texts(node)),
+                    ("binaries", text(binaries)),
+                    ("images", texts(images)),
+                    ("control_plane_images", texts(control_plane_images)),
+                ];
+                ("ssh", "kubeadm", options)
             }
             Self::Digitalocean { tag, .. } => ("digitalocean", "digitalocean", vec![("tag", text(tag))]),
             Self::Terraform { .. } => return None,

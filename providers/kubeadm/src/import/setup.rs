@@ -1,0 +1,102 @@
+//! How one host was set up: what its kubelet and containerd run with, and where its programs came from.
+
+use std::collections::BTreeMap;
+
+use groundplan_sdk::{Diagnostic, Result};
+use serde_json::Value as Json;
+
+use super::running::Member;
+use crate::documents::read_yaml;
+use crate::version::Version;
+
+pub struct Setup {
+    /// Without their dashes. Absent if the kubelet is stopped.
+    pub kubelet_flags: Option<BTreeMap<String, String>>,
+    pub kubelet: Json,
+    pub containerd: Json,
+    pub containerd_defaults: Json,
+    pub is_packaged: bool,
+    /// With `{minor}` in place of a version.
+    pub package_repository: Option<String>,
+    /// Of the static pods, where they are not as kubeadm would write them.
+    pub edited_flags: Vec<String>,
+}
+
+impl Setup {
+    pub async fn of(member: &Member) -> Result<Self> {
+        let (machine, name) = (&member.machine, &member.node.name);
+        let ask = async |words: &[&str]| machine.ask(words).await;
+        let arguments = ask(&["kubelet_arguments"]).await?;
+        let kubelet = ask(&["file_if_present", "/var/lib/kubelet/config.yaml"]).await?;
+        let containerd = ask(&["file_if_present", "/etc/containerd/config.toml"]).await?;
+        let defaults = ask(&["containerd", "config", "default"]).await?;
+        let origin = ask(&["kubelet_origin"]).await?;
+        let edited = match member.facts.api_server {
+            Some(version) => ask(&["edited_flags", &format!("v{version}")]).await?,
+            None => String::new(),
+        };
+        Ok(Self {
+            kubelet_flags: (!arguments.is_empty()).then(|| flags(&arguments)),
+            kubelet: read_yaml(&format!("the kubelet's configuration on {name}"), &kubelet)?
+                .pop()
+                .unwrap_or_default(),
+            containerd: read_toml(name, &containerd)?,
+            containerd_defaults: read_toml(name, &defaults)?,
+            is_packaged: !origin.is_empty(),
+            package_repository: repository(&origin, member.node.version),
+            edited_flags: edited.lines().map(str::to_owned).collect(),
+        })
+    }
+}
+
+/// The error quotes no line, since that may hold a password.
+fn read_toml(node: &str, text: &str) -> Result<Json, Diagnostic> {
+    toml::from_str(text).map_err(|error| {
+        let detail = format!("containerd's configuration on {node} is not TOML: {}.", error.message());
+        Diagnostic::error("Unexpected answer", detail)
+    })
+}
+
+/// The kubelet takes no operand, so a word without a dash is the value of the flag before it.
+fn flags(command_line: &str) -> BTreeMap<String, String> {
+    let (mut words, mut flags) = (command_line.split_terminator('\0').skip(1).peekable(), BTreeMap::new());
+    while let Some(word) = words.next() {
+        let word = word.trim_start_matches('-');
+        let (name, value) = match word.split_once('=') {
+            Some(pair) => pair,
+            None => (word, words.next_if(|next| !next.starts_with('-')).unwrap_or("true")),
+        };
+        flags.insert(name.to_owned(), value.to_owned());
+    }
+    flags
+}
+
+/// A host may list the repositories of several minor versions.
+fn repository(origin: &str, version: Version) -> Option<String> {
+    let (minor, mut urls) = (format!("v1.{}", version.minor), origin.lines().skip(1));
+    let url = urls.clone().find(|url| url.contains(&minor)).or_else(|| urls.next())?;
+    // apt shortens file:///path.
+    let url = if url.contains("://") { url.to_owned() } else { url.replacen(":/", ":///", 1) };
+    Some(url.replace(&minor, "v{minor}"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn reads_each_spelling_of_a_flag() {
+        let found =
+            flags("/usr/bin/kubelet\0--node-labels=a=b\0-v\x004\0--fail-swap-on\0--root-dir\0/data\0");
+        let found: Vec<_> = found.iter().map(|(name, value)| format!("{name} {value}")).collect();
+        assert_eq!(found, ["fail-swap-on true", "node-labels a=b", "root-dir /data", "v 4"]);
+    }
+
+    #[test]
+    fn the_repository_follows_the_version() {
+        let found = |origin| repository(origin, Version::parse("1.34.3").unwrap());
+        let both = "packaged\nhttps://a.example/v1.35/deb\nhttps://a.example/v1.34/deb";
+        assert_eq!(found(both).unwrap(), "https://a.example/v{minor}/deb");
+        assert_eq!(found("packaged"), None);
+    }
+}
