@@ -4,12 +4,12 @@ set -euo pipefail
 
 built=$RUNNER_TEMP/groundplan-bin/groundplan
 
-# The cache key of the built binary. An action's files come without their Git history.
+# The cache key of the built binary. An action's files come without their Git history, and some scripts are compiled in.
 fingerprint() {
   cd "$GITHUB_ACTION_PATH"
   local sum
-  sum=$(find . -name target -prune -o -type f \( -name '*.rs' -o -name 'Cargo.*' \) -exec shasum -a 256 {} + |
-    LC_ALL=C sort | shasum -a 256)
+  sum=$(find . -name target -prune -o -type f \( -name '*.rs' -o -name '*.*sh' -o -name 'Cargo.*' \) \
+    -exec shasum -a 256 {} + | LC_ALL=C sort | shasum -a 256)
   echo "fingerprint=${sum%% *}" >>"$GITHUB_OUTPUT"
 }
 
