@@ -9,16 +9,18 @@ mod digitalocean;
 mod docs;
 mod fleets;
 pub mod harness;
-#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
 mod import;
+#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
 mod install;
 mod kubernetes;
 mod language;
 mod lifecycle;
+mod packaging;
 mod review;
 mod rollouts;
 mod samples;
 mod saved_plans;
+mod schema;
 mod secrets;
 mod ssh;
 mod state;
