@@ -1,4 +1,4 @@
-//! Limits that turn runaway input into a quick error. `docs/language.md` states them.
+//! Limits that turn runaway input into a quick error. `docs/limits.md` states them.
 
 use std::sync::Arc;
 
