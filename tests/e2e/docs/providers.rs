@@ -28,10 +28,7 @@ fn a_bundle_and_a_manifest() {
 #[test]
 fn a_pool_of_droplets() {
     let (page, cloud) = (Page::read("docs/digitalocean.md"), Simulator::start());
-    let mut project = project_of(page.example_with("digitalocean_droplet_pool"));
-    for (name, value) in cloud.environment() {
-        project.env(name, value);
-    }
+    let project = project_of(page.example_with("digitalocean_droplet_pool")).with_cloud(&cloud);
     apply_and_settle(&project, "5 added");
     assert_eq!(cloud.all("droplets").len(), 3);
     project.destroy().says("5 destroyed");

@@ -72,10 +72,7 @@ fn shown_output_must_match_outside_its_gaps() {
 fn the_tour_runs_to_its_end() {
     let (cluster, cloud) = (Cluster::start(), Simulator::start());
     cloud.back_clusters_with(&cluster);
-    let mut project = terminal(&cluster);
-    for (name, value) in cloud.environment() {
-        project.env(name, value);
-    }
+    let project = terminal(&cluster).with_cloud(&cloud);
     let tour = Run::of(&mut project.tool(&format!("{ROOT}/tests/lab/scripts/tour"), &["managed", "run"]));
     tour.success().says("changed outside of Groundplan").says("\"digitalocean_droplet\" \"legacy\"");
     cloud.wait_until_idle();
