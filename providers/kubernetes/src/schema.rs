@@ -155,7 +155,10 @@ fn manifest() -> ResourceSchema {
         Attribute::required("manifest", Type::Any, "The object, as in a YAML manifest."),
         Attribute::computed("object", Type::Any, "The object as the server holds it, without its status."),
         Attribute::optional("computed_fields", Type::list(Type::String), "Fields whose change is not drift."),
-        switch("allow_replace", "Allow the replacement of a claim, volume, Namespace or CRD."),
+        switch(
+            "allow_replace",
+            "Allow the replacement of a claim, volume, Namespace, CRD or imported Secret.",
+        ),
     ];
     let manager = vec![
         Attribute::optional(

@@ -40,11 +40,36 @@ pub fn mark_values(object: &mut Value) {
             *values = values.clone().sensitive().with_marks_on_leaves();
         }
     }
-    let is_copy = |text: &str| text.contains("\"data\"") || text.contains("\"stringData\"");
+    let values = if object.dig("metadata.annotations").is_some() { long_values(object) } else { Vec::new() };
+    let is_copy = |text: &str| {
+        ["\"data\"", "\"stringData\""].iter().any(|field| text.contains(field))
+            || values.iter().any(|value| text.contains(value))
+    };
     if let Some(annotations) = object.dig_mut("metadata.annotations") {
         *annotations =
             annotations.map_children(|_, note| note.clone().sensitive_if(note.as_str().is_some_and(is_copy)));
     }
+}
+
+/// Decoded. A service account's token comes with the name of its namespace, which is no secret.
+fn long_values(secret: &Value) -> Vec<String> {
+    let entries = secret.get("data").and_then(Value::as_fields).into_iter().flat_map(Fields::iter);
+    let values = entries.filter(|(key, _)| &***key != "namespace");
+    let texts =
+        values.filter_map(|(_, value)| String::from_utf8(STANDARD.decode(value.as_str()?).ok()?).ok());
+    texts.map(|text| text.trim().to_owned()).filter(|text| text.len() >= SHORTEST_INSIDE_TEXT).collect()
+}
+
+/// Whether a Secret holds values that none of `manifests` gave it, as an imported one does.
+pub fn has_unwritten_values(live: Option<&Value>, manifests: &[&Value]) -> bool {
+    let written = || manifests.iter().filter_map(|manifest| manifest.get("data"));
+    let is_written = |key: &str| written().any(|data| data.as_fields().is_none() || data.get(key).is_some());
+    manifests.iter().all(|manifest| is_secret(manifest))
+        && live.map_or(written().next().is_none(), |live| {
+            live.get("data")
+                .and_then(Value::as_fields)
+                .is_some_and(|it| it.keys().any(|key| !is_written(key)))
+        })
 }
 
 /// Keeps the object's secrets, and the decoded form of a Secret's, out of all messages.

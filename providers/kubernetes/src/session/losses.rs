@@ -9,6 +9,7 @@ use super::read::seen;
 use super::record::Notes;
 use crate::api::{Cluster, Raw, Resource};
 use crate::manifest::reference::{Kind, Reference};
+use crate::manifest::secrets::has_unwritten_values;
 use crate::manifest::spec::Spec;
 use crate::tree::Tree;
 
@@ -50,6 +51,9 @@ pub async fn of_deleting(
             if object.text("spec.persistentVolumeClaimRetentionPolicy.whenDeleted") == Some("Delete") =>
         {
             Some("The StatefulSet's claims are deleted with it, and their data is lost.".to_owned())
+        }
+        "Secret" if has_unwritten_values(snapshot.as_ref().map(|live| &live.body), &[&spec.manifest]) => {
+            Some("The Secret has values that are not in its manifest, and they are lost.".to_owned())
         }
         "Namespace" | "CustomResourceDefinition" => {
             let contents = contents(cluster, spec, reference, lineage.as_deref()).await;

@@ -310,7 +310,11 @@ impl Planner<'_> {
     }
 
     async fn must_replace(&self, fields: Vec<Path>) -> Result<Planned> {
-        if holds_data(&self.kind()) && !self.spec.allows("allow_replace") && self.request.prior.is_some() {
+        let live = self.request.reading.live().and_then(seen).and_then(|seen| seen.raw.parse().ok());
+        let manifests: Vec<_> = self.recorded.iter().chain([&self.spec]).map(|spec| &spec.manifest).collect();
+        let loses_data = holds_data(&self.kind())
+            || secrets::has_unwritten_values(live.as_ref().map(|live| &live.body), &manifests);
+        if loses_data && !self.spec.allows("allow_replace") && self.request.prior.is_some() {
             let consent = match self.request.desired.key {
                 Some(_) => "add an `allow_replace` block for it to the bundle",
                 None => "set `allow_replace = true`",
