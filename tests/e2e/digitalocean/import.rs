@@ -63,6 +63,10 @@ fn an_account_is_written_with_references_and_a_second_run_takes_what_is_new() {
             "cluster_id = digitalocean_kubernetes_cluster.main.id",
             "domain = digitalocean_domain.shop_example.id",
             "value = digitalocean_reserved_ip.",
+            "tags = [digitalocean_tag.edit_a.id, digitalocean_tag.shop_one.id]",
+            r#"purpose = "Selling things" environment = "Production" }"#,
+            "project = digitalocean_project.shop_a.id",
+            "digitalocean_droplet.web_a.urn",
         ],
     );
     project.run(EVERYTHING).success().says("Nothing to import.");
@@ -75,11 +79,17 @@ fn an_account_is_written_with_references_and_a_second_run_takes_what_is_new() {
         "/v2/firewalls",
         json!({"name": "late", "droplet_ids": ids, "inbound_rules": [rule]}),
     );
-    assert_holds(&import(&cloud, &project, EVERYTHING), &["2 objects imported"]);
+    let urns = ids.each_ref().map(|id| format!("do:droplet:{id}"));
+    let members = format!("/v2/projects/{}/resources", text(&cloud.named("projects", "shop-a")["id"]));
+    cloud.by_hand("POST", &members, json!({"resources": urns}));
+    assert_holds(&import(&cloud, &project, EVERYTHING), &["3 objects imported"]);
     assert_eq!(project.read("digitalocean.tf"), source);
     assert_holds(
         &project.read("digitalocean-2.tf"),
-        &["droplet_ids = digitalocean_droplet_pool.workers.droplet_ids"],
+        &[
+            "droplet_ids = digitalocean_droplet_pool.workers.droplet_ids",
+            "resources = digitalocean_droplet_pool.workers.urns",
+        ],
     );
 }
 
@@ -89,6 +99,7 @@ fn a_tag_narrows_the_import_and_its_pool_takes_keys_and_grows_without_losing_a_m
     for (name, tag) in [("web-1", "prod"), ("web-2", "prod"), ("trial", "test")] {
         droplet(&cloud, name, &[tag]);
     }
+    project.run(&["import", "digitalocean", "-tag", "prd"]).success().says("Nothing has the tag");
     import(&cloud, &project, &["import", "digitalocean", "-tag", "prod", "-auto-approve"]);
     assert!(!project.read("digitalocean.tf").contains("trial"));
 

@@ -3,9 +3,13 @@
 use groundplan_sdk::provider::DiscoverRequest;
 use groundplan_sdk::{Diagnostic, Result};
 
-use super::{BALANCER, CLUSTER, DOMAIN, DROPLET, FIREWALL, KEY, NODE_POOL, RECORD, RESERVED_IP, VOLUME, VPC};
+use super::{
+    BALANCER, CLUSTER, DOMAIN, DROPLET, FIREWALL, KEY, NODE_POOL, PROJECT, RECORD, RESERVED_IP, TAG, VOLUME,
+    VPC,
+};
 use crate::account::Account;
 use crate::catalogue::if_permitted;
+use crate::fields::part;
 use crate::kinds;
 use crate::lifecycle::{Description, id_of};
 
@@ -15,8 +19,15 @@ pub async fn read(
     warnings: &mut Vec<Diagnostic>,
 ) -> Result<Vec<Description>> {
     let mut all = Vec::new();
-    for type_name in [KEY, VPC, DROPLET, VOLUME, RESERVED_IP, BALANCER, FIREWALL, CLUSTER, DOMAIN] {
-        (request.progress)(&format!("Listing {type_name}"));
+    let is_narrowed = !part(request.options, "tag").is_null();
+    for type_name in
+        [KEY, TAG, VPC, DROPLET, VOLUME, RESERVED_IP, BALANCER, FIREWALL, CLUSTER, DOMAIN, PROJECT]
+    {
+        // To delete one of these changes objects that the import leaves out.
+        if is_narrowed && [TAG, PROJECT].contains(&type_name) {
+            continue;
+        }
+        (request.progress)(&format!("Listing {type_name}..."));
         let Some(objects) = if_permitted(kinds::named(type_name)?.describe_all(account, None).await)? else {
             let detail = format!("The token may not list {type_name}, so none is imported.");
             warnings.push(Diagnostic::warning("Not allowed", detail));

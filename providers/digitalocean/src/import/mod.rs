@@ -12,8 +12,8 @@ use references::References;
 
 use crate::account::Account;
 use crate::fields::{part, set_part};
-use crate::json::{items, text};
-use crate::lifecycle::Description;
+use crate::json::{items, text, texts};
+use crate::lifecycle::{Description, id_of};
 use crate::pool;
 
 const ATTACHMENT: &str = "digitalocean_volume_attachment";
@@ -23,9 +23,12 @@ const DOMAIN: &str = "digitalocean_domain";
 const DROPLET: &str = "digitalocean_droplet";
 const FIREWALL: &str = "digitalocean_firewall";
 const KEY: &str = "digitalocean_ssh_key";
+const MEMBERSHIP: &str = "digitalocean_project_resources";
 const NODE_POOL: &str = "digitalocean_kubernetes_node_pool";
+const PROJECT: &str = "digitalocean_project";
 const RECORD: &str = "digitalocean_record";
 const RESERVED_IP: &str = "digitalocean_reserved_ip";
+const TAG: &str = "digitalocean_tag";
 const VOLUME: &str = "digitalocean_volume";
 const VPC: &str = "digitalocean_vpc";
 
@@ -33,7 +36,13 @@ pub async fn discover(account: &Account, request: &DiscoverRequest<'_>) -> Resul
     let mut discovery = Discovery::default();
     let all = inventory::read(account, request, &mut discovery.warnings).await?;
     let mut references = References::to_state(request.managed);
-    let mut found = selection::choose(&all, part(request.options, "tag").as_str(), &mut discovery.skipped);
+    let tag = part(request.options, "tag").as_str();
+    let mut found = selection::choose(&all, tag, &mut discovery.skipped);
+    if let Some(tag) = tag.filter(|_| found.is_empty() && discovery.skipped.is_empty()) {
+        let detail = format!("No droplet, cluster, volume or firewall has the tag {tag:?}.");
+        discovery.warnings.push(Diagnostic::warning("Nothing has the tag", detail));
+    }
+    let projects: Vec<&Description> = found.iter().copied().filter(|it| it.type_name == PROJECT).collect();
     found.retain(|it| !references.is_managed(it.type_name, &it.id));
 
     let taken = request.blocks.iter().chain(request.managed.iter().map(|(address, _)| *address));
@@ -43,6 +52,7 @@ pub async fn discover(account: &Account, request: &DiscoverRequest<'_>) -> Resul
     for object in found.iter().filter(|it| it.type_name != DROPLET || !pooled.contains(&*it.id)) {
         writer.add_object(object, &mut references);
     }
+    projects.into_iter().for_each(|project| writer.add_members(project, request, &references));
 
     let is_default = |vpc: &&Description| vpc.type_name == VPC && vpc.attributes["default"] == true;
     let default_vpcs: Vec<&str> = all.iter().filter(is_default).map(|vpc| &*vpc.id).collect();
@@ -126,11 +136,43 @@ impl Blocks {
             RESERVED_IP => (format!("ip {id}"), id.clone()),
             _ => (of("name").to_owned(), id.clone()),
         };
-        let address = self.add(type_name, &label, import_id, config.clone());
+        let config = if *type_name == PROJECT { bare_project(config) } else { config.clone() };
+        let address = self.add(type_name, &label, import_id, config);
         references.add(type_name, id, attributes, &address, None);
         if let (VOLUME, Some(droplet)) = (*type_name, attributes["droplet_ids"][0].as_i64()) {
             let ends = Value::object([("droplet_id", droplet.into()), ("volume_id", id.as_str().into())]);
             self.add(ATTACHMENT, &label, id.clone(), ends);
         }
     }
+
+    /// Lists what the project holds and a block describes, unless state has it in a project already.
+    fn add_members(&mut self, project: &Description, request: &DiscoverRequest, references: &References) {
+        let mut placed = HashSet::new();
+        for (address, object) in request.managed {
+            let Some(urns) = part(&object.spec, "resources").as_items() else { continue };
+            match &*address.type_name {
+                // Its own block says all that it holds.
+                PROJECT if id_of(object) == project.id => return,
+                PROJECT | MEMBERSHIP => placed.extend(urns.iter().filter_map(Value::as_str)),
+                _ => {}
+            }
+        }
+        let mut urns = texts(&project.attributes["resources"]);
+        urns.retain(|urn| references.has_urn(urn) && !placed.contains(urn));
+        if !urns.is_empty() {
+            let resources = Value::tuple(urns.into_iter().map(Value::from));
+            let config = Value::object([("project", project.id.as_str().into()), ("resources", resources)]);
+            self.add(MEMBERSHIP, text(&project.attributes["name"]), project.id.clone(), config);
+        }
+    }
+}
+
+/// With `resources`, an apply would move out whatever else is put there, such as a database.
+fn bare_project(config: &Value) -> Value {
+    let mut bare = config.clone();
+    set_part(&mut bare, "resources", Value::NULL);
+    if let Some(purpose) = part(config, "purpose").as_str().and_then(|it| it.strip_prefix("Other: ")) {
+        set_part(&mut bare, "purpose", purpose.into());
+    }
+    bare
 }

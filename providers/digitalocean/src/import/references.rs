@@ -6,10 +6,15 @@ use groundplan_sdk::provider::Object;
 use groundplan_sdk::{Address, Path, Value};
 use serde_json::Value as Json;
 
-use super::{BALANCER, CLUSTER, DOMAIN, DROPLET, RESERVED_IP, VOLUME, VPC};
+use super::{BALANCER, CLUSTER, DOMAIN, DROPLET, PROJECT, RESERVED_IP, TAG, VOLUME, VPC};
 use crate::fields::part;
 use crate::kinds;
 use crate::lifecycle::id_of;
+
+/// Stands in the place of a type where objects of any type are named by this attribute.
+const URN: &str = "urn";
+/// A longer list gets a line for each item.
+const LINE_WIDTH: usize = 80;
 
 /// The attribute that holds a type's public address.
 pub fn address_of(type_name: &str) -> Option<&'static str> {
@@ -29,10 +34,14 @@ fn type_named_by(argument: &str) -> Option<&'static str> {
         "cluster_id" | "kubernetes_ids" => Some(CLUSTER),
         "volume_id" => Some(VOLUME),
         "domain" => Some(DOMAIN),
+        "tags" | "droplet_tag" => Some(TAG),
+        "project" => Some(PROJECT),
+        "resources" => Some(URN),
         _ => None,
     }
 }
 
+#[derive(Clone)]
 struct Referent {
     instance: String,
     /// Its name, if the instance is a pool.
@@ -84,6 +93,10 @@ impl References {
         self.managed.contains(&(type_name, id.to_owned()))
     }
 
+    pub fn has_urn(&self, urn: &str) -> bool {
+        self.by_id.contains_key(&(URN, urn.to_owned()))
+    }
+
     pub fn has_pool(&self, name: &str) -> bool {
         self.pools.contains(name)
     }
@@ -104,6 +117,9 @@ impl References {
         }
         if member.is_some() {
             *self.sizes.entry(instance.to_owned()).or_default() += 1;
+        }
+        if let Some(urn) = attributes[URN].as_str() {
+            self.by_id.insert((URN, urn.to_owned()), referent.clone());
         }
         self.by_id.insert((type_name, id.to_owned()), referent);
     }
@@ -141,6 +157,7 @@ impl References {
 
     /// A pool whose members are all in the list is named as a whole, so that the list follows it.
     fn list(&self, type_name: &'static str, ids: &[Value]) -> String {
+        let (of_one, of_pool) = if type_name == URN { (URN, "urns") } else { ("id", "droplet_ids") };
         let mut pools: BTreeMap<&str, usize> = BTreeMap::new();
         for member in ids.iter().filter_map(|id| self.find(type_name, id)).filter(|it| it.member.is_some()) {
             *pools.entry(&member.instance).or_default() += 1;
@@ -148,13 +165,15 @@ impl References {
         pools.retain(|pool, count| self.sizes.get(*pool) == Some(&*count));
         let singles = ids.iter().filter_map(|id| match self.find(type_name, id) {
             Some(referent) if pools.contains_key(&*referent.instance) => None,
-            Some(referent) => Some(referent.attribute("id")),
+            Some(referent) => Some(referent.attribute(of_one)),
             None => Some(id.reveal_json().to_string()),
         });
         let singles: Vec<String> = singles.collect();
-        let mut lists: Vec<String> = pools.keys().map(|pool| format!("{pool}.droplet_ids")).collect();
+        let mut lists: Vec<String> = pools.keys().map(|pool| format!("{pool}.{of_pool}")).collect();
         if !singles.is_empty() || lists.is_empty() {
-            lists.push(format!("[{}]", singles.join(", ")));
+            let line = singles.join(", ");
+            let is_long = singles.len() > 1 && line.len() > LINE_WIDTH;
+            lists.push(if is_long { format!("[\n{},\n]", singles.join(",\n")) } else { format!("[{line}]") });
         }
         if lists.len() == 1 { lists.remove(0) } else { format!("concat({})", lists.join(", ")) }
     }

@@ -6,9 +6,13 @@ use groundplan_sdk::provider::Skipped;
 use serde_json::Value as Json;
 
 use super::references::address_of;
-use super::{BALANCER, CLUSTER, DROPLET, FIREWALL, NODE_POOL, RECORD, RESERVED_IP, VOLUME, VPC};
+use super::{
+    BALANCER, CLUSTER, DROPLET, FIREWALL, NODE_POOL, PROJECT, RECORD, RESERVED_IP, TAG, VOLUME, VPC,
+};
 use crate::fields::part;
 use crate::json::{items, text, texts};
+use crate::kinds::droplet::OPERATION_TAG;
+use crate::kinds::kubernetes::is_added_tag;
 use crate::lifecycle::Description;
 
 const UUID_LENGTH: usize = 36;
@@ -50,6 +54,7 @@ fn reason_to_skip(object: &Description, nodes: &HashSet<&str>) -> Option<&'stati
         }
         FIREWALL => has_cluster_tag(object) && of("name").starts_with("k8s-"),
         BALANCER => !droplets.is_empty() && droplets.iter().all(|id| nodes.contains(&**id)),
+        TAG => is_added_tag(&object.id),
         _ => false,
     };
     match object.type_name {
@@ -57,6 +62,10 @@ fn reason_to_skip(object: &Description, nodes: &HashSet<&str>) -> Option<&'stati
         VPC if object.attributes["default"] == true => {
             Some("It is its region's default, which needs no block and cannot be deleted.")
         }
+        PROJECT if object.attributes["is_default"] == true => {
+            Some("It is the default project, which needs no block and cannot be deleted.")
+        }
+        TAG if object.id.starts_with(OPERATION_TAG) => Some("It marks a droplet that an apply is creating."),
         RECORD if of("type") == "SOA" || of("type") == "NS" && of("name") == "@" => {
             Some("It comes with its domain.")
         }

@@ -18,7 +18,7 @@ use crate::json::{merged, number_or_text, pick, slug, text, texts};
 use crate::lifecycle::{Change, Identity, Kind, Readiness, Review, Search, data_loss};
 
 /// Starts the tag by which a create finds its droplet again. No attribute shows such a tag.
-const OPERATION_TAG: &str = "groundplan:create:";
+pub const OPERATION_TAG: &str = "groundplan:create:";
 
 pub struct Droplets;
 

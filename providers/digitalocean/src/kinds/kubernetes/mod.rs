@@ -9,10 +9,11 @@ mod versions;
 pub use cluster::Clusters;
 pub use node_pool::NodePools;
 
-/// The user's tags, without those that the service and Terraform add.
+/// Whether it is the service or Terraform that adds this tag.
+pub fn is_added_tag(tag: &str) -> bool {
+    tag == "k8s" || tag == "k8s-worker" || tag.starts_with("k8s:") || tag.starts_with("terraform:")
+}
+
 fn own_tags(tags: &[String]) -> Vec<&String> {
-    let is_added = |tag: &str| {
-        tag == "k8s" || tag == "k8s-worker" || tag.starts_with("k8s:") || tag.starts_with("terraform:")
-    };
-    tags.iter().filter(|tag| !is_added(tag)).collect()
+    tags.iter().filter(|tag| !is_added_tag(tag)).collect()
 }
