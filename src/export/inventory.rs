@@ -10,6 +10,7 @@ use super::{Export, plain_name};
 
 pub fn add(state: &State, export: &mut Export) {
     let (mut hosts, mut groups) = (BTreeMap::new(), BTreeMap::<String, Vec<String>>::new());
+    let mut addresses = BTreeMap::new();
     for (address, record) in state.records.iter().filter(|(address, _)| address.deposed.is_none()) {
         let object = &record.object;
         let (value, is_machine) = match address.type_name.split('_').take(2).collect::<Vec<_>>()[..] {
@@ -18,10 +19,15 @@ pub fn add(state: &State, export: &mut Export) {
             _ => continue,
         };
         let Some(host) = value.and_then(|value| Host::parse(value).ok()) else { continue };
-        groups.entry(plain_name(&address.block().to_string())).or_default().push(host.name.clone());
+        // Two droplets may have the same name.
+        let is_first =
+            *addresses.entry(host.name.clone()).or_insert_with(|| host.address.clone()) == host.address;
+        let name =
+            if is_first { host.name.clone() } else { format!("{}_{}", host.name, plain_name(&host.address)) };
+        groups.entry(plain_name(&address.block().to_string())).or_default().push(name.clone());
         // A block that uses a machine may add to the way there, such as a user or a bastion.
-        if !is_machine || !hosts.contains_key(&host.name) {
-            hosts.insert(host.name.clone(), variables(&host));
+        if !is_machine || !hosts.contains_key(&name) {
+            hosts.insert(name, variables(&host));
         }
     }
     if hosts.is_empty() {

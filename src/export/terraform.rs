@@ -8,6 +8,7 @@ use super::{Export, plain_name};
 use crate::import::imports_source;
 
 const HEADING: &str = r#"# Copy the digitalocean_* blocks here, or run `terraform plan -generate-config-out=main.tf`.
+# That writes no block with count or for_each, so copy those in any case.
 
 terraform {
   required_providers {

@@ -25,9 +25,11 @@ pub struct ExportArgs {
 
 pub async fn run(args: ExportArgs, terminal: &Terminal) -> Result<ExitCode> {
     let directory = &args.directory;
-    if std::fs::read_dir(directory).is_ok_and(|mut entries| entries.next().is_some()) {
-        let detail =
-            format!("{directory} is not empty, and an export overwrites nothing. Name a new directory.");
+    let has_entries = std::fs::read_dir(directory).is_ok_and(|mut entries| entries.next().is_some());
+    if has_entries || std::path::Path::new(directory).is_file() {
+        let detail = format!(
+            "{directory} is not empty or is a file, and an export overwrites nothing. Name a new directory."
+        );
         return Err(Diagnostic::error("Cannot export there", detail).into());
     }
     let project = project::load_with(&args.variables, None).await?;

@@ -15,6 +15,18 @@ resource "digitalocean_droplet_pool" "web" {
   size     = "s-1vcpu-1gb"
   image    = "debian-12-x64"
 }
+resource "digitalocean_droplet" "one" {
+  name   = "twin"
+  region = "ams3"
+  size   = "s-1vcpu-1gb"
+  image  = "debian-12-x64"
+}
+resource "digitalocean_droplet" "other" {
+  name   = "twin"
+  region = "ams3"
+  size   = "s-1vcpu-1gb"
+  image  = "debian-12-x64"
+}
 resource "digitalocean_domain" "shop" { name = "shop.example" }
 resource "digitalocean_record" "www" {
   domain = digitalocean_domain.shop.name
@@ -65,7 +77,8 @@ fn tofu_takes_the_import_blocks_and_the_inventory_has_each_droplet() {
 
     let inventory = groundplan_sdk::SourceFile::new("inventory", project.read("out/inventory.yaml"), false);
     let all = groundplan_yaml::parse(&inventory).unwrap().documents[0].value.reveal_json()["all"].take();
-    for droplet in cloud.all("droplets") {
+    assert_eq!(all["hosts"].as_object().unwrap().len(), 4, "{all}");
+    for droplet in cloud.all("droplets").iter().filter(|droplet| droplet["name"] != "twin") {
         let name = droplet["name"].as_str().unwrap();
         let address = all["hosts"][name]["ansible_host"].as_str().unwrap();
         assert!(droplet["networks"].to_string().contains(&format!("\"{address}\"")), "{address}");
@@ -79,6 +92,6 @@ fn tofu_takes_the_import_blocks_and_the_inventory_has_each_droplet() {
     project.tofu(&["-chdir=out/terraform", "init", "-plugin-dir=plugins"]).success();
     let plan = project.tofu(&["-chdir=out/terraform", "plan", "-no-color", "-generate-config-out=main.tf"]);
     let blocks = std::fs::read_to_string(project.path("out/terraform/main.tf")).unwrap_or_default();
-    assert_eq!(blocks.matches("\nresource \"").count(), 4, "{}\n{blocks}", plan.output());
+    assert_eq!(blocks.matches("\nresource \"").count(), 6, "{}\n{blocks}", plan.output());
     assert!(blocks.contains("elsewhere.example"), "{blocks}");
 }
