@@ -1,6 +1,7 @@
 //! New files: first laid over the directory for a plan, then written without overwriting anything.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs::File;
 use std::io::{self, ErrorKind, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::panic::resume_unwind;
@@ -48,6 +49,22 @@ impl NewFiles {
             let writers: Vec<_> = batches.collect();
             writers.into_iter().try_for_each(|it| it.join().unwrap_or_else(|panic| resume_unwind(panic)))
         })
+    }
+
+    /// Makes the files' names durable. State may be on another disk, and must not outlive them in a power cut.
+    pub fn flush_folders(&self) -> Result<()> {
+        let folders: BTreeSet<&Path> =
+            self.0.keys().flat_map(|path| Path::new(path).ancestors().skip(1)).collect();
+        for folder in folders.into_iter().map(|folder| Path::new(".").join(folder)) {
+            match File::open(&folder).and_then(|opened| opened.sync_all()) {
+                // Some file systems cannot flush a folder.
+                Err(error) if !matches!(error.kind(), ErrorKind::InvalidInput | ErrorKind::Unsupported) => {
+                    return Err(cannot_write(&folder.to_string_lossy(), &error).into());
+                }
+                _ => {}
+            }
+        }
+        Ok(())
     }
 
     /// What lies under `directory`, by the rest of its path.

@@ -97,8 +97,18 @@ impl Writer<'_> {
     }
 }
 
+/// In quotes only where the language needs them.
 fn key_source(key: &str) -> String {
-    let is_name = key.starts_with(|first: char| first.is_ascii_alphabetic())
-        && key.chars().all(|character| character.is_ascii_alphanumeric() || "_-".contains(character));
-    if is_name && key != "for" { key.to_owned() } else { literal(&key.into()) }
+    let object = literal(&Value::object([(key, Value::NULL)]));
+    let written = object.strip_prefix("{\n").and_then(|rest| rest.strip_suffix(" = null\n}"));
+    written.map_or_else(|| literal(&key.into()), str::to_owned)
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_key_is_quoted_only_where_it_must_be() {
+        let keys = ["a-b", "for", "a.b", "${a}"].map(super::key_source);
+        assert_eq!(keys, ["a-b", r#""for""#, r#""a.b""#, r#""$${a}""#]);
+    }
 }

@@ -24,12 +24,12 @@ const NOT_WHOLE_OBJECTS: [&str; 9] = [
 #[derive(Default)]
 pub struct Takeover {
     pub imports: Vec<Import>,
-    /// The objects of typed Kubernetes resources: `kind` in lower case, `namespace` and `name`.
+    /// The objects of typed Kubernetes resources: `address`, `kind` in lower case, `namespace`, `name` and `uid`.
     pub kubernetes_objects: Vec<Value>,
     pub staying: Vec<Skipped>,
     pub warnings: Vec<Diagnostic>,
     /// By their addresses in Terraform's state.
-    taken_blocks: BTreeSet<Address>,
+    taken: Vec<Address>,
 }
 
 impl Takeover {
@@ -53,7 +53,7 @@ impl Takeover {
                 _ if instance.is_deposed => "It is an old object that Terraform has yet to delete.",
                 Some(object) => {
                     takeover.kubernetes_objects.push(object);
-                    takeover.taken_blocks.insert(instance.address.block());
+                    takeover.taken.push(instance.address);
                     continue;
                 }
                 None if !types.contains(&*to.type_name) => "Groundplan has no such resource type.",
@@ -70,7 +70,7 @@ impl Takeover {
     }
 
     fn take(&mut self, instance: TerraformInstance, to: Address, state: &State) {
-        self.taken_blocks.insert(instance.address.block());
+        self.taken.push(instance.address);
         if state.records.contains_key(&to) {
             return;
         }
@@ -84,12 +84,15 @@ impl Takeover {
     }
 
     /// For the configuration that stays with Terraform, so that it lets go and destroys nothing.
-    pub fn removed_blocks(&self) -> String {
+    pub fn removed_blocks(&self, skipped: &[Skipped]) -> String {
+        let skipped: BTreeSet<&str> = skipped.iter().map(|each| &*each.name).collect();
+        let taken = self.taken.iter().filter(|address| !skipped.contains(&*address.to_string()));
+        let blocks: BTreeSet<Address> = taken.map(Address::block).collect();
         let block = |from| {
             format!("\nremoved {{\n  from = {from}\n\n  lifecycle {{\n    destroy = false\n  }}\n}}\n")
         };
         let heading = "# Groundplan manages these now. In Terraform's configuration, put this in place of their blocks.\n";
-        heading.to_owned() + &self.taken_blocks.iter().map(block).collect::<String>()
+        heading.to_owned() + &blocks.iter().map(block).collect::<String>()
     }
 }
 
@@ -103,6 +106,8 @@ fn kubernetes_object(instance: &TerraformInstance) -> Option<Value> {
     let metadata = instance.attributes.get("metadata")?.as_items()?.first()?;
     let field = |name| metadata.get(name).cloned().unwrap_or_default().unmarked();
     Some(Value::object([
+        ("address", instance.address.to_string().into()),
+        ("uid", field("uid")),
         ("kind", kind.replace('_', "").into()),
         ("namespace", field("namespace")),
         ("name", field("name")),

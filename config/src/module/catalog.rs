@@ -78,9 +78,10 @@ fn substitute(provider: &str) -> Option<&'static str> {
     match provider {
         "kubernetes" | "kubectl" | "kustomization" => Some(
             "Every kind of Kubernetes object is written as its manifest: use kubernetes_manifest for one \
-             object, or kubernetes_bundle for files of YAML.",
+             object, or kubernetes_bundle for files of YAML. If Terraform made the object, remove this block: \
+             `import terraform` then writes its YAML.",
         ),
-        "helm" => Some("Render the chart with `helm template`, and give the files to kubernetes_bundle."),
+        "helm" => Some("Use a kubernetes_bundle with a chart block. `import helm RELEASE` writes one."),
         "template" => Some("Use the templatefile function."),
         "remote" => Some("Use ssh_file for a file on a host."),
         "shell" | "external" => Some("Use ssh_command, with hosts = [\"local\"] for this machine."),

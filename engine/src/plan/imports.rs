@@ -89,9 +89,11 @@ impl Planner<'_> {
             if self.ledger.at(&address).is_some() || !self.selection.has(&address) {
                 continue;
             }
+            let id =
+                address.object.as_ref().and(object.identity.clone()).unwrap_or_else(|| import.id.clone());
             if let Some(slot) = self.ledger.find(&address, object.identity.as_deref()) {
                 let owner = &self.ledger.slots[slot].address;
-                let detail = format!("{} is {owner} already. To rename it, use a `moved` block.", import.id);
+                let detail = format!("{id} is {owner} already. To rename it, use a `moved` block.");
                 return Err(Diagnostic::error("Object is managed already", detail).into());
             }
             let record = Arc::new(Record {
@@ -100,7 +102,6 @@ impl Planner<'_> {
                 object: self.vault.seal_object(&object),
                 ..Record::default()
             });
-            let id = address.object.as_ref().and(object.identity).unwrap_or_else(|| import.id.clone());
             self.ledger.put(&self.project.config, &address, record).imported = Some(id);
         }
         Ok(())

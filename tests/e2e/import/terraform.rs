@@ -86,6 +86,7 @@ fn the_check_names_each_block_that_cannot_move() {
     );
     let check = project.run(&["import", "terraform", "-check"]).failure();
     check.says("main.tf:2").says("main.tf:4").says("main.tf:6").says("3 obstacles");
+    project.remove("main.tf").run(&["import", "terraform", "-check"]).failure().says("no resource blocks");
 }
 
 #[test]

@@ -34,11 +34,11 @@ spec: {size: 1, rules: [{match: a}]}
 ";
 
 /// A project with one bundle, and a namespace, an API group and a user of its own in the shared cluster.
-struct Stage {
+pub struct Stage {
     project: Project,
-    cluster: &'static Cluster,
+    pub cluster: &'static Cluster,
     /// Also the name of the user.
-    namespace: String,
+    pub namespace: String,
 }
 
 impl Deref for Stage {
@@ -57,9 +57,14 @@ impl DerefMut for Stage {
 
 impl Stage {
     fn new(documents: &[&str]) -> Self {
+        Self::bare().with_bundle(documents)
+    }
+
+    /// With no file at all.
+    pub fn bare() -> Self {
         let (cluster, namespace) = (Cluster::shared(), format!("k{:08x}", fastrand::u32(..)));
         cluster.api("POST", "/api/v1/namespaces", &json!({"metadata": {"name": namespace}})).success();
-        Self::in_namespace(namespace, documents)
+        Self::in_namespace(namespace)
     }
 
     fn applied(documents: &[&str]) -> Self {
@@ -70,18 +75,22 @@ impl Stage {
 
     /// Another project and state on the same ground.
     fn neighbour(&self, documents: &[&str]) -> Self {
-        Self::in_namespace(self.namespace.clone(), documents)
+        Self::in_namespace(self.namespace.clone()).with_bundle(documents)
     }
 
-    fn in_namespace(namespace: String, documents: &[&str]) -> Self {
+    fn in_namespace(namespace: String) -> Self {
         let mut stage = Self { project: Project::new(), cluster: Cluster::shared(), namespace };
         stage.project.env("KUBECONFIG", stage.cluster.admin_kubeconfig_for(&stage.namespace));
-        stage.bundle("").manifests(documents);
         stage
     }
 
+    fn with_bundle(self, documents: &[&str]) -> Self {
+        self.bundle("").manifests(documents);
+        self
+    }
+
     /// Fills in `NAMESPACE` and `GROUP`.
-    fn fill(&self, text: &str) -> String {
+    pub fn fill(&self, text: &str) -> String {
         text.replace("GROUP", "NAMESPACE.example.test").replace("NAMESPACE", &self.namespace)
     }
 
@@ -119,7 +128,7 @@ impl Stage {
     }
 
     /// `object` is a plural and a name, such as `deployments/web`, or a whole path.
-    fn url(&self, object: &str) -> String {
+    pub fn url(&self, object: &str) -> String {
         let group = match object.split('/').next().unwrap() {
             "" => return self.fill(object),
             "deployments" => "apis/apps/v1",
@@ -132,7 +141,7 @@ impl Stage {
     }
 
     #[track_caller]
-    fn live(&self, object: &str) -> Json {
+    pub fn live(&self, object: &str) -> Json {
         self.cluster.get(&self.url(object)).success().json()
     }
 
@@ -141,7 +150,7 @@ impl Stage {
     }
 
     #[track_caller]
-    fn patch_as(&self, manager: &str, object: &str, patch: Json) {
+    pub fn patch_as(&self, manager: &str, object: &str, patch: Json) {
         self.cluster.api("PATCH", &format!("{}?fieldManager={manager}", self.url(object)), &patch).success();
     }
 

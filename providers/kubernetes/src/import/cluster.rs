@@ -5,12 +5,13 @@ use std::sync::{Arc, Mutex};
 
 use futures::{StreamExt, stream};
 use groundplan_sdk::provider::{DiscoverRequest, Discovery, Skipped};
-use groundplan_sdk::{Diagnostic, Result, Value};
+use groundplan_sdk::{Diagnostic, Fields, Result, Value};
+use groundplan_yaml::sops;
 
 use super::folders::{self, Document};
-use super::listing::{self, Catalog, Filter, plural_name};
+use super::listing::{self, Catalog, Filter};
 use super::prune::{Autoscaled, prune, schema_of};
-use super::scope::{self, Query};
+use super::scope::{self, Named, Query};
 use super::{Source, origin, text};
 use crate::api::{Cluster, Failure, Resource, Snapshot, lock};
 use crate::manifest::reference::Reference;
@@ -20,6 +21,9 @@ use crate::tree::Tree;
 /// Each holds a page in memory.
 const CONCURRENT_LISTS: usize = 6;
 const OBJECTS_PER_REPORT: usize = 1000;
+const NOT_HERE: &str = "This cluster has no such object.";
+const NAMESAKE: &str =
+    "This cluster's object of that name has another uid than Terraform recorded. Is it the right cluster?";
 
 struct Survey<'a> {
     cluster: &'a Cluster,
@@ -65,13 +69,11 @@ pub async fn discover(source: &Source<'_>, request: &DiscoverRequest<'_>) -> Res
         queries.iter().zip(outcomes).filter_map(|(query, it)| Some((query.to_string(), it.err()?)));
     let mut warnings = unread(cluster, catalog.down.iter().cloned().chain(failures).collect())?;
 
-    let Sorted { seen, documents, mut skipped, taken_from_tools } =
-        std::mem::take(&mut *lock(&survey.sorted));
-    (request.progress)(&format!("Objects read: {seen}. Planning with the new ones: {}...", documents.len()));
+    let Sorted { documents, mut skipped, taken_from_tools, .. } = std::mem::take(&mut *lock(&survey.sorted));
     skipped.sort_by(|left, right| left.name.cmp(&right.name));
     warnings.extend((taken_from_tools > 0).then(two_masters));
     let mut found = Discovery { skipped, warnings, ..Discovery::default() };
-    folders::lay_out(documents, source, request, &mut found);
+    folders::lay_out(documents, source, &survey.cluster_name, request, &mut found);
     Ok(found)
 }
 
@@ -127,12 +129,12 @@ impl Survey<'_> {
         let listed = listing::each_page(self.cluster, &query.resource, filter, |page| {
             for live in page {
                 let Some(reference) = Reference::of(&live.body) else { continue };
-                let is_named = missing.remove(reference.name.as_str());
-                if !(is_named || query.names.is_empty()) || !self.takes(&live, &reference, is_named) {
+                let named = missing.remove(reference.name.as_str());
+                if (named.is_none() && !query.names.is_empty()) || !self.takes(&live, &reference, named) {
                     continue;
                 }
                 match reference.kind.is_built_in() {
-                    true => self.write(&live, &reference, None),
+                    true => self.write(&live, &reference, named, None),
                     false => custom.push((live, reference)),
                 }
             }
@@ -140,38 +142,45 @@ impl Survey<'_> {
         let outcome = listed.await;
         // Most custom kinds have nothing to import, and their schemas are large.
         self.write_custom(&query.resource, custom).await;
-        outcome?;
-        let gone = missing.into_iter().map(|name| format!("{} {name}", plural_name(&query.resource)));
-        gone.for_each(|name| self.skip(name, "It no longer exists."));
-        Ok(())
+        let reason = if outcome.is_ok() { NOT_HERE } else { "Its kind could not be listed." };
+        missing.into_values().for_each(|named| self.skip(named.address.to_owned(), reason));
+        outcome
     }
 
     async fn write_custom(&self, resource: &Resource, objects: Vec<(Snapshot, Reference)>) {
         let schema = if objects.is_empty() { None } else { schema_of(self.cluster, resource).await };
-        objects.into_iter().for_each(|(live, reference)| self.write(&live, &reference, schema.as_ref()));
+        objects.iter().for_each(|(live, reference)| self.write(live, reference, None, schema.as_ref()));
     }
 
     fn skip(&self, name: String, reason: &str) {
         lock(&self.sorted).skipped.push(Skipped { name, reason: reason.to_owned() });
     }
 
-    /// An object that was asked for by name is taken whoever made it.
-    fn takes(&self, live: &Snapshot, reference: &Reference, is_named: bool) -> bool {
+    /// An object that Terraform names is taken whoever made it.
+    fn takes(&self, live: &Snapshot, reference: &Reference, named: Option<Named>) -> bool {
         self.count();
+        if let Some(named) = named.filter(|named| named.uid.is_some_and(|uid| uid != live.uid)) {
+            self.skip(named.address.to_owned(), NAMESAKE);
+            return false;
+        }
         if self.managed.contains(&live.uid) || self.managed.contains(&reference.identity(&self.cluster_name))
         {
             return false;
         }
         let tool = origin::tool(live).filter(|_| live.lineage.is_none());
         let allowed = self.request.options.items("take_from");
-        let refusal = tool.filter(|tool| !allowed.iter().any(|flag| flag.as_str() == Some(tool.flag)));
+        let refusal = tool.filter(|tool| !allowed.iter().any(|flag| flag.as_str() == Some(tool.flag())));
         let reason = match &live.lineage {
-            Some(lineage) if !self.managed.contains(lineage) => Some("Another Groundplan state manages it."),
-            _ if is_named => None,
-            _ => origin::reason_to_skip(live, reference).or(refusal.map(|tool| tool.reason)),
+            Some(lineage) if !self.managed.contains(lineage) => {
+                Some("Another Groundplan state manages it.".to_owned())
+            }
+            _ if named.is_some() => None,
+            _ => origin::reason_to_skip(live, reference)
+                .map(str::to_owned)
+                .or_else(|| refusal.map(|tool| tool.reason_to_skip(live))),
         };
-        match reason {
-            Some(reason) => self.skip(reference.to_string(), reason),
+        match &reason {
+            Some(reason) => self.skip(name_of(reference, named), reason),
             None => lock(&self.sorted).taken_from_tools += usize::from(tool.is_some()),
         }
         reason.is_none()
@@ -185,10 +194,14 @@ impl Survey<'_> {
         }
     }
 
-    fn write(&self, live: &Snapshot, reference: &Reference, schema: Option<&Value>) {
+    fn write(&self, live: &Snapshot, reference: &Reference, named: Option<Named>, schema: Option<&Value>) {
         let Some(manifest) = prune(live, schema, &self.autoscaled) else {
-            return self.skip(reference.to_string(), "No manifest can describe it as it is.");
+            return self.skip(name_of(reference, named), "No manifest can describe it as it is.");
         };
+        if sops::is_encrypted(&manifest) {
+            let reason = "It holds SOPS ciphertext, which a bundle would decrypt.";
+            return self.skip(name_of(reference, named), reason);
+        }
         let kind = &reference.kind;
         let is_namesake =
             |other: &Arc<Resource>| other.kind.name == kind.name && other.kind.group != kind.group;
@@ -198,8 +211,16 @@ impl Survey<'_> {
     }
 }
 
+fn name_of(reference: &Reference, named: Option<Named>) -> String {
+    named.map_or_else(|| reference.to_string(), |named| named.address.to_owned())
+}
+
 fn secret_notice(live: &Snapshot, reference: &Reference) -> Option<String> {
     let values = live.body.get("data").filter(|_| reference.kind.built_in() == "Secret")?.as_fields()?;
-    let keys: String = values.keys().map(|key| format!("#   {}\n", key.escape_debug())).collect();
-    Some(format!("# The values of these keys are only in the cluster, where no apply touches them:\n{keys}"))
+    let keys = values.keys().map(|key| format!("#   {}\n", key.escape_debug()));
+    let notes = live.body.dig("metadata.annotations").and_then(Value::as_fields);
+    let copies = notes.into_iter().flat_map(Fields::iter).filter(|(_, note)| note.is_sensitive());
+    let lines: String =
+        keys.chain(copies.map(|(key, _)| format!("#   the annotation {}\n", key.escape_debug()))).collect();
+    Some(format!("# The values of these keys are only in the cluster, where no apply touches them:\n{lines}"))
 }

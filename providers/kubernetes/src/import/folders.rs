@@ -1,9 +1,11 @@
 //! Gives each namespace a folder and a bundle of the same name, by which a later import finds them again.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use groundplan_sdk::Value;
 use groundplan_sdk::provider::{DiscoverRequest, Discovery, FoundBlock};
+use groundplan_sdk::{Files, SourceFile, Value};
+use groundplan_yaml::decode_text;
+use serde_json::json;
 
 use super::Source;
 use crate::manifest::reference::Reference;
@@ -16,8 +18,9 @@ const CLUSTER_WIDE: &str = "cluster_wide";
 const LONGEST_STEM: usize = 180;
 
 pub struct Document {
-    namespace: Option<String>,
-    file_name: String,
+    reference: Reference,
+    /// Of its file's name.
+    stem: String,
     text: String,
 }
 
@@ -31,39 +34,90 @@ impl Document {
         if plain != stem || is_ambiguous {
             plain += &format!("-{}", &blake3::hash(reference.key().as_bytes()).to_hex()[..8]);
         }
-        let own = (reference.kind.built_in() == "Namespace").then(|| reference.name.clone());
-        Self { namespace: own.or(reference.namespace.clone()), file_name: plain + ".yaml", text }
+        Self { reference: reference.clone(), stem: plain, text }
+    }
+
+    fn namespace(&self) -> Option<String> {
+        let Reference { kind, name, namespace, .. } = &self.reference;
+        if kind.built_in() == "Namespace" { Some(name.clone()) } else { namespace.clone() }
+    }
+
+    /// A file may leave the namespace to its bundle.
+    fn is_of(&self, written: &Reference) -> bool {
+        let Reference { kind, name, namespace, .. } = &self.reference;
+        (kind, name) == (&written.kind, &written.name)
+            && (written.namespace.is_none() || written.namespace == *namespace)
+    }
+
+    /// `None` if a file of its name describes it already, perhaps with edits.
+    fn new_path(&self, folder: &str, files: &dyn Files) -> Option<String> {
+        let (mut path, mut number) = (format!("{folder}/{}.yaml", self.stem), 1);
+        while matches!(files.kind(&path), Ok(Some(_))) {
+            if objects_in(&path, files).iter().any(|written| self.is_of(written)) {
+                return None;
+            }
+            number += 1;
+            path = format!("{folder}/{}_{number}.yaml", self.stem);
+        }
+        Some(path)
     }
 }
 
-pub fn lay_out(documents: Vec<Document>, source: &Source, request: &DiscoverRequest, found: &mut Discovery) {
+pub fn lay_out(
+    documents: Vec<Document>,
+    source: &Source,
+    cluster_name: &str,
+    request: &DiscoverRequest,
+    found: &mut Discovery,
+) {
+    let bundles = request.blocks.iter().filter(|it| &*it.type_name == BUNDLE);
+    let bundles: HashMap<&str, _> = bundles.map(|address| (&*address.name, address)).collect();
     let mut by_namespace: BTreeMap<_, Vec<_>> = BTreeMap::new();
-    documents.into_iter().for_each(|each| by_namespace.entry(each.namespace.clone()).or_default().push(each));
+    documents.into_iter().for_each(|each| by_namespace.entry(each.namespace()).or_default().push(each));
     for (namespace, documents) in by_namespace {
         let wanted = source.block_name(namespace.as_deref().unwrap_or(CLUSTER_WIDE));
-        let block =
-            |name: &str| request.blocks.iter().find(|it| &*it.type_name == BUNDLE && &*it.name == name);
         let (mut name, mut number) = (wanted.clone(), 1);
-        while !suits(&format!("{ROOT}/{name}"), block(&name).is_some(), &documents, request) {
+        while !suits(&format!("{ROOT}/{name}"), bundles.contains_key(&*name), &documents, request.files) {
             number += 1;
             name = format!("{wanted}_{number}");
         }
         let folder = format!("{ROOT}/{name}");
-        let files = documents.into_iter().map(|each| (format!("{folder}/{}", each.file_name), each.text));
-        // A file that is there already describes its object, perhaps with edits.
-        found.files.extend(files.filter(|(path, _)| !matches!(request.files.kind(path), Ok(Some(_)))));
-        match block(&name) {
-            Some(address) => found.extended.push((address.clone(), folder)),
+        let identities: Vec<String> =
+            documents.iter().map(|it| it.reference.identity(cluster_name)).collect();
+        let files =
+            documents.into_iter().filter_map(|it| Some((it.new_path(&folder, request.files)?, it.text)));
+        found.files.extend(files);
+        match bundles.get(&*name) {
+            Some(&address) => found.extended.push((address.clone(), json!(identities).to_string())),
             None => found.blocks.push(bundle(name, folder, source)),
         }
     }
 }
 
-/// A new bundle must name no file but its own, which an interrupted import may have written.
-fn suits(folder: &str, has_block: bool, documents: &[Document], request: &DiscoverRequest) -> bool {
-    let Ok(entries) = request.files.list(folder) else { return !has_block };
-    let own: HashSet<&str> = documents.iter().map(|each| each.file_name.as_str()).collect();
-    has_block || entries.iter().all(|(name, _)| name.starts_with('.') || own.contains(name.as_str()))
+/// The objects that an import adds to a bundle which exists. Its other files are somebody's own work.
+pub fn additions_in(id: &str) -> Option<BTreeSet<String>> {
+    serde_json::from_str(id).ok()
+}
+
+/// A new bundle must name no object but its own, whose files an interrupted import may have written.
+fn suits(folder: &str, has_block: bool, documents: &[Document], files: &dyn Files) -> bool {
+    let Ok(entries) = files.list(folder) else { return !has_block };
+    let own: HashMap<String, &Document> =
+        documents.iter().map(|it| (format!("{}.yaml", it.stem), it)).collect();
+    let is_own = |name: &String| {
+        own.get(name).is_some_and(|it| match &objects_in(&format!("{folder}/{name}"), files)[..] {
+            [only] => it.is_of(only),
+            _ => false,
+        })
+    };
+    has_block || entries.iter().all(|(name, _)| name.starts_with('.') || is_own(name))
+}
+
+fn objects_in(path: &str, files: &dyn Files) -> Vec<Reference> {
+    let parsed = files.read(path).ok().and_then(|bytes| {
+        groundplan_yaml::parse(&SourceFile::new(path, decode_text(path, &bytes).ok()?, true)).ok()
+    });
+    parsed.into_iter().flat_map(|it| it.documents).filter_map(|it| Reference::of(&it.value)).collect()
 }
 
 fn bundle(name: String, folder: String, source: &Source) -> FoundBlock {
@@ -84,10 +138,10 @@ mod tests {
         let files = names.map(|name| {
             let reference =
                 Reference { kind: Kind::new("", "Role"), name: name.into(), ..Reference::default() };
-            Document::new(&reference, false, String::new()).file_name
+            Document::new(&reference, false, String::new()).stem + ".yaml"
         });
         assert_eq!(files[0], "role-a-b.yaml");
-        assert_eq!(files.iter().map(|name| name.to_lowercase()).collect::<HashSet<_>>().len(), names.len());
+        assert_eq!(files.iter().map(|name| name.to_lowercase()).collect::<BTreeSet<_>>().len(), names.len());
         assert!(files.iter().all(|name| name.len() < 255 && !name.contains([':', ' '])), "{files:?}");
     }
 }

@@ -2,13 +2,14 @@
 
 use groundplan_sdk::Value;
 
+use super::helm;
 use crate::api::Snapshot;
 use crate::manifest::normalize::LAST_APPLIED;
-use crate::manifest::reference::Reference;
+use crate::manifest::reference::{Kind, Reference};
 use crate::tree::Tree;
 
 /// They say what the cluster is doing, not what it should do. They are listed only when asked for by name.
-pub const RUNNING_RECORDS: [&str; 12] = [
+const RUNNING_RECORDS: [&str; 12] = [
     "CSINode",
     "CSIStorageCapacity",
     "CertificateSigningRequest",
@@ -22,6 +23,18 @@ pub const RUNNING_RECORDS: [&str; 12] = [
     "ResourceSlice",
     "VolumeAttachment",
 ];
+
+/// The same of network plugins. To put one back as a file has it would hand out a pod's address twice.
+const NETWORK_RECORDS: [(&str, &str); 6] = [
+    ("cilium.io", "CiliumEndpoint"),
+    ("cilium.io", "CiliumIdentity"),
+    ("cilium.io", "CiliumNode"),
+    ("crd.projectcalico.org", "BlockAffinity"),
+    ("crd.projectcalico.org", "IPAMBlock"),
+    ("crd.projectcalico.org", "IPAMHandle"),
+];
+/// Annotations that a controller puts on what it made, in place of an owner reference.
+const MAKERS_MARKS: [&str; 2] = ["cert-manager.io/certificate-name", "pv.kubernetes.io/provisioned-by"];
 
 const ARGO_CD: [&str; 2] = ["argocd-controller", "argocd-application-controller"];
 const FLUX: [&str; 2] = ["kustomize-controller", "helm-controller"];
@@ -39,19 +52,37 @@ const CONTROLLER_WORDS: [&str; 6] =
 
 /// A tool that would go on managing the object.
 #[derive(Clone, Copy)]
-pub struct Tool {
-    /// As in `-take-from`.
-    pub flag: &'static str,
-    pub reason: &'static str,
+pub enum Tool {
+    Helm,
+    ArgoCd,
+    Flux,
 }
 
-const HELM_TOOL: Tool = Tool {
-    flag: "helm",
-    reason: "Helm manages it. Use `import helm RELEASE`, or -take-from=helm for plain YAML.",
-};
-const ARGO_CD_TOOL: Tool =
-    Tool { flag: "argocd", reason: "Argo CD manages it. To take it, pass -take-from=argocd." };
-const FLUX_TOOL: Tool = Tool { flag: "flux", reason: "Flux manages it. To take it, pass -take-from=flux." };
+impl Tool {
+    /// As in `-take-from`.
+    pub fn flag(self) -> &'static str {
+        match self {
+            Self::Helm => "helm",
+            Self::ArgoCd => "argocd",
+            Self::Flux => "flux",
+        }
+    }
+
+    pub fn reason_to_skip(self, live: &Snapshot) -> String {
+        match self {
+            Self::Helm => format!(
+                "Helm manages it. Use `import helm {}`, or -take-from=helm for plain YAML.",
+                helm::arguments_for(live).as_deref().unwrap_or("RELEASE")
+            ),
+            Self::ArgoCd => "Argo CD manages it. To take it, pass -take-from=argocd.".to_owned(),
+            Self::Flux => "Flux manages it. To take it, pass -take-from=flux.".to_owned(),
+        }
+    }
+}
+
+pub fn is_running_record(kind: &Kind) -> bool {
+    RUNNING_RECORDS.contains(&kind.built_in()) || NETWORK_RECORDS.contains(&(&*kind.group, &*kind.name))
+}
 
 fn manager(entry: &Value) -> &str {
     entry.text("manager").unwrap_or_default()
@@ -82,11 +113,11 @@ pub fn tool(live: &Snapshot) -> Option<Tool> {
     let has_label = |name| label(live, name).is_some();
     let has_annotation = |name| live.whole.annotation(name).is_some();
     if has_label("kustomize.toolkit.fluxcd.io/name") || has_label("helm.toolkit.fluxcd.io/name") {
-        Some(FLUX_TOOL)
+        Some(Tool::Flux)
     } else if has_annotation("argocd.argoproj.io/tracking-id") || is_written_by(&ARGO_CD) {
-        Some(ARGO_CD_TOOL)
+        Some(Tool::ArgoCd)
     } else {
-        (has_annotation("meta.helm.sh/release-name") || is_written_by(&["helm"])).then_some(HELM_TOOL)
+        (has_annotation("meta.helm.sh/release-name") || is_written_by(&["helm"])).then_some(Tool::Helm)
     }
 }
 
@@ -134,6 +165,8 @@ fn is_made_by_controller(live: &Snapshot) -> bool {
     let (controllers, authors): (Vec<&Value>, Vec<&Value>) = writers(live).partition(|it| is_controller(it));
     let is_written = live.whole.annotation(LAST_APPLIED).is_some()
         || authors.iter().any(|entry| has_content(entry) || entry.text("operation") == Some("Apply"));
-    live.whole.annotation("pv.kubernetes.io/provisioned-by").is_some()
-        || (!is_written && controllers.iter().any(has_content))
+    // Those of a Service with no ready pod have nothing but metadata.
+    let is_endpoints = live.whole.text("kind") == Some("Endpoints");
+    MAKERS_MARKS.iter().any(|mark| live.whole.annotation(mark).is_some())
+        || (!is_written && controllers.iter().any(|entry| is_endpoints || has_content(entry)))
 }

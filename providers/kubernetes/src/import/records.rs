@@ -1,11 +1,13 @@
 //! Records the objects of one block as they are.
 
+use std::collections::BTreeSet;
+
 use groundplan_sdk::provider::{
     Desired, ExpandRequest, ImportRequest, Imported, Object, ReadRequest, Reading, Session,
 };
 use groundplan_sdk::{Address, Diagnostic, Mode, ModulePath, Result, Value};
 
-use super::{helm, id};
+use super::{folders, helm, id};
 use crate::api::Snapshot;
 use crate::diff::fields::Cursor;
 use crate::diff::merge::{Earlier, merge};
@@ -19,7 +21,7 @@ use crate::schema::{BUNDLE, MANIFEST};
 use crate::session::{Notes, Written, request_failed, seen};
 use crate::tree::Tree;
 
-/// A bundle's id says nothing: it takes every object of its sources that exists.
+/// A bundle takes every object of its sources that exists, unless its id lists some.
 pub async fn import(fleet: &Fleet, request: &ImportRequest<'_>) -> Result<Vec<Imported>> {
     let type_name = request.type_name;
     match type_name {
@@ -28,7 +30,10 @@ pub async fn import(fleet: &Fleet, request: &ImportRequest<'_>) -> Result<Vec<Im
         helm::retirement::NAME => return Ok(Vec::new()),
         _ => return Err(Diagnostic::error("Cannot import", format!("A {type_name} has no import.")).into()),
     }
-    let objects = expand(fleet, request).await?;
+    let mut objects = expand(fleet, request).await?;
+    if let Some(identities) = folders::additions_in(request.id).filter(|_| type_name == BUNDLE) {
+        keep_only(&mut objects, identities)?;
+    }
     let applied = request.remembered.and_then(|attributes| attributes.get("manifest"));
     let applied = applied.map(|it| normalize(&with_text_in_text_maps(it), &mut Findings::default()));
     if type_name == MANIFEST {
@@ -73,6 +78,16 @@ async fn expand(fleet: &Fleet, request: &ImportRequest<'_>) -> Result<Vec<Desire
         refresh: true,
     }];
     Ok(fleet.expand(&requests).await.pop().transpose()?.unwrap_or_default().objects)
+}
+
+fn keep_only(objects: &mut Vec<Desired>, mut identities: BTreeSet<String>) -> Result<(), Diagnostic> {
+    objects.retain(|object| object.identity.as_ref().is_some_and(|identity| identities.remove(identity)));
+    let Some(missing) = identities.first() else { return Ok(()) };
+    let detail = format!(
+        "The import would put {missing} into this bundle's folder, but the bundle would not take it from there to \
+         that cluster. Rename the bundle, with a `moved` block, and the import writes one of its own."
+    );
+    Err(Diagnostic::error("Cannot add to the bundle", detail))
 }
 
 fn check_name(named: Option<&Reference>, spec: &Spec) -> Result<()> {

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use groundplan_sdk::{Diagnostic, Value};
 
 use super::listing::{Catalog, plural_name};
-use super::origin::RUNNING_RECORDS;
+use super::origin::is_running_record;
 use crate::api::{Cluster, Resource};
 use crate::manifest::normalize::is_namespace;
 use crate::session::request_failed;
@@ -19,12 +19,19 @@ pub struct Query<'a> {
     /// A field selector.
     pub fields: String,
     /// If there are any, only the objects of these names.
-    pub names: BTreeSet<&'a str>,
+    pub names: BTreeMap<&'a str, Named<'a>>,
+}
+
+/// The object of one of Terraform's typed resources.
+#[derive(Clone, Copy)]
+pub struct Named<'a> {
+    pub address: &'a str,
+    pub uid: Option<&'a str>,
 }
 
 impl<'a> Query<'a> {
     fn new(resource: &Arc<Resource>, namespace: Option<&'a str>) -> Self {
-        Self { resource: resource.clone(), namespace, fields: String::new(), names: BTreeSet::new() }
+        Self { resource: resource.clone(), namespace, fields: String::new(), names: BTreeMap::new() }
     }
 }
 
@@ -51,18 +58,23 @@ pub async fn queries<'a>(
         return Err(unknown_kind(kind).suggesting(kind, names));
     }
     for name in &namespaces {
-        let failed = |failure| request_failed(cluster, &failure);
-        if !is_namespace(name) || cluster.lacks_namespace(name).await.map_err(failed)? {
-            let detail = format!("The cluster ({}) has no namespace {name:?}.", cluster.describe());
-            return Err(Diagnostic::error("Unknown namespace", detail));
-        }
+        check_namespace(cluster, name).await?;
     }
     let is_wanted = |resource: &&Arc<Resource>| match kinds.is_empty() {
-        true => !RUNNING_RECORDS.contains(&resource.kind.built_in()),
+        true => !is_running_record(&resource.kind),
         false => kinds.iter().any(|kind| is_called(resource, kind)),
     };
     let resources = catalog.resources.iter().filter(is_wanted);
     Ok(resources.flat_map(|resource| within(resource, &namespaces, !kinds.is_empty())).collect())
+}
+
+pub async fn check_namespace(cluster: &Cluster, name: &str) -> Result<(), Diagnostic> {
+    let failed = |failure| request_failed(cluster, &failure);
+    if !is_namespace(name) || cluster.lacks_namespace(name).await.map_err(failed)? {
+        let detail = format!("The cluster ({}) has no namespace {name:?}.", cluster.describe());
+        return Err(Diagnostic::error("Unknown namespace", detail));
+    }
+    Ok(())
 }
 
 /// With namespaces, a kind that has none is listed only if it was asked for.
@@ -104,7 +116,9 @@ fn by_name<'a>(catalog: &Catalog, objects: &'a [Value]) -> Result<Vec<Query<'a>>
         let given = object.text("namespace").filter(|name| !name.is_empty());
         let namespace = resource.namespaced.then(|| given.unwrap_or("default"));
         let query = queries.entry((kind, namespace)).or_insert_with(|| Query::new(resource, namespace));
-        query.names.insert(object.text("name").unwrap_or_default());
+        let uid = object.text("uid").filter(|uid| !uid.is_empty());
+        let named = Named { address: object.text("address").unwrap_or_default(), uid };
+        query.names.insert(object.text("name").unwrap_or_default(), named);
     }
     Ok(queries.into_values().collect())
 }

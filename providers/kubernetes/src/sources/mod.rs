@@ -4,7 +4,7 @@
 //! without its secrets, and only for those is the source asked again.
 
 pub mod chart;
-mod download;
+pub mod download;
 mod program;
 
 use std::sync::Arc;

@@ -2,6 +2,7 @@
 
 use std::process::ExitCode;
 
+use groundplan_config::ItemKind;
 use groundplan_render::{counted, plain};
 use groundplan_sdk::Diagnostic;
 
@@ -9,7 +10,15 @@ use crate::cli::terminal::Terminal;
 use crate::cli::{backend, project};
 
 pub fn run(terminal: &Terminal) -> ExitCode {
-    let mut found = project::load().map_or_else(|errors| errors, |project| project.validate());
+    let mut found = match project::load() {
+        Ok(project) if !project.config.items.iter().any(|it| matches!(it.kind, ItemKind::Resource(_))) => {
+            let detail = "There are no resource blocks here. Run this where Terraform's configuration is.";
+            terminal.report(&[Diagnostic::error("Nothing to check", detail)]);
+            return ExitCode::FAILURE;
+        }
+        Ok(project) => project.validate(),
+        Err(errors) => errors,
+    };
     if let Some((kind, _, span)) = backend::load_settings().ok().and_then(|settings| settings.backend) {
         let refusal = groundplan_state::check_backend_kind(&kind).err();
         found.extend(refusal.into_iter().flatten().map(|error| error.near(span.location())));

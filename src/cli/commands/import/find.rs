@@ -1,11 +1,13 @@
 //! Works out what there is to import.
 
+use std::mem::take;
+
 use groundplan_engine::{Disk, Import, PlanOptions, Project, Survey};
-use groundplan_render::plain;
 use groundplan_sdk::provider::{FoundBlock, Skipped};
 use groundplan_sdk::{Address, Diagnostic, Files, Mode, ModulePath, Result, Value};
 
 use super::importers::{Importer, Search};
+use super::status::Status;
 use super::{ImportArgs, Run};
 use crate::cli::project;
 use crate::import::terraform::Takeover;
@@ -67,13 +69,9 @@ impl Run<'_> {
             );
             return Err(Diagnostic::error("An import is unfinished", detail).into());
         }
-        let search = match importer {
-            Importer::Terraform { state_file, .. } => {
-                self.take_over(state_file.as_deref(), project, &mut found).await?
-            }
-            other => other.search(),
-        };
-        if let Some(search) = search {
+        if let Importer::Terraform { state_file, .. } = importer {
+            self.take_over(state_file.as_deref(), project, &survey, &mut found).await?;
+        } else if let Some(search) = importer.search() {
             self.search(&search, &survey, &mut found).await?;
         }
         Ok(found)
@@ -96,16 +94,10 @@ impl Run<'_> {
     }
 
     async fn search(&self, search: &Search, survey: &Survey<'_>, found: &mut Found) -> Result<()> {
-        let (is_live, erase) = (self.terminal.is_live(), "\r\x1b[2K");
-        let progress = |message: &str| match is_live {
-            true => self.terminal.raw(format!("{erase}{}", plain(message)).as_bytes()),
-            false => self.terminal.print_aside(&format!("{}\n", plain(message))),
-        };
-        let discovery = survey.discover((search.provider, search.importer), &search.options, &progress).await;
-        if is_live {
-            progress("");
-        }
-        let discovery = discovery?;
+        let status = Status::new(self.terminal);
+        let progress = |message: &str| status.show(message);
+        let discovery =
+            survey.discover((search.provider, search.importer), &search.options, &progress).await?;
         found.stem = search.importer;
         found.imports.extend(discovery.extended.into_iter().map(|(to, id)| Import {
             to,
@@ -119,13 +111,13 @@ impl Run<'_> {
         Ok(())
     }
 
-    /// Answers with the search for the objects of typed Kubernetes resources, if there are any.
     async fn take_over(
         &self,
         file: Option<&str>,
         project: &Project,
+        survey: &Survey<'_>,
         found: &mut Found,
-    ) -> Result<Option<Search>> {
+    ) -> Result<()> {
         let (location, bytes) = match file {
             Some(path) => {
                 let unreadable = |error| Diagnostic::error("Cannot read Terraform's state", format!("{path}: {error}."));
@@ -138,14 +130,18 @@ impl Run<'_> {
             })?,
         };
         let instances = groundplan_state::terraform_instances(&location, &bytes)?;
-        let takeover = Takeover::of(instances, &project::providers(), &project.config, self.locked.state());
-        if !takeover.staying.is_empty() {
-            found.files.push((unused_name("for-terraform/removed"), takeover.removed_blocks()));
-        }
+        let mut takeover =
+            Takeover::of(instances, &project::providers(), &project.config, self.locked.state());
         (found.imports, found.skipped, found.warnings) =
-            (takeover.imports, takeover.staying, takeover.warnings);
-        let objects = Some(takeover.kubernetes_objects).filter(|objects| !objects.is_empty());
-        let options = objects.map(|objects| Value::object([("objects", Value::tuple(objects))]));
-        Ok(options.map(|options| Search { provider: "kubernetes", importer: "kubernetes", options }))
+            (take(&mut takeover.imports), take(&mut takeover.staying), take(&mut takeover.warnings));
+        if !takeover.kubernetes_objects.is_empty() {
+            let options = Value::object([("objects", Value::tuple(take(&mut takeover.kubernetes_objects)))]);
+            self.search(&Search { provider: "kubernetes", importer: "kubernetes", options }, survey, found)
+                .await?;
+        }
+        if !found.skipped.is_empty() {
+            found.files.push((unused_name("for-terraform/removed"), takeover.removed_blocks(&found.skipped)));
+        }
+        Ok(())
     }
 }

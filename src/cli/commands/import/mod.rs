@@ -4,6 +4,7 @@ mod check;
 mod find;
 mod generate;
 mod importers;
+mod status;
 mod summary;
 
 use std::process::ExitCode;
@@ -12,9 +13,11 @@ use std::sync::Arc;
 use find::Found;
 pub use generate::generate;
 use groundplan_engine::{ApplyOptions, PlanOptions, Project, Proposal};
+use groundplan_render::counted;
 use groundplan_sdk::{Address, Diagnostic, Result};
 use groundplan_state::{Backend, Locked};
 use importers::Importer;
+use status::Status;
 
 use crate::cli::backend::{self, LockArgs};
 use crate::cli::interrupt::Interrupt;
@@ -35,7 +38,7 @@ pub struct ImportArgs {
     #[command(subcommand)]
     importer: Option<Importer>,
     /// The instance to import to; its block is written if there is none
-    #[arg(requires = "id")]
+    #[arg(requires = "id", value_parser = address)]
     address: Option<Address>,
     /// The object's id, as in Terraform
     id: Option<String>,
@@ -55,6 +58,16 @@ pub struct SharedArgs {
     variables: VariableArgs,
     #[command(flatten)]
     lock: LockArgs,
+}
+
+/// A word with no dot was meant as an importer.
+fn address(text: &str) -> Result<Address, String> {
+    if text.contains('.') {
+        return text.parse();
+    }
+    let importers = <Importer as clap::Subcommand>::augment_subcommands(clap::Command::new("import"));
+    let names: Vec<&str> = importers.get_subcommands().map(clap::Command::get_name).collect();
+    Err(format!("name an importer ({}), or an address such as TYPE.NAME", names.join(", ")))
 }
 
 impl ImportArgs {
@@ -112,7 +125,10 @@ impl Run<'_> {
                 self.interrupt.or(project::with_inputs(extended, &args.shared().variables, ask)).await?;
         }
         let options = PlanOptions { imports: found.imports.clone(), ..options };
+        let status = Status::new(self.terminal);
+        status.show(&format!("Planning with {}...", counted(files.paths().len(), "new file")));
         let mut proposal = self.interrupt.or(extended.plan(self.locked.state(), &options)).await?;
+        drop(status);
         let other_changes = proposal.keep_only_imports();
         self.terminal.report(&proposal.plan.warnings);
         self.terminal.print(&summary::before(&proposal.plan, &found.skipped, &files, &other_changes));
@@ -123,15 +139,19 @@ impl Run<'_> {
             self.interrupt.or(self.approve(may_ask)).await?;
         }
 
+        let status = Status::new(self.terminal);
+        status.show(&format!("Saving {}...", counted(proposal.plan.changes.len(), "object")));
         // Until state holds the objects, import blocks keep a plan from creating them again.
         files.write_all_but(blocks.as_ref().map_or("", |blocks| &blocks.path))?;
         if let Some(NewBlocks { path, source }) = &blocks {
             create_file(path, (source.clone() + &imports_source(found.of_new_blocks())).as_bytes())?;
         }
+        files.flush_folders()?;
         self.record(&extended, &proposal).await?;
         if let Some(NewBlocks { path, source }) = &blocks {
             replace_file(path, source.as_bytes())?;
         }
+        drop(status);
         self.terminal.print(&summary::after(&proposal.plan, &other_changes));
         Ok(ExitCode::SUCCESS)
     }

@@ -1,6 +1,6 @@
 //! What an import says before it asks, and when it is done.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 
 use groundplan_model::{Change, Plan};
 use groundplan_render::{counted, plain};
@@ -10,34 +10,31 @@ use crate::import::NewFiles;
 
 /// How many names stand under one heading before the rest is only counted.
 const MOST_NAMED: usize = 8;
+/// With more objects than fit a screen, each instance gets one line.
+const MOST_IN_FULL: usize = 40;
 
 pub fn before(plan: &Plan, skipped: &[Skipped], files: &NewFiles, other_changes: &[Change]) -> String {
     let mut text = String::new();
     for (reason, names) in grouped(skipped.iter().map(|each| (&each.reason, each.name.clone()))) {
-        text += &format!(
-            "\nSkipping {}. {}\n{}",
-            counted(names.len(), "object"),
-            plain(reason),
-            listed(&names, 2)
-        );
+        let kinds =
+            names.iter().skip(MOST_NAMED).map(|name| name.split([' ', '.']).next().unwrap_or_default());
+        let rest = tally(kinds);
+        text += &format!("\nSkipping {}. {}\n", counted(names.len(), "object"), plain(reason));
+        text += &listed(&names, &format!(": {rest}"));
     }
     if plan.changes.is_empty() {
         return text + "\nNothing to import.\n";
     }
     text += &format!("\nImporting {}:\n", counted(plan.changes.len(), "object"));
-    let by_instance = plan.changes.iter().map(|change| (change.address.instance(), &change.address.object));
-    for (instance, keys) in grouped(by_instance) {
-        let keys: Vec<String> = keys.into_iter().flatten().map(ToString::to_string).collect();
-        text += &format!("  {}\n{}", plain(&instance.to_string()), listed(&keys, 4));
-    }
+    text += &taken(&plan.changes, other_changes);
     let paths: Vec<String> = files.paths().map(str::to_owned).collect();
     if !paths.is_empty() {
-        text += &format!("\nWriting {}:\n{}", counted(paths.len(), "file"), listed(&paths, 2));
+        text += &format!("\nWriting {}:\n{}", counted(paths.len(), "file"), listed(&paths, ""));
     }
     if !other_changes.is_empty() {
         let addresses: Vec<String> = other_changes.iter().map(|change| change.address.to_string()).collect();
         text += "\nThe import leaves these as they are, and the next plan will show a change for each:\n";
-        text += &listed(&addresses, 2);
+        text += &listed(&addresses, "");
     }
     text
 }
@@ -53,15 +50,47 @@ pub fn after(plan: &Plan, other_changes: &[Change]) -> String {
     )
 }
 
+/// `other_changes` have the manifests of the objects that differ from theirs.
+fn taken(imports: &[Change], other_changes: &[Change]) -> String {
+    let kinds = imports
+        .iter()
+        .chain(other_changes)
+        .filter_map(|change| Some((&change.address, change.after.get("manifest")?.get("kind")?.as_str()?)));
+    let kinds: HashMap<_, _> = kinds.collect();
+    let mut text = String::new();
+    for (instance, objects) in grouped(imports.iter().map(|it| (it.address.instance(), &it.address))) {
+        let mut keys = objects.iter().filter_map(|address| address.object.as_deref()).peekable();
+        text += &format!("  {}", plain(&instance.to_string()));
+        if imports.len() <= MOST_IN_FULL || keys.peek().is_none() {
+            text.extend(keys.map(|key| format!("\n    {}", plain(key))));
+        } else {
+            let kinds = objects.iter().map(|address| kinds.get(address).copied().unwrap_or("member"));
+            text += &format!(": {}", plain(&tally(kinds)));
+        }
+        text.push('\n');
+    }
+    text
+}
+
+/// Such as `2 ConfigMap, 1 Service`.
+fn tally<'a>(kinds: impl Iterator<Item = &'a str>) -> String {
+    let groups = grouped(kinds.map(|kind| (kind, ())));
+    groups.iter().map(|(kind, all)| format!("{} {kind}", all.len())).collect::<Vec<_>>().join(", ")
+}
+
 fn grouped<Key: Ord, Item>(pairs: impl Iterator<Item = (Key, Item)>) -> BTreeMap<Key, Vec<Item>> {
     let mut groups: BTreeMap<Key, Vec<Item>> = BTreeMap::new();
     pairs.for_each(|(key, item)| groups.entry(key).or_default().push(item));
     groups
 }
 
-fn listed(names: &[String], indent: usize) -> String {
-    let more =
-        names.len().checked_sub(MOST_NAMED).filter(|more| *more > 0).map(|more| format!("and {more} more"));
+/// `about_rest` follows the number of those that are left out.
+fn listed(names: &[String], about_rest: &str) -> String {
+    let more = names
+        .len()
+        .checked_sub(MOST_NAMED)
+        .filter(|more| *more > 0)
+        .map(|more| format!("and {more} more{about_rest}"));
     let lines = names.iter().take(MOST_NAMED).chain(&more);
-    lines.map(|line| format!("{:indent$}{}\n", "", plain(line))).collect()
+    lines.map(|line| format!("  {}\n", plain(line))).collect()
 }

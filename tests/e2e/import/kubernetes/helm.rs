@@ -1,6 +1,8 @@
 //! `import helm`, from a release that the real Helm installed.
 
-use super::Site;
+use groundplan_lab::{HttpServer, Response};
+
+use super::Stage;
 use crate::harness::{Project, Run};
 
 pub const CANARY: &str = "canary-among-helm-values";
@@ -34,9 +36,37 @@ pub fn install(project: &Project, kubeconfig: &std::path::Path, namespace: &str)
 }
 
 #[test]
+fn a_chart_comes_from_its_repository_at_the_version_of_the_release() {
+    let mut stage = Stage::bare();
+    let helm = install(&stage, stage.cluster.kubeconfig(), &stage.namespace);
+    helm(&["package", "chart", "--destination=served"]).success();
+    stage.edit("chart/Chart.yaml", "1.2.3", "2.0.0");
+    helm(&["package", "chart", "--destination=served"]).success();
+    helm(&["repo", "index", "served"]).success();
+    drop(helm);
+    let (folder, namespace) = (stage.path("served"), stage.namespace.clone());
+    let repository = HttpServer::start(move |request| {
+        let file = std::fs::read(folder.join(request.path.trim_start_matches('/')));
+        file.map_or_else(|_| Response::new(404, ""), |bytes| Response::new(200, bytes))
+    });
+    stage.env(&format!("TF_VAR_helm_{namespace}_shop_db_login"), CANARY);
+    let import = |flags: &[&str]| {
+        stage.run(&[&["import", "helm", "shop", "-input=false", "-namespace", &namespace], flags].concat())
+    };
+    import(&["-chart=chart"]).failure().says("The release is of shop 1.2.3, but chart holds shop 2.0.0");
+    let with_password = repository.url().replace("//", "//ops:hunter2@");
+    import(&["-repository", &with_password]).failure().says("no user, password").never_says("hunter2");
+
+    import(&["-repository", &repository.url(), "-auto-approve"]).success().says("to review 1 change");
+    assert!(stage.read("helm.tf").contains("\"1.2.3\""));
+    stage.apply().says("1 to add, 0 to change, 0 to destroy");
+    stage.assert_in_sync();
+}
+
+#[test]
 fn a_release_becomes_a_bundle_and_the_first_apply_retires_it() {
-    let mut site = Site::new();
-    let (namespace, kubeconfig) = (site.namespace.clone(), site.cluster.kubeconfig());
+    let mut stage = Stage::bare();
+    let (namespace, kubeconfig) = (stage.namespace.clone(), stage.cluster.kubeconfig());
     let variable = format!("TF_VAR_helm_{namespace}_shop_db_login");
     let import = [
         "import",
@@ -48,31 +78,37 @@ fn a_release_becomes_a_bundle_and_the_first_apply_retires_it() {
         &namespace,
         "-chart=./chart",
     ];
-    site.run(&import).failure().says("has no release shop");
-    install(&site, kubeconfig, &namespace)(&["upgrade", "shop", "./chart", "--reuse-values", "--set=size=2"])
-        .success();
-    site.run(&import[..7]).failure().says("shop 1.2.3").says("-repository");
-    site.run(&import).failure().says(&variable).never_says(CANARY);
+    stage.run(&import).failure().says("has no release shop");
+    install(&stage, kubeconfig, &namespace)(&[
+        "upgrade",
+        "shop",
+        "./chart",
+        "--reuse-values",
+        "--set=size=2",
+    ])
+    .success();
+    stage.run(&import[..7]).failure().says("shop 1.2.3").says("-repository");
+    stage.run(&import).failure().says(&variable).never_says(CANARY);
 
-    let login = site.live("secrets/shop-login")["data"].take();
-    site.env(&variable, CANARY);
-    let run = site.run(&import).success().says("2 objects imported").says("to review 1 change");
+    let login = stage.live("secrets/shop-login")["data"].take();
+    stage.env(&variable, CANARY);
+    let run = stage.run(&import).success().says("2 objects imported").says("to review 1 change");
     run.says("kubernetes_helm_retirement").never_says(CANARY);
-    site.run(&import).success().says("Nothing to import.");
-    site.assert_only_reads();
+    stage.run(&import).success().says("Nothing to import.");
+    stage.assert_only_reads();
 
-    site.apply().says("1 to add, 0 to change, 0 to destroy").says("helm uninstall");
-    site.assert_in_sync();
-    Run::of(&mut site.tool("helm", &["uninstall", "shop", "--namespace", &namespace]))
+    stage.apply().says("1 to add, 0 to change, 0 to destroy").says("helm uninstall");
+    stage.assert_in_sync();
+    Run::of(&mut stage.tool("helm", &["uninstall", "shop", "--namespace", &namespace]))
         .failure()
         .says("not found");
 
-    site.edit("helm.tf", "green", "blue").apply().says("0 to add, 1 to change, 0 to destroy");
+    stage.edit("helm.tf", "green", "blue").apply().says("0 to add, 1 to change, 0 to destroy");
     assert_eq!(
-        site.live("configmaps/shop-settings")["data"],
+        stage.live("configmaps/shop-settings")["data"],
         serde_json::json!({"colour": "blue", "size": "2"})
     );
-    assert_eq!(site.live("secrets/shop-login")["data"], login);
-    site.assert_in_sync();
-    site.assert_no_file_holds(CANARY);
+    assert_eq!(stage.live("secrets/shop-login")["data"], login);
+    stage.assert_in_sync();
+    stage.assert_no_file_holds(CANARY);
 }

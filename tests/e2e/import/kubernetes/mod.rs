@@ -6,12 +6,10 @@ mod helm;
 mod published;
 mod single;
 
-use std::ops::{Deref, DerefMut};
-
 use groundplan_lab::{Cluster, eventually};
-use serde_json::{Value as Json, json};
 
-use crate::harness::{Project, Run};
+use crate::harness::Run;
+use crate::kubernetes::Stage;
 
 const EMPTY_PLAN: &str = "The next plan is empty.";
 const SETTINGS: &str = "{apiVersion: v1, kind: ConfigMap, metadata: {name: settings}, data: {colour: green}}";
@@ -33,42 +31,12 @@ spec:
           livenessProbe: {httpGet: {path: /, port: 80}}
 ";
 
-/// An empty project, with a namespace and a user of its own in the shared cluster.
-struct Site {
-    project: Project,
-    cluster: &'static Cluster,
-    /// Also the name of the user.
-    namespace: String,
-}
-
-impl Deref for Site {
-    type Target = Project;
-
-    fn deref(&self) -> &Project {
-        &self.project
-    }
-}
-
-impl DerefMut for Site {
-    fn deref_mut(&mut self) -> &mut Project {
-        &mut self.project
-    }
-}
-
-impl Site {
-    fn new() -> Self {
-        let (cluster, namespace) = (Cluster::shared(), format!("i{:08x}", fastrand::u32(..)));
-        cluster.api("POST", "/api/v1/namespaces", &json!({"metadata": {"name": namespace}})).success();
-        let mut project = Project::new();
-        project.env("KUBECONFIG", cluster.admin_kubeconfig_for(&namespace));
-        Self { project, cluster, namespace }
-    }
-
+impl Stage {
     /// Runs kubectl with `words` on the documents.
     #[track_caller]
     fn send(&self, words: &str, documents: &[&str]) -> &Self {
         let line = format!("{words} -f- --validate=false --namespace={}", self.namespace);
-        let input = format!("---\n{}", documents.join("\n---\n").replace("NAMESPACE", &self.namespace));
+        let input = format!("---\n{}", self.fill(&documents.join("\n---\n")));
         self.cluster.kubectl_with_input(&line.split(' ').collect::<Vec<_>>(), &input).success();
         self
     }
@@ -79,17 +47,6 @@ impl Site {
 
     fn file(&self, name: &str) -> String {
         format!("kubernetes/{}/{name}.yaml", self.namespace)
-    }
-
-    /// `object` is a plural and a name, such as `deployments/web`.
-    fn url(&self, object: &str) -> String {
-        let group = if object.starts_with("deployments") { "apis/apps/v1" } else { "api/v1" };
-        format!("/{group}/namespaces/{}/{object}", self.namespace)
-    }
-
-    #[track_caller]
-    fn live(&self, object: &str) -> Json {
-        self.cluster.get(&self.url(object)).success().json()
     }
 
     /// Not even a dry run.

@@ -5,12 +5,16 @@ pub mod retirement;
 mod values;
 
 use groundplan_sdk::provider::{DiscoverRequest, Discovery, FoundBlock, Skipped};
-use groundplan_sdk::{Diagnostic, Path, Result, Step, Value};
+use groundplan_sdk::{Diagnostic, Files, Path, Result, SourceFile, Step, Value};
 
+use super::scope::check_namespace;
 use super::{Source, identifier};
-use crate::api::Cluster;
+use crate::api::{Cluster, Snapshot};
+use crate::diff::fields::scalar_text;
+use crate::manifest::normalize::is_namespace;
 use crate::schema::BUNDLE;
 use crate::session::request_failed;
+use crate::sources::download::has_credentials;
 use crate::tree::{Tree, path};
 
 pub(super) async fn discover(source: &Source<'_>, request: &DiscoverRequest<'_>) -> Result<Discovery> {
@@ -47,13 +51,22 @@ pub(super) async fn discover(source: &Source<'_>, request: &DiscoverRequest<'_>)
     let retirement =
         [("release", name.into()), ("namespace", namespace.into()), ("cluster", source.cluster_argument())];
     let blocks = vec![bundle, block(retirement::NAME, Value::object(retirement))];
-    let mut found =
-        Discovery { blocks, warnings: upgrade_hooks(&release).into_iter().collect(), ..Discovery::default() };
+    let local = options.text("chart").and_then(|folder| other_version(&release, folder, request.files));
+    let warnings = local.into_iter().chain(upgrade_hooks(&release)).collect();
+    let mut found = Discovery { blocks, warnings, ..Discovery::default() };
     if !variables.is_empty() {
         found.files.push((format!("{block_name}_variables.tf"), variable_blocks(&variables)));
         found.warnings.push(secret_values(&secrets, &variables));
     }
     Ok(found)
+}
+
+/// What follows `import helm` for the release that an object belongs to, if that is safe to paste into a shell.
+pub(super) fn arguments_for(live: &Snapshot) -> Option<String> {
+    let name = live.whole.annotation("meta.helm.sh/release-name")?;
+    let namespace = live.whole.annotation("meta.helm.sh/release-namespace")?;
+    (release::check_name(name).is_ok() && is_namespace(namespace))
+        .then(|| format!("{name} -namespace {namespace}"))
 }
 
 fn unreadable(name: &str) -> Diagnostic {
@@ -65,6 +78,7 @@ fn unreadable(name: &str) -> Diagnostic {
 
 async fn deployed(cluster: &Cluster, namespace: &str, name: &str) -> Result<Value, Diagnostic> {
     release::check_name(name)?;
+    check_namespace(cluster, namespace).await?;
     let revisions = release::revisions(cluster, namespace, name).await;
     let newest = revisions.map_err(|failure| request_failed(cluster, &failure))?.pop().ok_or_else(|| {
         let detail =
@@ -89,6 +103,12 @@ fn chart(release: &Value, options: &Value) -> Result<Value, Diagnostic> {
     let remote = |repository: &str, name: &str| {
         Value::object([("repository", repository.into()), ("name", name.into()), ("version", version.into())])
     };
+    let mut addresses = ["chart", "repository"].into_iter().filter_map(|flag| options.text(flag));
+    // The bundle's own check would quote the line.
+    if addresses.any(|address| reqwest::Url::parse(address).is_ok_and(|url| has_credentials(&url))) {
+        let detail = "The chart's address goes into a file, so it must hold no user, password or token.";
+        return Err(Diagnostic::error("Invalid chart", detail));
+    }
     let mut chart = match (options.text("chart"), options.text("repository")) {
         (Some(chart), _) => match chart.rsplit_once('/').filter(|_| chart.starts_with("oci://")) {
             Some((repository, name)) => remote(repository, name),
@@ -116,6 +136,20 @@ fn chart(release: &Value, options: &Value) -> Result<Value, Diagnostic> {
         chart.put(&["skip_hooks"], Value::tuple(hooks));
     }
     Ok(chart)
+}
+
+/// A folder often holds a later version than the one that was installed.
+fn other_version(release: &Value, folder: &str, files: &dyn Files) -> Option<Diagnostic> {
+    let path = format!("{folder}/Chart.yaml");
+    let text = groundplan_yaml::decode_text(&path, &files.read(&path).ok()?).ok()?;
+    let local = groundplan_yaml::parse(&SourceFile::new(path, text, false)).ok()?.documents.pop()?.value;
+    let title = |it: &Value| Some(format!("{} {}", it.text("name")?, scalar_text(it.get("version")?)?));
+    let (local, installed) = (title(&local)?, title(release.dig("chart.metadata")?)?);
+    let detail = format!(
+        "The release is of {installed}, but {folder} holds {local}. An object that only {installed} makes is not \
+         imported, and nothing manages it once the release is retired."
+    );
+    (local != installed).then(|| Diagnostic::warning("The chart is not the release's", detail))
 }
 
 fn upgrade_hooks(release: &Value) -> Option<Diagnostic> {

@@ -9,8 +9,11 @@ use crate::manifest::secrets::is_secret;
 use crate::tree::Tree;
 
 /// How the keys of secrets end, in lower case.
-const TELLING_ENDINGS: [&str; 7] =
-    ["password", "passphrase", "token", "apikey", "secretkey", "privatekey", "clientsecret"];
+const TELLING_ENDINGS: [&str; 8] =
+    ["password", "passphrase", "token", "accesskey", "apikey", "secretkey", "privatekey", "clientsecret"];
+/// Last words that may also stand before the name of a Secret, or before a setting.
+const DOUBTFUL_WORDS: [&str; 8] =
+    ["credentials", "pass", "passwd", "passwords", "pw", "pwd", "secret", "tokens"];
 /// Shorter values occur inside other text by chance.
 const SHORTEST_INSIDE_TEXT: usize = 6;
 
@@ -21,7 +24,7 @@ struct Rendered {
     public: Vec<String>,
 }
 
-/// A value is secret if its key says so, or if the chart puts it into a Secret and nowhere else.
+/// A value is secret if its key says so, or if it is nowhere in public and a Secret or its key points to it.
 /// `None` if the release's manifests cannot be read, so that nobody can tell.
 pub fn secret_paths(release: &Value) -> Option<Vec<Path>> {
     let mut rendered = Rendered::default();
@@ -37,7 +40,12 @@ pub fn secret_paths(release: &Value) -> Option<Vec<Path>> {
     let mut paths = values.paths_where(&|part| leaf_text(part).is_some());
     paths.retain(|path| {
         let text = values.at(path).and_then(leaf_text).unwrap_or_default();
-        has_telling_key(path) || (holds(&rendered.secret, &text) && !rendered.public.contains(&text))
+        let key = path.0.iter().rev().find_map(|step| match step {
+            Step::Key(key) => Some(&**key),
+            Step::Index(_) => None,
+        });
+        let is_suspect = key.is_some_and(is_doubtful) || holds(&rendered.secret, &text);
+        key.is_some_and(is_telling) || (is_suspect && !rendered.public.contains(&text))
     });
     Some(paths)
 }
@@ -46,8 +54,15 @@ fn leaf_text(value: &Value) -> Option<String> {
     scalar_text(value).filter(|text| value.as_bool().is_none() && !text.is_empty())
 }
 
-fn has_telling_key(path: &Path) -> bool {
-    let Some(Step::Key(key)) = path.0.last() else { return false };
+fn is_doubtful(key: &str) -> bool {
+    let after = |marks: &dyn Fn(char) -> bool| key.rfind(marks).map_or(key, |start| &key[start..]);
+    let last_words =
+        [after(&|it| "_-.".contains(it)).trim_start_matches(['_', '-', '.']), after(&char::is_uppercase)];
+    !key.starts_with("existing")
+        && last_words.iter().any(|word| DOUBTFUL_WORDS.contains(&&*word.to_lowercase()))
+}
+
+fn is_telling(key: &str) -> bool {
     let key = key.to_lowercase().replace(['_', '-'], "");
     TELLING_ENDINGS.iter().any(|ending| key.ends_with(ending))
 }
@@ -96,5 +111,15 @@ manifest: |
         );
         let paths: Vec<String> = secret_paths(&release).unwrap().iter().map(Path::to_string).collect();
         assert_eq!(paths, ["admin_token", "dsn", "pin"]);
+    }
+
+    #[test]
+    fn a_value_that_is_hashed_or_unused_is_secret_unless_it_names_something() {
+        let release = yaml(
+            "config: {DB_PASS: a, adminPw: b, secretAccessKey: c, passwords: [d], bypass: e, existingSecret: f, tlsSecret: g}
+manifest: '{apiVersion: v1, kind: Pod, secretName: g}'",
+        );
+        let paths: Vec<String> = secret_paths(&release).unwrap().iter().map(Path::to_string).collect();
+        assert_eq!(paths, ["DB_PASS", "adminPw", "passwords[0]", "secretAccessKey"]);
     }
 }
