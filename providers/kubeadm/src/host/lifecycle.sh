@@ -74,6 +74,15 @@ upgrade() {
   rm -rf "$KUBE"/tmp/kubeadm-backup-etcd-*
 }
 
+# The kubelet starts it again. Watches would keep it from ending for a minute, so it gets five seconds.
+stop_api_server() {
+  server=$(container_of kube-apiserver)
+  [ -n "$server" ] || return 0
+  ctr -n k8s.io tasks kill --signal TERM "$server" || :
+  sleep 5
+  ctr -n k8s.io tasks kill --signal KILL "$server" 2>/dev/null || :
+}
+
 fetch_kubelet_configuration() { kubeadm upgrade node phase kubelet-config; }
 
 renew_certificates() {

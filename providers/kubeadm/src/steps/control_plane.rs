@@ -144,6 +144,7 @@ impl Job<'_> {
 
     async fn restart_static_pods(&self, node: &Node, work: Work, leads_upgrade: bool) -> Result<()> {
         let (documents, version) = (self.documents(node)?, self.settings.version());
+        self.shed_clients(node).await?;
         let verb = if work.upgrades { "upgrading" } else { "reconfiguring" };
         self.say(&format!("{verb} the control plane on {}", node.name()));
         if work.reconfigures {
@@ -154,6 +155,18 @@ impl Job<'_> {
         self.change(node, &[&["upgrade", &upgrade], command].concat()).await?;
         self.await_api_server(node, true).await?;
         self.await_etcd().await
+    }
+
+    /// While its etcd restarts, an API server keeps its connections and answers none. A kubelet that has one stays
+    /// silent for long enough to lose its pods from every Service, so the clients are made to move first.
+    async fn shed_clients(&self, node: &Node) -> Result<()> {
+        if self.cluster.control_plane(Some(node.name())).is_empty() {
+            return Ok(());
+        }
+        self.say(&format!("moving the clients of {} to the other API servers", node.name()));
+        self.change(node, &["stop_api_server"]).await?;
+        self.cluster.forget_gateway().await;
+        self.await_api_server(node, true).await
     }
 
     async fn refresh_add_ons(&self, leader: &Node) -> Result<()> {
