@@ -1,11 +1,10 @@
 //! The default way to install, against a signed apt repository that is laid out like pkgs.k8s.io.
 
-use std::fs::File;
-use std::path::Path;
 use std::process::Command;
 
 use groundplan_lab::{Host, HostSpec, Lab, NodeArtifacts, program};
 
+use super::by_hand::{KUBECTL, supply};
 use crate::harness::{Project, Run};
 
 /// Packs the binaries in `/srv/bin` with units like upstream's, and prints the `Release` file.
@@ -39,45 +38,101 @@ printf 'Date: %s\nSHA256:\n %s %s Packages\n' "$(date -Ru)" $(sum Packages) $(wc
 pub fn installs_and_upgrades() {
     let (lab, old, new) = (Lab::start(), NodeArtifacts::previous(), NodeArtifacts::current());
     let host = lab.boot(HostSpec::named("solo").with_pod_network());
-    let mut project = Project::new().in_lab(&lab);
-    project.env("GROUNDPLAN_SSH_KEY", std::fs::read_to_string(lab.key_file()).unwrap());
-    for version in [&old, &new] {
-        publish(&host, version);
-        let arguments = version.cluster_arguments();
-        let (before, rest) = arguments.split_once("air_gapped {").unwrap();
-        let (after, address, key) = (rest.split_once('}').unwrap().1, host.address(), host.host_key());
-        let block = format!(
-            r#"resource "kubeadm_cluster" "solo" {{
-                 name               = "solo"
-                 control_plane      = [{{ name = "solo", address = "root@{address}", host_key = {key:?} }}]
-                 package_repository = "file:///srv/v{{minor}}/deb"
-                 {before}{after}
-               }}"#
-        );
-        project.write("main.tf", block).apply();
+    let project = project_in(&lab);
+    let installs = |version: &NodeArtifacts| {
+        project.apply();
         host.run("dpkg-query -W kubelet; apt-mark showhold")
             .says(version.version())
             .says("kubeadm kubectl kubelet");
-        host.run("kubectl --kubeconfig /etc/kubernetes/admin.conf get nodes").says(version.version());
+        host.run(&format!("{KUBECTL} get nodes")).says(version.version());
         project.assert_in_sync();
-    }
-    project.destroy();
+    };
+    host.run("mv /etc/cni/net.d/10-lab.conflist /root").success();
+    publish(&host, &old);
+    project.write("main.tf", block(&host, &old, ""));
+    installs(&old);
+
+    publish(&host, &new);
+    project.write("main.tf", block(&host, &new, ""));
+    project
+        .run(&["plan"])
+        .failure()
+        .says("cannot be upgraded")
+        .says("solo is NotReady because no CNI plugin");
+    host.run("cp /root/10-lab.conflist /etc/cni/net.d").success();
+    host.run(&format!("{KUBECTL} wait --for=condition=Ready --timeout=240s node/solo")).success();
+    installs(&new);
+
+    is_imported_by_a_user_with_sudo(&lab, &host);
+    is_wiped_for_another_cluster(&lab, &host, &new).destroy();
     host.run("test ! -e /etc/kubernetes/pki && ! pgrep -x etcd && ! pgrep -x kubelet").success();
 }
 
-/// The images are loaded beforehand, in place of a registry.
-fn publish(host: &Host, artifacts: &NodeArtifacts) {
-    let send = |script: &str, file: &Path| {
-        let status = host.command(&["sh", "-c", script]).stdin(File::open(file).unwrap()).output().unwrap();
-        Run::from(status).success();
-    };
-    let files = |directory| artifacts.directory().join(directory).read_dir().unwrap().map(Result::unwrap);
-    host.run("mkdir -p /srv/bin && systemctl start containerd").success();
-    files("bin").for_each(|it| send(&format!("cat >/srv/bin/{}", it.file_name().display()), &it.path()));
-    files("images")
-        .chain(files("control-plane-images"))
-        .for_each(|it| send("ctr -n k8s.io images import -", &it.path()));
+fn project_in(lab: &Lab) -> Project {
+    let mut project = Project::new().in_lab(lab);
+    project.env("GROUNDPLAN_SSH_KEY", std::fs::read_to_string(lab.key_file()).unwrap());
+    project
+}
 
+fn block(host: &Host, version: &NodeArtifacts, more: &str) -> String {
+    let arguments = version.cluster_arguments();
+    let (before, rest) = arguments.split_once("air_gapped {").unwrap();
+    let (after, address, key) = (rest.split_once('}').unwrap().1, host.address(), host.host_key());
+    format!(
+        r#"resource "kubeadm_cluster" "solo" {{
+             name               = "solo"
+             control_plane      = [{{ name = "solo", address = "root@{address}", host_key = {key:?} }}]
+             package_repository = "file:///srv/v{{minor}}/deb"
+             {before}{after}{more}
+           }}"#
+    )
+}
+
+/// Through an alias in `~/.ssh/config`, into a directory that holds nothing.
+fn is_imported_by_a_user_with_sudo(lab: &Lab, host: &Host) {
+    host.run("useradd -m -p '*' ops && cp -r /root/.ssh /home/ops && chown -R ops /home/ops").success();
+    host.write("/etc/sudoers.d/ops", "ops ALL=(ALL) NOPASSWD: ALL\n");
+    let (project, address) = (project_in(lab), host.address());
+    project.write("../home/.ssh/config", format!("Host prod\n  HostName {address}\n  User ops\n"));
+    project.write("../home/.ssh/known_hosts", format!("{address} {}\n", host.host_key()));
+    let import = project.run(&["import", "kubeadm", "prod", "-auto-approve"]).success();
+    import.says("has managed these hosts before").says("next plan is empty").never_says("edited by hand");
+    let source = project.read("kubeadm.tf");
+    for part in ["address = \"prod\"", "sudo = true", "\"file:///srv/v{minor}/deb\""] {
+        assert!(source.contains(part), "{source}");
+    }
+    project.assert_in_sync();
+
+    host.run(
+        "sed -i 's/^ *- kube-scheduler$/&\\n    - --v=3/' /etc/kubernetes/manifests/kube-scheduler.yaml",
+    )
+    .success();
+    project.remove("kubeadm.tf").remove(".groundplan");
+    project
+        .run(&["import", "kubeadm", "prod", "-input=false"])
+        .failure()
+        .says("edited by hand")
+        .says("solo: --v");
+    project.run(&["import", "kubeadm_cluster.one", "prod"]).success().says("next plan is empty");
+    project.assert_in_sync();
+}
+
+fn is_wiped_for_another_cluster(lab: &Lab, host: &Host, version: &NodeArtifacts) -> Project {
+    let (project, authority) = (project_in(lab), || host.read("/etc/kubernetes/pki/ca.crt"));
+    let old = authority();
+    project
+        .write("main.tf", block(host, version, ""))
+        .run(&["plan"])
+        .failure()
+        .says("belongs to another cluster");
+    project.write("main.tf", block(host, version, "reset_hosts = [\"solo\"]")).apply();
+    assert_ne!(authority(), old);
+    project.assert_in_sync();
+    project
+}
+
+fn publish(host: &Host, artifacts: &NodeArtifacts) {
+    supply(host, artifacts, "/srv/bin", &["images", "control-plane-images"]);
     let version = artifacts.version();
     let repository = format!("/srv/v{}/deb", version.rsplit_once('.').unwrap().0);
     let release = host.run(&format!("version={version} repository={repository}{PACK}")).success().stdout;

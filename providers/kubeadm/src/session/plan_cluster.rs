@@ -5,7 +5,7 @@ use groundplan_sdk::provider::{
 };
 use groundplan_sdk::{Diagnostic, Diagnostics, Result, Value};
 
-use super::read::{Sight, look_at_control_plane};
+use super::read::{Seen, Sight, look_at_control_plane};
 use super::{NOT_READ, information};
 use crate::decide::cluster::{START_OVER, Work};
 use crate::decide::node::Fault;
@@ -132,6 +132,7 @@ impl Review<'_> {
         );
         errors.extend(self.check_endpoint());
         errors.extend(self.check_health().filter(|_| work.restarts()));
+        errors.extend(self.check_network().filter(|_| work.upgrades));
         errors.absorb(self.check_quorum().await);
         if work.publishes && !work.upgrades {
             errors.absorb(self.check_documents().await);
@@ -190,6 +191,18 @@ impl Review<'_> {
             sight.condition()
         );
         Some(Diagnostic::error("The control plane cannot be restarted", detail))
+    }
+
+    /// `kubeadm upgrade apply` wants the control plane Ready, and runs a pod to see that pods work.
+    fn check_network(&self) -> Option<Diagnostic> {
+        let lacks_network = |sight: &Sight| sight.member().is_some_and(Seen::lacks_network);
+        let (name, ..) = self.sights.iter().find(|(.., sight)| lacks_network(sight))?;
+        let detail = format!(
+            "{name} is NotReady because no CNI plugin runs on it, and kubeadm upgrades only a Ready control plane. \
+             Install the plugin in an apply of its own, before this edit."
+        );
+        (!self.spec.settings.ignores("ControlPlaneNodesReady"))
+            .then(|| Diagnostic::error("The control plane cannot be upgraded", detail))
     }
 
     async fn check_quorum(&self) -> Result<()> {
