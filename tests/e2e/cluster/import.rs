@@ -35,6 +35,7 @@ fn a_cluster_that_was_built_by_hand_is_imported_and_grows() {
     let processes = hosts.map(|host| host.run(&format!("touch /run/stamp && {PROCESSES}")).success().stdout);
     site.project.run(&["import", "digitalocean", "-auto-approve"]).success();
     says_what_it_cannot_take(&site);
+    warns_of_an_older_kubelet(&site);
     takes_the_cluster(&site);
     takes_a_node_once_the_block_lists_it(&site);
     assert_eq!(hosts.map(|host| host.run(WRITTEN).stdout), ["", ""]);
@@ -95,6 +96,21 @@ fn says_what_it_cannot_take(site: &Site) {
     assert!(!project.path("kubeadm.tf").exists());
     site.import(&["-node=wroker=a"]).failure().says("Did you mean \"worker\"");
     project.write("known_hosts", trust);
+}
+
+/// The kubelet is paused, or it would put its real version back.
+fn warns_of_an_older_kubelet(site: &Site) {
+    let report = |version: &str| {
+        let status = json!({ "status": { "nodeInfo": { "kubeletVersion": format!("v{version}") } } });
+        site.kubectl(&format!("patch node worker --subresource=status --patch='{status}'"));
+    };
+    site.worker.run("systemctl kill --signal=STOP kubelet").success();
+    report("1.33.4");
+    let import = site.import(&["-input=false"]);
+    report(site.artifacts.version());
+    site.worker.run("systemctl kill --signal=CONT kubelet").success();
+    let import = import.failure().says("different versions").says("worker: kubelet 1.33.4");
+    import.says("will show a change for each: kubeadm_cluster.kubernetes.object[\"worker\"]");
 }
 
 fn takes_the_cluster(site: &Site) {
