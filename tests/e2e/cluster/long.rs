@@ -1,14 +1,14 @@
 //! Three control-plane nodes behind a load balancer. `tests/run cluster-long` runs it; CI does not.
 
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use groundplan_lab::{Host, NodeArtifacts, eventually};
 
 use super::stack::{ARGUMENTS, Stack};
 
-const ETCD_MEMBERS: &str = "pki=/etc/kubernetes/pki/etcd; /proc/$(pgrep -x etcd)/root/usr/local/bin/etcdctl \
-    --cacert $pki/ca.crt --cert $pki/peer.crt --key $pki/peer.key member list | cut -d ' ' -f 3 | sort | xargs";
+const ETCDCTL: &str = "pki=/etc/kubernetes/pki/etcd; /proc/$(pgrep -x etcd)/root/usr/local/bin/etcdctl \
+    --cacert $pki/ca.crt --cert $pki/peer.crt --key $pki/peer.key";
 
 #[test]
 #[ignore = "takes a quarter of an hour"]
@@ -24,6 +24,8 @@ fn an_upgrade_keeps_the_shop_open() {
 fn a_dead_leader_is_replaced_and_the_workers_are_rolled() {
     let mut stack = highly_available(&[NodeArtifacts::current()]);
     replaces_a_dead_leader(&stack);
+    rejoins_a_member_that_a_reset_left_behind(&stack);
+    is_imported_with_its_pools_and_balancer(&stack);
     while_the_shop_is_visited(&mut stack, rolls_the_workers);
     while_the_shop_is_visited(&mut stack, resizes_the_workers);
     stack.chapter("destroy");
@@ -64,7 +66,11 @@ fn highly_available(versions: &[NodeArtifacts]) -> Stack {
 }
 
 fn etcd_members(host: &Host) -> String {
-    host.run(ETCD_MEMBERS).success().stdout.trim().to_owned()
+    host.run(&format!("{ETCDCTL} member list | cut -d ' ' -f 3 | sort | xargs"))
+        .success()
+        .stdout
+        .trim()
+        .to_owned()
 }
 
 fn while_the_shop_is_visited(stack: &mut Stack, change: impl FnOnce(&mut Stack)) {
@@ -77,11 +83,12 @@ fn while_the_shop_is_visited(stack: &mut Stack, change: impl FnOnce(&mut Stack))
     stack.assert_shop_is_open("control-1");
     let (lab, address, has_ended) =
         (stack.lab.clone(), stack.machines.host("control-1").address(), AtomicBool::new(false));
+    let began = Instant::now();
     let visits = std::thread::scope(|scope| {
         let visitor = scope.spawn(|| {
             let visits = std::iter::from_fn(|| {
                 std::thread::sleep(Duration::from_millis(500));
-                (!has_ended.load(Ordering::Relaxed)).then(|| Stack::visit(&lab, &address))
+                (!has_ended.load(Ordering::Relaxed)).then(|| (began.elapsed(), Stack::visit(&lab, &address)))
             });
             visits.collect::<Vec<_>>()
         });
@@ -90,9 +97,12 @@ fn while_the_shop_is_visited(stack: &mut Stack, change: impl FnOnce(&mut Stack))
         drop(ending);
         visitor.join().unwrap()
     });
-    let failed: Vec<_> = visits.iter().filter(|visit| !visit.stdout.starts_with("open on")).collect();
+    let failed = visits.iter().filter(|(_, visit)| !visit.stdout.starts_with("open on"));
+    let ago = |at: &Duration| (began.elapsed() - *at).as_secs();
+    let failed: Vec<_> = failed.map(|(at, visit)| format!("{}s ago: {}", ago(at), visit.output())).collect();
     stack.chapter(&format!("{} of {} requests failed", failed.len(), visits.len()));
-    assert!(failed.is_empty() && !visits.is_empty(), "{failed:?}");
+    let events = || stack.kubectl("get events --all-namespaces --sort-by=.lastTimestamp");
+    assert!(failed.is_empty() && !visits.is_empty(), "{}{}", failed.concat(), events());
     stack.project.assert_in_sync();
 }
 
@@ -138,6 +148,42 @@ fn replaces_a_dead_leader(stack: &Stack) {
     assert_eq!(stack.nodes(), ["control-1", "control-2", "control-3", "worker-0", "worker-1"]);
     stack.assert_no_join_secrets();
     stack.project.assert_in_sync();
+}
+
+/// kubeadm only warns when it cannot remove the member, and every later join then fails its check of etcd.
+fn rejoins_a_member_that_a_reset_left_behind(stack: &Stack) {
+    stack.chapter("rejoin a member that a reset left behind");
+    let survivor = stack.machines.host("control-1");
+    let member = || survivor.run(&format!("{ETCDCTL} member list | grep control-3")).success().stdout;
+    let stale = member();
+    stack.machines.host("control-3").run("kubeadm reset --force --skip-phases remove-etcd-member").success();
+    assert_eq!(member(), stale);
+
+    let (plan, _) = stack.change();
+    plan.says("not joined").says("Joins control-3 as a control-plane node");
+    assert_ne!(member(), stale);
+    assert_eq!(etcd_members(&survivor), "control-1, control-2, control-3,");
+    survivor.run(&format!("{ETCDCTL} endpoint health --cluster")).success();
+    stack.project.assert_in_sync();
+}
+
+fn is_imported_with_its_pools_and_balancer(stack: &Stack) {
+    stack.chapter("import into another directory");
+    let (project, files) = (Stack::empty_project(&stack.lab, &stack.simulator), NodeArtifacts::current());
+    let flags = [("binaries", "bin"), ("images", "images"), ("control-plane-images", "control-plane-images")];
+    let flags = flags.map(|(flag, name)| format!("-{flag}={}/{name}", files.directory().display()));
+    project.run(&["import", "digitalocean", "-auto-approve"]).success();
+    let words = ["import", "kubeadm", "control-2", "-auto-approve", &flags[0], &flags[1], &flags[2]];
+    project.run(&words).success().says("6 objects imported").never_says("edited by hand");
+    let source = project.read("kubeadm.tf");
+    for part in [
+        "= \"${digitalocean_loadbalancer.api.ip}:6443\"\n",
+        "= digitalocean_droplet_pool.control.hosts\n",
+        "= digitalocean_droplet_pool.worker.hosts\n",
+    ] {
+        assert!(source.contains(part), "{source}");
+    }
+    project.assert_in_sync();
 }
 
 fn rolls_the_workers(stack: &mut Stack) {

@@ -124,8 +124,13 @@ impl Facts {
     /// `id` is the cluster's authority once that is known. Until then, only the `owner` mark can tell.
     pub fn membership(&self, id: Option<&str>, owner: Option<&str>) -> Membership {
         let is_marked = owner.is_some() && self.marks.owner.as_deref() == owner;
+        // A `kubeadm reset` that does not remove the etcd member leaves its data, and nothing else.
+        let is_half_reset = self.is_used && !self.has_joined && self.authority.is_none();
         let is_ours = match id {
-            Some(id) => self.authority.as_deref() == Some(id) || (is_marked && self.marks.unfinished),
+            Some(id) => {
+                self.authority.as_deref() == Some(id)
+                    || (is_marked && (self.marks.unfinished || is_half_reset))
+            }
             None => is_marked,
         };
         match (is_ours, self.has_joined && !self.marks.unfinished) {
@@ -194,6 +199,8 @@ mod tests {
             ("used=yes\njoined=yes\nauthority=old\nowner=us", Some("a"), Foreign),
             ("used=yes\njoined=yes\nauthority=a\nunfinished=yes", Some("a"), Unfinished),
             ("owner=us\nunfinished=yes", Some("a"), Unfinished),
+            ("used=yes\nowner=us", Some("a"), Unfinished),
+            ("used=yes", Some("a"), Foreign),
             ("used=yes\nowner=them\nunfinished=yes", Some("a"), Foreign),
         ] {
             assert_eq!(facts(text).membership(id, Some("us")), expected, "{text}");
