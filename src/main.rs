@@ -8,6 +8,9 @@ mod remote_state;
 
 use std::process::ExitCode;
 
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// Values and expressions nest to a stated limit and are walked recursively. Untouched stack costs nothing.
 const STACK_BYTES: usize = 256 << 20;
 const WORKER_STACK_BYTES: usize = 32 << 20;

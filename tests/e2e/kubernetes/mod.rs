@@ -3,6 +3,7 @@
 mod cases;
 mod connection;
 mod drift;
+mod fairness;
 mod imports;
 mod manifest_block;
 mod ordering;

@@ -1,5 +1,7 @@
 //! The API server's own record of what it was asked.
 
+use std::fs::File;
+use std::io::{BufRead, BufReader, Seek, SeekFrom};
 use std::path::Path;
 
 use serde_json::Value as Json;
@@ -55,4 +57,10 @@ pub(crate) fn read(log: &Path, user: Option<&str>) -> Vec<ApiRequest> {
     // The last line may be half written.
     let is_wanted = |line: &&str| line.ends_with('\n') && line.contains(&needle);
     String::from_utf8_lossy(&log).split_inclusive('\n').filter(is_wanted).map(parse).collect()
+}
+
+pub(crate) fn count<T>(log: &Path, work: impl FnOnce() -> T) -> (T, usize) {
+    let mut log = File::open(log).unwrap();
+    log.seek(SeekFrom::End(0)).unwrap();
+    (work(), BufReader::new(log).lines().count())
 }

@@ -32,6 +32,7 @@ pub struct Cluster {
     server: String,
     token: String,
     lab_token: String,
+    controller_token: String,
     ca_file: PathBuf,
     kubeconfig: PathBuf,
 }
@@ -44,6 +45,13 @@ impl Cluster {
     }
 
     pub fn start() -> Self {
+        let mut cluster = Self::without_controllers();
+        cluster.servers.insert(0, cluster.start_controllers());
+        cluster
+    }
+
+    /// Nothing happens in it but what a client does, which suits measuring.
+    pub fn without_controllers() -> Self {
         let (directory, users, port) = (Directory::new("cluster"), Users::default(), free_port());
         let mut cluster = Self {
             servers: Vec::new(),
@@ -52,15 +60,15 @@ impl Cluster {
             server: format!("https://127.0.0.1:{port}"),
             token: new_token(),
             lab_token: new_token(),
+            controller_token: new_token(),
             ca_file: directory.path().join("apiserver.crt"),
             kubeconfig: directory.path().join("admin.kubeconfig"),
             directory,
         };
-        let controller_token = new_token();
-        cluster.write_files(&controller_token);
+        cluster.write_files();
         let (etcd, etcd_url) = cluster.start_etcd();
         let api_server = cluster.start_api_server(port, &etcd_url);
-        cluster.servers = vec![cluster.start_controllers(&controller_token), api_server, etcd];
+        cluster.servers = vec![api_server, etcd];
         cluster
     }
 
@@ -143,6 +151,11 @@ impl Cluster {
         audit::read(&self.directory.path().join("audit.log"), Some(user))
     }
 
+    /// Counts the requests that [`Cluster::requests`] gains while `work` runs.
+    pub fn count_requests<T>(&self, work: impl FnOnce() -> T) -> (T, usize) {
+        audit::count(&self.directory.path().join("audit.log"), work)
+    }
+
     fn issue(&self, user: &str, groups: &[&str]) -> String {
         let token = new_token();
         self.users.lock().unwrap().insert(token.clone(), json!({"username": user, "groups": groups}));
@@ -168,11 +181,11 @@ impl Cluster {
         )
     }
 
-    fn write_files(&self, controller_token: &str) {
+    fn write_files(&self) {
         let users = [
             (&*self.token, "admin"),
             (&self.lab_token, "lab"),
-            (controller_token, "system:kube-controller-manager"),
+            (&self.controller_token, "system:kube-controller-manager"),
         ];
         let tokens = users.map(|(token, user)| format!("{token},{user},{user},system:masters\n"));
         self.directory.write("tokens.csv", tokens.concat());
@@ -234,11 +247,11 @@ impl Cluster {
         Server::start("kube-apiserver", &self.directory, &mut command).until(|| self.serves("/readyz"))
     }
 
-    fn start_controllers(&self, token: &str) -> Server {
+    fn start_controllers(&self) -> Server {
         let mut command = self.directory.server(program("kube-controller-manager"));
         command
             .arg("--kubeconfig")
-            .arg(self.kubeconfig_with(token))
+            .arg(self.kubeconfig_with(&self.controller_token))
             .args(["--controllers", CONTROLLERS, "--secure-port=0", "--leader-elect=false"])
             .args(["--service-account-private-key-file=accounts.key", "--root-ca-file=apiserver.crt"])
             .args(["--kube-api-qps=2000", "--kube-api-burst=4000", "--controller-start-interval=0s"])

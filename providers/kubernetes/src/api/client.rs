@@ -1,19 +1,15 @@
 //! Sends requests: with a time limit, a bound on how many run at once, and retries.
 
-use std::sync::Mutex;
 use std::time::Duration;
 
 use futures::future::BoxFuture;
 use groundplan_kubeconfig::{Connection, explain};
 use http::Method;
 use http::header::{ACCEPT, CONTENT_TYPE, RETRY_AFTER, USER_AGENT, WARNING};
-use tokio::sync::Semaphore;
-use tokio::time::Instant;
 
-use super::{Failure, lock};
+use super::Failure;
+use super::throttle::Throttle;
 
-/// The client speaks HTTP/1.1, so each of these is a connection.
-const CONCURRENT_REQUESTS: usize = 16;
 /// About three seconds in all.
 const RETRIES: u32 = 4;
 /// A server that asks for patience gets a minute or two of it.
@@ -24,9 +20,7 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(60);
 pub struct Client {
     pub connection: Connection,
     timeout: Duration,
-    permits: Semaphore,
-    /// After a 429 every request waits, or the others would keep the server as busy as before.
-    quiet_until: Mutex<Instant>,
+    throttle: Throttle,
 }
 
 pub struct Call {
@@ -65,8 +59,7 @@ impl Call {
 
 impl Client {
     pub fn new(connection: Connection, timeout: Duration) -> Self {
-        let (permits, quiet_until) = (Semaphore::new(CONCURRENT_REQUESTS), Mutex::new(Instant::now()));
-        Self { connection, timeout, permits, quiet_until }
+        Self { connection, timeout, throttle: Throttle::new() }
     }
 
     /// Repeating a write is safe, because each one names the version of the object that it expects.
@@ -98,10 +91,7 @@ impl Client {
     }
 
     async fn attempt(&self, call: &Call) -> Result<Reply, Setback> {
-        let _permit = self.permits.acquire().await;
-        while let Some(end) = self.end_of_quiet() {
-            tokio::time::sleep_until(end).await;
-        }
+        let turn = self.throttle.turn().await;
         tracing::debug!(method = %call.method, path = call.path, "request");
         let plain = |failure| Setback { failure, retry_after: None, timed_out: false };
         let (head, text) = match tokio::time::timeout(self.timeout, self.exchange(call)).await {
@@ -124,14 +114,9 @@ impl Client {
         let seconds = headers(RETRY_AFTER).find_map(|seconds| seconds.parse().ok());
         let retry_after = seconds.map(|seconds| Duration::from_secs(seconds).min(LONGEST_PAUSE));
         if failure.code == 429 {
-            let mut end = lock(&self.quiet_until);
-            *end = (*end).max(Instant::now() + retry_after.unwrap_or(FIRST_PAUSE));
+            turn.refused(retry_after.unwrap_or(FIRST_PAUSE));
         }
         Err(Setback { retry_after, ..plain(failure) })
-    }
-
-    fn end_of_quiet(&self) -> Option<Instant> {
-        Some(*lock(&self.quiet_until)).filter(|end| *end > Instant::now())
     }
 
     async fn exchange(&self, call: &Call) -> Result<(http::response::Parts, String), kube::Error> {

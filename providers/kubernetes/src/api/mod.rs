@@ -7,6 +7,7 @@ mod listing;
 mod memo;
 mod plain;
 mod snapshot;
+mod throttle;
 mod watch;
 
 use std::collections::HashSet;

@@ -1,0 +1,94 @@
+//! Plans, applies and imports against a real API server.
+
+use groundplan_lab::Cluster;
+use serde_json::json;
+
+use crate::Options;
+use crate::measure::{Workspace, medians};
+use crate::report::Baseline;
+use crate::shop::Shop;
+
+const LISTS: &str = "The four LISTs";
+const APPLY: [&str; 2] = ["apply", "--server-side"];
+const APPLIED: &str = "serverside-applied";
+
+pub fn thousand(options: &Options) {
+    const OBJECTS: usize = 1_000;
+    let cluster = Cluster::without_controllers();
+    let new_shop = || Shop::new(&cluster, OBJECTS);
+    let shop = new_shop();
+    shop.workspace.create(OBJECTS);
+    let tofu = (!options.alone).then(|| {
+        let peer = new_shop().for_tofu();
+        let apply = peer.workspace.tofu(&["apply", "-auto-approve"], &format!("{OBJECTS} added"));
+        (apply, peer.workspace.tofu(&["plan"], "No changes."))
+    });
+
+    let [lists, plan] = medians(21, [&|| shop.lists(), &|| shop.workspace.empty_plan()]);
+    let work = Baseline::new("Empty plan, 1,000 objects", LISTS, lists);
+    work.compare("Groundplan", plan);
+    if let Some((_, plan)) = tofu {
+        let peer = new_shop();
+        peer.kubectl(&APPLY, APPLIED);
+        work.compare("`kubectl diff`", peer.kubectl(&["diff", "--server-side"], ""))
+            .compare("OpenTofu", plan);
+    }
+
+    shop.set_image(10, "shop:2");
+    let [lists, plan] =
+        medians(21, [&|| shop.lists(), &|| shop.workspace.groundplan(&["plan"], "10 to change")]);
+    Baseline::new("Plan with 10 changes", LISTS, lists).compare("Groundplan", plan);
+    shop.set_image(10, "shop:1");
+
+    let [kubectl, apply] =
+        medians(5, [&|| new_shop().kubectl(&APPLY, APPLIED), &|| new_shop().workspace.create(OBJECTS)]);
+    let work = Baseline::new("Plan and apply, 1,000 new", "`kubectl apply --server-side`", kubectl);
+    work.compare("Groundplan", apply);
+    if let Some((apply, _)) = tofu {
+        work.compare("OpenTofu", apply);
+    }
+    options.hold(&shop.workspace);
+}
+
+pub fn ten_thousand(options: &Options) {
+    const OBJECTS: usize = 10_000;
+    let cluster = Cluster::without_controllers();
+    let shop = Shop::new(&cluster, OBJECTS);
+    shop.workspace.create(OBJECTS);
+    let [lists, plan] = medians(11, [&|| shop.lists(), &|| shop.workspace.empty_plan()]);
+    Baseline::new("Empty plan, 10,000 objects", LISTS, lists).compare("Groundplan", plan);
+
+    let (existing, importer) = (Shop::new(&cluster, OBJECTS), Workspace::on(&cluster));
+    existing.kubectl(&APPLY, APPLIED);
+    let arguments = ["import", "kubernetes", "-auto-approve", "-namespace", &existing.namespace];
+    let import = importer.groundplan(&arguments, &format!("{OBJECTS} objects imported"));
+    importer.empty_plan();
+    let [lists] = medians(3, [&|| existing.lists()]);
+    Baseline::new("Import, 10,000 objects", LISTS, lists).compare("Groundplan", import);
+    options.hold(&shop.workspace);
+}
+
+pub fn few_in_a_crowd(options: &Options) {
+    const CROWD: usize = 50_000;
+    let cluster = Cluster::without_controllers();
+    let shop = Shop::new(&cluster, 0);
+    let config_map = |name: &str| json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name}, "data": {"name": name}});
+    let (url, credentials) = (shop.url("api/v1", "configmaps"), shop.credentials());
+    let requests = (0..CROWD).map(|number| {
+        let (body, header) =
+            (config_map(&format!("crowd-{number}")).to_string(), "Content-Type: application/json");
+        format!("{credentials}url = {url:?}\noutput = /dev/null\nheader = {header:?}\ndata = {body:?}\n")
+    });
+    // In batches, since curl slows down with the number of requests that it has been given.
+    for batch in requests.collect::<Vec<_>>().chunks(1_000) {
+        shop.curl(&batch.join("next\n"));
+    }
+    // They sort after the crowd, so that no first page holds them.
+    for name in ["x", "y", "z"] {
+        shop.workspace.write(&format!("manifests/{name}.json"), config_map(name).to_string());
+    }
+    shop.workspace.create(3);
+    let [lists, plan] = medians(5, [&|| shop.lists(), &|| shop.workspace.empty_plan()]);
+    Baseline::new("Empty plan, 3 objects among 50,000", LISTS, lists).compare("Groundplan", plan);
+    options.hold(&shop.workspace);
+}

@@ -1,0 +1,62 @@
+//! Runs Groundplan and its peers side by side, and prints what each took.
+
+mod engine;
+mod hosts;
+mod kubernetes;
+mod measure;
+mod report;
+mod shop;
+mod start_up;
+
+use clap::{Parser, ValueEnum};
+use measure::Workspace;
+
+#[derive(Parser)]
+#[command(name = "tests/bench", bin_name = "tests/bench")]
+struct Options {
+    /// All of them by default
+    groups: Vec<Group>,
+    /// Leave out the slow peers
+    #[arg(long)]
+    alone: bool,
+    /// After each group, keep its servers and files until Enter is pressed
+    #[arg(long)]
+    hold: bool,
+    /// Cargo passes this
+    #[arg(long, hide = true)]
+    bench: bool,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Group {
+    StartUp,
+    Kubernetes,
+    Large,
+    Crowd,
+    Engine,
+    Hosts,
+}
+
+impl Options {
+    fn hold(&self, workspace: &Workspace) {
+        if self.hold {
+            eprintln!("Holding {} until Enter is pressed.", workspace.path("").display());
+            std::io::stdin().read_line(&mut String::new()).unwrap();
+        }
+    }
+}
+
+fn main() {
+    let options = Options::parse();
+    report::heading();
+    for group in if options.groups.is_empty() { Group::value_variants() } else { &options.groups } {
+        match group {
+            Group::StartUp => start_up::run(&options),
+            Group::Kubernetes => kubernetes::thousand(&options),
+            Group::Large => kubernetes::ten_thousand(&options),
+            Group::Crowd => kubernetes::few_in_a_crowd(&options),
+            Group::Engine => engine::run(&options),
+            Group::Hosts => hosts::run(&options),
+        }
+    }
+}
