@@ -18,10 +18,11 @@ impl Files for Disk {
         let file = std::fs::File::open(path)?;
         let too_large =
             || io::Error::other(format!("the file is over the limit of {} MiB", MAX_FILE_BYTES >> 20));
-        if file.metadata()?.len() > MAX_FILE_BYTES {
+        let length = file.metadata()?.len();
+        if length > MAX_FILE_BYTES {
             return Err(too_large());
         }
-        let mut bytes = Vec::new();
+        let mut bytes = Vec::with_capacity(length as usize + 1);
         file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)?;
         if bytes.len() as u64 > MAX_FILE_BYTES { Err(too_large()) } else { Ok(bytes.into()) }
     }
@@ -41,7 +42,8 @@ impl Files for Disk {
         for entry in std::fs::read_dir(if directory.is_empty() { "." } else { directory })? {
             let entry = entry?;
             // A dangling link counts as a file, so that reading it fails aloud if its name is wanted.
-            let kind = if entry.path().is_dir() { FileKind::Directory } else { FileKind::File };
+            let is_file = entry.file_type().is_ok_and(|it| it.is_file()) || !entry.path().is_dir();
+            let kind = if is_file { FileKind::File } else { FileKind::Directory };
             names.push((entry.file_name().to_string_lossy().into_owned(), kind));
         }
         names.sort_by(|left, right| left.0.cmp(&right.0));

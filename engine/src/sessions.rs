@@ -24,7 +24,7 @@ pub(crate) struct Sessions(Arc<ByBlock>);
 /// What a session is opened for.
 #[derive(Clone, Copy)]
 pub(crate) enum Purpose {
-    Plan { skips_unreachable: bool },
+    Plan { skips_unreachable: bool, refreshes: bool },
     Check,
     Apply,
 }
@@ -76,7 +76,8 @@ impl Sessions {
         });
         session.brief(&Briefing {
             records: records.collect(),
-            skips_unreachable: matches!(purpose, Purpose::Plan { skips_unreachable: true }),
+            skips_unreachable: matches!(purpose, Purpose::Plan { skips_unreachable: true, .. }),
+            reads_all: matches!(purpose, Purpose::Plan { refreshes: true, .. }),
             is_applying: matches!(purpose, Purpose::Apply),
         });
     }

@@ -33,7 +33,9 @@ pub(super) struct Ledger {
 
 impl Ledger {
     pub fn new(config: &Config, state: &State) -> Self {
-        let mut ledger = Self::default();
+        let count = state.records.len();
+        let (slots, by_stored) = (Vec::with_capacity(count), HashMap::with_capacity(count));
+        let mut ledger = Self { slots, by_stored, ..Self::default() };
         // Those that stay come first, so that a move never takes an address that is in use.
         let (moving, staying): (Vec<_>, Vec<_>) =
             state.records.iter().partition(|(address, _)| config.moved(address).is_some());

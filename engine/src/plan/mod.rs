@@ -299,7 +299,10 @@ impl<'a> Planner<'a> {
             provider,
             &self.state,
             |address| self.selection.has(address),
-            Purpose::Plan { skips_unreachable: self.options.skip_unreachable },
+            Purpose::Plan {
+                skips_unreachable: self.options.skip_unreachable,
+                refreshes: !self.options.skip_refresh,
+            },
         );
         let settled = recovery.settle(&mut self.state, |address| self.selection.has(address)).await?;
         let interrupted = settled.iter().filter(|each| each.operation.is_some()).count();

@@ -46,7 +46,7 @@ pub struct PlanningArgs {
     #[arg(long, toggle())]
     input: Option<bool>,
     /// How many changes are applied at once
-    #[arg(long, value_name = "N", default_value = "10", value_parser = clap::value_parser!(u16).range(1..))]
+    #[arg(long, value_name = "N", default_value = "32", value_parser = clap::value_parser!(u16).range(1..))]
     pub parallelism: u16,
     #[command(flatten)]
     pub lock: LockArgs,

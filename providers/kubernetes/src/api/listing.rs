@@ -6,7 +6,7 @@ use std::sync::Arc;
 use futures::future::join_all;
 use serde::Deserialize;
 use serde_json::value::RawValue;
-use tokio::sync::Mutex;
+use tokio::sync::{Mutex, OwnedMutexGuard};
 
 use super::discovery::escape;
 use super::memo::Memo;
@@ -30,6 +30,8 @@ pub struct Listing {
     progress: Progress,
     /// One object was listed by its name. If another is wanted, more are likely to follow.
     was_narrowed: bool,
+    /// Why reading ahead failed, for the reader who comes after it.
+    failure: Option<Failure>,
 }
 
 #[derive(Default, PartialEq)]
@@ -79,8 +81,10 @@ impl Cluster {
         references: &[&Reference],
     ) -> Vec<Result<Option<Raw>, Failure>> {
         let path = resource.collection_path(references.first().and_then(|first| first.namespace.as_deref()));
-        let listing = self.listings.get(path.clone(), async { Arc::default() }).await;
-        let mut listing = listing.lock().await;
+        let mut listing = self.listing(&path).await;
+        if let Some(failure) = listing.failure.take() {
+            return vec![Err(failure); references.len()];
+        }
         if let [only] = references
             && listing.progress == Progress::NotStarted
             && !std::mem::replace(&mut listing.was_narrowed, true)
@@ -99,6 +103,19 @@ impl Cluster {
             }
         });
         join_all(answers.collect::<Vec<_>>()).await
+    }
+
+    /// Lists what [`Cluster::read_many`] would for the same references, so that it need not wait.
+    pub async fn list_ahead(&self, resource: &Resource, references: &[&Reference]) {
+        let path = resource.collection_path(references.first().and_then(|first| first.namespace.as_deref()));
+        let mut listing = self.listing(&path).await;
+        if listing.progress == Progress::NotStarted {
+            listing.failure = self.list_enough(&mut listing, resource, &path, references).await.err();
+        }
+    }
+
+    async fn listing(&self, path: &str) -> OwnedMutexGuard<Listing> {
+        self.listings.get(path.to_owned(), async { Arc::default() }).await.lock_owned().await
     }
 
     async fn list_one(

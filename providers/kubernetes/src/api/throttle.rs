@@ -9,7 +9,7 @@ use tokio::time::Instant;
 use super::lock;
 
 /// The client speaks HTTP/1.1, so each of these is a connection.
-const MOST_REQUESTS: usize = 16;
+const MOST_REQUESTS: usize = 32;
 /// Trying for more can cost a pause of a second or longer, so it is done seldom.
 const CALM_BEFORE_GROWING: Duration = Duration::from_secs(10);
 
@@ -86,11 +86,11 @@ mod tests {
             throttle.turn().await.refused(Duration::ZERO);
         }
         let mut seen = vec![throttle.permits.available_permits()];
-        for _ in 0..5 {
+        for _ in 0..6 {
             lock(&throttle.pace).last_change -= CALM_BEFORE_GROWING * 2;
             drop(throttle.turn().await);
             seen.push(throttle.permits.available_permits());
         }
-        assert_eq!(seen, [1, 2, 4, 8, 16, 16]);
+        assert_eq!(seen, [1, 2, 4, 8, 16, 32, 32]);
     }
 }

@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex};
 
 use groundplan_sdk::{Diagnostic, Diagnostics, Files, Location, Path, Result, SourceFile, Value};
 use groundplan_yaml::{Document, Parsed, decode_text, parse, sops};
+use rayon::prelude::*;
 
 use crate::api::lock;
 use crate::manifest::normalize::normalize;
@@ -78,27 +79,42 @@ pub enum Encrypted {
 }
 
 impl Library {
-    /// The normalized objects of a file. Errors and warnings go to `report`.
-    pub fn read(
+    /// The normalized objects of the files, in order. Errors and warnings go to `report`.
+    pub fn read_all(
         &self,
-        name: &str,
+        names: &[String],
         files: &dyn Files,
         encrypted: Encrypted,
         report: &mut Diagnostics,
     ) -> Vec<Manifest> {
+        // Without keys and on all cores first. Decrypting may ask for a PIN, so that is done a file at a time.
+        let read: Vec<_> = names.par_iter().map(|name| self.read(name, files, Encrypted::Skip)).collect();
+        let mut manifests = Vec::new();
+        for (name, mut file) in names.iter().zip(read) {
+            if matches!(file, Ok(None)) && encrypted == Encrypted::Decrypt {
+                file = self.read(name, files, encrypted);
+            }
+            let Some(file) = report.absorb(file).flatten() else { continue };
+            if file.holds_secret {
+                files.withhold(name);
+            }
+            report.extend(file.report.clone());
+            manifests.extend_from_slice(&file.manifests);
+        }
+        manifests
+    }
+
+    /// `None` for an encrypted file that is skipped.
+    fn read(&self, name: &str, files: &dyn Files, encrypted: Encrypted) -> Result<Option<Arc<File>>> {
         let unreadable =
             |error| Diagnostic::error("Cannot read a manifest", format!("{name} cannot be read: {error}."));
-        let Some(bytes) = report.absorb(files.read(name).map_err(unreadable)) else { return Vec::new() };
-        let known = lock(&self.files).get(name).filter(|file| file.bytes == bytes).cloned();
-        let Some(file) = known.or_else(|| File::parse(name, bytes, encrypted).map(Arc::new)) else {
-            return Vec::new();
-        };
-        lock(&self.files).insert(name.to_owned(), file.clone());
-        if file.holds_secret {
-            files.withhold(name);
+        let bytes = files.read(name).map_err(unreadable)?;
+        if let Some(known) = lock(&self.files).get(name).filter(|file| file.bytes == bytes) {
+            return Ok(Some(known.clone()));
         }
-        report.extend(file.report.clone());
-        file.manifests.clone()
+        let file = File::parse(name, bytes, encrypted).map(Arc::new);
+        lock(&self.files).extend(file.clone().map(|file| (name.to_owned(), file)));
+        Ok(file)
     }
 }
 

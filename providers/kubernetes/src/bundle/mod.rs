@@ -102,7 +102,7 @@ fn read_paths(
     let paths = config.items("paths").iter().filter(|path| !path.is_unknown());
     let paths: Vec<&str> = paths.map(|path| path.as_str().unwrap_or_default()).collect();
     let names = report.absorb(paths::find(&paths, files)).unwrap_or_default();
-    names.iter().flat_map(|name| library.read(name, files, encrypted, report)).collect()
+    library.read_all(&names, files, encrypted, report)
 }
 
 impl Draft {

@@ -115,7 +115,7 @@ impl Node {
     }
 
     fn read_item_key(&mut self, json: &str) -> Option<String> {
-        let item = Value::from_json(&serde_json::from_str(json).ok()?);
+        let item = Value::parse_json(json).ok()?;
         let names =
             || item.as_fields().into_iter().flat_map(|fields| fields.keys()).map(|key| key.to_string());
         item_key(&item, self.keys.get_or_insert_with(|| names().collect()))

@@ -10,8 +10,8 @@ use std::sync::{Arc, Mutex};
 use async_trait::async_trait;
 use futures::future::join_all;
 use groundplan_sdk::provider::{
-    ApplyContext, ApplyFailure, ApplyRequest, Connections, DeleteRequest, DiscoverRequest, Discovery,
-    ExpandRequest, Expansion, ImportRequest, Imported, Live, Object, Place, PlanRequest, Planned,
+    ApplyContext, ApplyFailure, ApplyRequest, Briefing, Connections, DeleteRequest, DiscoverRequest,
+    Discovery, ExpandRequest, Expansion, ImportRequest, Imported, Live, Object, Place, PlanRequest, Planned,
     PlannedAction, PlannedDelete, ReadRequest, Reading, RecoverRequest, Session,
 };
 use groundplan_sdk::{Digest, Files, Path, Result, Value};
@@ -135,6 +135,19 @@ fn place(target: &Target, session: &KubernetesSession) -> Option<Place> {
 
 #[async_trait]
 impl Session for Fleet {
+    fn brief(&self, briefing: &Briefing<'_>) {
+        let mut by_cluster: HashMap<_, (Target, Vec<&Object>)> = HashMap::new();
+        for record in briefing.records.iter().filter(|record| briefing.reads_all && record.is_selected) {
+            let target = Target::of(&record.object.spec);
+            // A cluster that a provider makes may turn out to be replaced, and is then not contacted.
+            if target.container().is_none() && types::find(record.type_name).is_none() {
+                let key = target.connection_digest();
+                by_cluster.entry(key).or_insert((target, Vec::new())).1.push(record.object);
+            }
+        }
+        by_cluster.values().for_each(|(target, records)| self.session(target).read_ahead(records));
+    }
+
     async fn expand(&self, requests: &[ExpandRequest<'_>]) -> Vec<Result<Expansion>> {
         self.expand_all(requests).await
     }

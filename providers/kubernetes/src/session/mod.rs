@@ -10,6 +10,7 @@ mod outside;
 mod ownership;
 mod plan;
 mod read;
+mod read_ahead;
 mod record;
 mod requests;
 mod tracker;

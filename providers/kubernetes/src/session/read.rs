@@ -7,6 +7,7 @@ use futures::future::join_all;
 use groundplan_sdk::provider::{Live, Object, ReadRequest, Reading, RecoverRequest};
 use groundplan_sdk::{Result, Value};
 use jiff::{SignedDuration, Timestamp};
+use rayon::prelude::*;
 
 use super::ownership::other_owner;
 use super::record::{self, Notes, Written, recorded_uid};
@@ -18,6 +19,9 @@ use crate::manifest::secrets;
 use crate::manifest::spec::Spec;
 use crate::single;
 use crate::tree::Tree;
+
+/// Fewer objects are not worth handing to another core.
+const SMALLEST_SHARE: usize = 16;
 
 /// The detail of a live object. A finished Job that its TTL removed is live too, and has none.
 pub struct Seen {
@@ -68,9 +72,20 @@ async fn read_batch(
         Ok(_) => vec![Ok(None); batch.len()],
         Err(failure) => vec![Err(failure); batch.len()],
     };
-    let mut readings = Vec::new();
-    for ((position, _), answer) in batch.iter().zip(answers) {
-        readings.push((*position, questions[*position].interpret(cluster, pin, answer).await));
+    let interpret = |((position, _), answer): (&(usize, _), _)| {
+        (*position, questions[*position].interpret(cluster, pin, answer))
+    };
+    let interpreted: Vec<_> =
+        batch.par_iter().zip(answers).with_min_len(SMALLEST_SHARE).map(interpret).collect();
+    let mut readings = Vec::with_capacity(batch.len());
+    for (position, reading) in interpreted {
+        readings.push(match reading.transpose() {
+            Some(reading) => (position, reading),
+            None => {
+                let job = questions[position].finished_job(cluster).await;
+                (position, Ok(job.map_or(Reading::Absent, Reading::Present)))
+            }
+        });
     }
     readings
 }
@@ -88,12 +103,13 @@ impl<'a> Question<'a> {
         self.recorded.as_ref().or(self.desired.as_ref())?.reference.as_ref()
     }
 
-    async fn interpret(
+    /// `None` if the server has no object of that name.
+    fn interpret(
         &self,
         cluster: &Cluster,
         pin: &Pin,
         answer: Result<Option<Raw>, Failure>,
-    ) -> Result<Reading> {
+    ) -> Result<Option<Reading>> {
         let parsed = answer.and_then(|raw| raw.map(|raw| Ok((raw.parse()?, raw))).transpose());
         let notes = self.request.prior.map(|prior| Notes::read(&prior.private)).unwrap_or_default();
         let live_uid = parsed.as_ref().ok().and_then(Option::as_ref).map(|(live, _)| live.uid.as_str());
@@ -102,17 +118,17 @@ impl<'a> Question<'a> {
             pinned.verify(cluster, pin, is_same_object)?;
         }
         let Some((live, raw)) = parsed.map_err(|failure| request_failed(cluster, &failure))? else {
-            return Ok(self.finished_job(cluster, &notes).await.map_or(Reading::Absent, Reading::Present));
+            return Ok(None);
         };
         let is_taken = (!is_same_object || live.lineage.is_some())
             && other_owner(&live, notes.lineage.as_deref()).is_some();
-        Ok(match self.desired {
+        Ok(Some(match self.desired {
             // It will be gone by the time it is needed, and has to be created again.
             Some(_) if live.terminating => Reading::Absent,
             // Ours is gone, and the one that has its name is not ours to delete.
             None if is_taken => Reading::Absent,
             _ => self.present(live, raw),
-        })
+        }))
     }
 
     fn present(&self, live: Snapshot, raw: Raw) -> Reading {
@@ -139,17 +155,14 @@ impl<'a> Question<'a> {
     }
 
     /// A Job that is gone, unchanged, and old enough for its TTL to have removed it has done its work.
-    async fn finished_job(&self, cluster: &Cluster, notes: &Notes) -> Option<Live> {
+    async fn finished_job(&self, cluster: &Cluster) -> Option<Live> {
         let (prior, recorded, desired) =
             (self.request.prior?, self.recorded.as_ref()?, self.desired.as_ref()?);
         let lifetime =
             SignedDuration::from_secs(recorded.manifest.dig("spec.ttlSecondsAfterFinished")?.as_i64()?);
-        let is_old_enough = lifetime.is_zero() || notes.created?.duration_until(Timestamp::now()) >= lifetime;
-        if notes.created.is_none()
-            || !is_old_enough
-            || desired.allows("rerun_finished_jobs")
-            || recorded.manifest != desired.manifest
-        {
+        let created = Notes::read(&prior.private).created?;
+        let is_old_enough = lifetime.is_zero() || created.duration_until(Timestamp::now()) >= lifetime;
+        if !is_old_enough || desired.allows("rerun_finished_jobs") || recorded.manifest != desired.manifest {
             return None;
         }
         let lost_its_namespace =

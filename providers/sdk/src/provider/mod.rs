@@ -13,6 +13,7 @@ mod connections;
 mod importing;
 mod object;
 mod planning;
+mod stored;
 
 use std::sync::Arc;
 

@@ -66,21 +66,17 @@ impl Need {
 }
 
 /// One object as its provider last left it: the provider's part of a state record.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Object {
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub identity: Option<String>,
     /// The desired spec that was applied.
     pub spec: Value,
-    /// What references, `state show` and JSON plans see.
+    /// What references, `state show` and JSON plans see. A clone of the spec takes no room in state.
     pub attributes: Value,
     /// The live values whose change is drift, if they are not simply the attributes.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub watched: Option<Value>,
-    #[serde(default, skip_serializing_if = "Private::is_null")]
     pub private: Private,
     /// It existed before, and is not ours to delete: it is forgotten instead.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub found: bool,
 }
 

@@ -10,6 +10,8 @@ pub struct Briefing<'a> {
     /// Every record in state, of any provider.
     pub records: Vec<Recorded<'a>>,
     pub skips_unreachable: bool,
+    /// The selected records are about to be read, so the session may begin that at once.
+    pub reads_all: bool,
     /// The session makes changes, so what it has read may not hold for long.
     pub is_applying: bool,
 }

@@ -3,13 +3,11 @@
 //! Whatever JSON can say exactly is plain JSON. The rest is an object with one `$tag` key, and a real key
 //! that starts with `$` gets a second one. A secret cannot be stored: it must be withheld first.
 
-use std::fmt;
-use std::sync::Arc;
-
-use serde::de::{Error as _, MapAccess, SeqAccess, Visitor};
+use serde::de::{Error as _, MapAccess};
 use serde::ser::{Error as _, SerializeMap};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
+use super::reader::{self, Dialect};
 use super::{Data, Fields, Value};
 use crate::{Number, Type};
 
@@ -59,66 +57,11 @@ impl Serialize for Fields {
 
 impl<'de> Deserialize<'de> for Value {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_any(ValueVisitor)
+        reader::read(deserializer, Dialect::Tagged)
     }
 }
 
-struct ValueVisitor;
-
-impl<'de> Visitor<'de> for ValueVisitor {
-    type Value = Value;
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("a value")
-    }
-
-    fn visit_unit<E>(self) -> Result<Value, E> {
-        Ok(Value::NULL)
-    }
-
-    fn visit_bool<E>(self, flag: bool) -> Result<Value, E> {
-        Ok(flag.into())
-    }
-
-    fn visit_i64<E>(self, number: i64) -> Result<Value, E> {
-        Ok(number.into())
-    }
-
-    fn visit_u64<E>(self, number: u64) -> Result<Value, E> {
-        Ok(Number::from(number).into())
-    }
-
-    fn visit_f64<E: serde::de::Error>(self, number: f64) -> Result<Value, E> {
-        Number::from_f64(number).map(Value::from).ok_or_else(|| E::custom("a number is not finite"))
-    }
-
-    fn visit_str<E>(self, text: &str) -> Result<Value, E> {
-        Ok(text.into())
-    }
-
-    fn visit_seq<A: SeqAccess<'de>>(self, mut seq: A) -> Result<Value, A::Error> {
-        let mut items = Vec::new();
-        while let Some(item) = seq.next_element()? {
-            items.push(item);
-        }
-        Ok(Value::tuple(items))
-    }
-
-    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Value, A::Error> {
-        let mut entries: Vec<(Arc<str>, Value)> = Vec::new();
-        while let Some(key) = map.next_key::<Arc<str>>()? {
-            let key = match key.strip_prefix('$') {
-                Some(escaped) if escaped.starts_with('$') => escaped.into(),
-                Some(tag) => return read_tagged(tag, map),
-                None => key,
-            };
-            entries.push((key, map.next_value()?));
-        }
-        Ok(Value::object(entries))
-    }
-}
-
-fn read_tagged<'de, A: MapAccess<'de>>(tag: &str, mut map: A) -> Result<Value, A::Error> {
+pub(super) fn read_tagged<'de, A: MapAccess<'de>>(tag: &str, mut map: A) -> Result<Value, A::Error> {
     Ok(match tag {
         "secret" => Value::new(Data::Withheld(map.next_value()?)),
         "unknown" => Value::unknown(map.next_value()?),

@@ -4,6 +4,8 @@ use std::sync::Arc;
 
 use super::Value;
 
+const SMALL: usize = 16;
+
 /// Entries sorted by key. A vector, because most objects are tiny and there are millions of them:
 /// collect large ones from an iterator, since each `insert` may shift the rest.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -19,6 +21,10 @@ impl Fields {
     }
 
     pub fn get(&self, key: &str) -> Option<&Value> {
+        // A scan rules out most keys by their length alone.
+        if self.0.len() <= SMALL {
+            return self.0.iter().find(|(name, _)| **name == *key).map(|(_, value)| value);
+        }
         self.position(key).ok().map(|at| &self.0[at].1)
     }
 
@@ -27,7 +33,7 @@ impl Fields {
     }
 
     pub fn contains_key(&self, key: &str) -> bool {
-        self.position(key).is_ok()
+        self.get(key).is_some()
     }
 
     pub fn insert(&mut self, key: impl Into<Arc<str>>, value: Value) {

@@ -2,10 +2,16 @@
 
 use serde_json::Value as Json;
 
+use super::reader::{self, Dialect};
 use super::{Data, Value};
 use crate::Number;
 
 impl Value {
+    pub fn parse_json(text: &str) -> serde_json::Result<Value> {
+        let mut json = serde_json::Deserializer::from_str(text);
+        reader::read(&mut json, Dialect::Plain).and_then(|value| json.end().map(|()| value))
+    }
+
     pub fn from_json(json: &Json) -> Value {
         match json {
             Json::Null => Value::NULL,

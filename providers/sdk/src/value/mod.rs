@@ -4,6 +4,7 @@ mod encoding;
 mod fields;
 mod json;
 mod marks;
+mod reader;
 
 use std::fmt;
 use std::sync::Arc;
@@ -72,6 +73,12 @@ impl Value {
 
     pub fn data(&self) -> &Data {
         &self.data
+    }
+
+    /// Whether both are clones of one object. Unlike equality, this also holds their marks and types equal.
+    pub(crate) fn is_same_object(&self, other: &Value) -> bool {
+        matches!((&self.data, &other.data), (Data::Object(left), Data::Object(right)) if Arc::ptr_eq(left, right))
+            && self.sensitive == other.sensitive
     }
 
     pub fn is_null(&self) -> bool {

@@ -1,0 +1,135 @@
+//! Builds values from a deserializer, with few allocations: most of a plan's time and memory goes here.
+
+use std::cell::RefCell;
+use std::fmt;
+use std::sync::Arc;
+
+use serde::de::{DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
+
+use super::Value;
+use super::encoding::read_tagged;
+use crate::Number;
+
+const RECENT_TEXTS: usize = 1024;
+/// Longer texts seldom repeat.
+const LONGEST_SHARED_TEXT: usize = 48;
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Dialect {
+    Plain,
+    /// Keys that start with `$` have a meaning; see `encoding.rs`.
+    Tagged,
+}
+
+thread_local! {
+    static RECENT: RefCell<Vec<Option<Arc<str>>>> = RefCell::new(vec![None; RECENT_TEXTS]);
+}
+
+/// Objects repeat a few keys and words very often, so a text that was read lately is not copied again.
+fn shared(text: &str) -> Arc<str> {
+    if text.len() > LONGEST_SHARED_TEXT {
+        return text.into();
+    }
+    let hash = text.bytes().fold(0_usize, |hash, byte| hash.wrapping_mul(31).wrapping_add(byte.into()));
+    RECENT.with_borrow_mut(|recent| match &mut recent[hash % RECENT_TEXTS] {
+        Some(known) if **known == *text => known.clone(),
+        place => place.insert(text.into()).clone(),
+    })
+}
+
+pub(super) fn read<'de, D: Deserializer<'de>>(from: D, dialect: Dialect) -> Result<Value, D::Error> {
+    from.deserialize_any(&mut Reader { dialect, entries: Vec::with_capacity(32) })
+}
+
+struct Reader {
+    dialect: Dialect,
+    /// Those of all the objects that are still open, so that each is allocated once, at its final size.
+    entries: Vec<(Arc<str>, Value)>,
+}
+
+impl<'de> DeserializeSeed<'de> for &mut Reader {
+    type Value = Value;
+
+    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<Value, D::Error> {
+        deserializer.deserialize_any(self)
+    }
+}
+
+impl<'de> Visitor<'de> for &mut Reader {
+    type Value = Value;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a value")
+    }
+
+    fn visit_unit<E>(self) -> Result<Value, E> {
+        Ok(Value::NULL)
+    }
+
+    fn visit_bool<E>(self, flag: bool) -> Result<Value, E> {
+        Ok(flag.into())
+    }
+
+    fn visit_i64<E>(self, number: i64) -> Result<Value, E> {
+        Ok(number.into())
+    }
+
+    fn visit_u64<E>(self, number: u64) -> Result<Value, E> {
+        Ok(Number::from(number).into())
+    }
+
+    fn visit_f64<E: serde::de::Error>(self, number: f64) -> Result<Value, E> {
+        Number::from_f64(number).map(Value::from).ok_or_else(|| E::custom("a number is not finite"))
+    }
+
+    fn visit_str<E>(self, text: &str) -> Result<Value, E> {
+        Ok(shared(text).into())
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut seq: A) -> Result<Value, A::Error> {
+        let mut items = Vec::with_capacity(1);
+        while let Some(item) = seq.next_element_seed(&mut *self)? {
+            items.push(item);
+        }
+        Ok(Value::tuple(items))
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Value, A::Error> {
+        let first = self.entries.len();
+        while let Some(key) = map.next_key_seed(Key)? {
+            let key = match key.strip_prefix('$').filter(|_| self.dialect == Dialect::Tagged) {
+                Some(escaped) if escaped.starts_with('$') => escaped.into(),
+                Some(tag) => {
+                    self.entries.truncate(first);
+                    return read_tagged(tag, map);
+                }
+                None => key,
+            };
+            let value = map.next_value_seed(&mut *self)?;
+            self.entries.push((key, value));
+        }
+        Ok(Value::object(self.entries.drain(first..)))
+    }
+}
+
+struct Key;
+
+impl<'de> DeserializeSeed<'de> for Key {
+    type Value = Arc<str>;
+
+    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<Arc<str>, D::Error> {
+        deserializer.deserialize_str(self)
+    }
+}
+
+impl Visitor<'_> for Key {
+    type Value = Arc<str>;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a key")
+    }
+
+    fn visit_str<E>(self, text: &str) -> Result<Arc<str>, E> {
+        Ok(shared(text))
+    }
+}
