@@ -24,9 +24,20 @@ pub struct Settings {
     pub encryption: Option<(Value, Span)>,
 }
 
-/// The arguments of backends that hold credentials. All of `exec` counts, since JSON has it as one value.
-pub const CREDENTIALS: [&str; 7] =
-    ["access_key", "secret_key", "token", "sse_customer_key", "password", "client_key", "exec"];
+/// The arguments of backends that hold credentials, as a proxy's URL can. All of `exec` counts, since JSON has
+/// it as one value.
+pub const CREDENTIALS: [&str; 10] = [
+    "access_key",
+    "secret_key",
+    "token",
+    "sse_customer_key",
+    "password",
+    "client_key",
+    "exec",
+    "http_proxy",
+    "https_proxy",
+    "proxy_url",
+];
 
 /// Where the backends in `blocks` are given credentials.
 pub fn credentials(blocks: &[Block]) -> Vec<Expr> {

@@ -4,6 +4,8 @@ use percent_encoding::percent_decode_str;
 
 use super::Repository;
 
+/// GitLab's, with its prefix. A user name is seldom as long.
+const SHORTEST_TOKEN: usize = 26;
 const SCHEMES: [&str; 5] = ["https", "http", "ssh", "git", "file"];
 
 #[derive(Clone, Debug, PartialEq)]
@@ -63,10 +65,11 @@ fn check_url(url: &str) -> Result<(), String> {
     let (scheme, rest) = url.split_once("://").unwrap_or(("ssh", url));
     let authority = rest.split('/').next().unwrap_or(rest);
     let (user, host) = authority.rsplit_once('@').unwrap_or(("", authority));
-    if user.contains(':') {
+    // Forges also take a token in the place of the user.
+    if user.contains(':') || (scheme.starts_with("http") && user.len() >= SHORTEST_TOKEN) {
         return Err(
-            "The address holds a password, which every saved plan would carry. Leave it out, and give \
-                    it to git with a credential helper or url.<base>.insteadOf."
+            "The address holds a password or token, which every saved plan would carry. Leave it out, and \
+             give it to git with a credential helper or url.<base>.insteadOf."
                 .to_owned(),
         );
     }
@@ -148,6 +151,7 @@ mod tests {
             ("git::helper::address?ref=v1", "not a git address"),
             ("git::https://h.test/r//../x?ref=v1", "inside the repository"),
             ("git::https://me:canary@h.test/r?ref=v1", "holds a password"),
+            ("git::https://canary0123456789abcdef0123456789@h.test/r?ref=v1", "password or token"),
             ("git::https://h.test/r?ref=v1&sshkey=canary", "only the parameters"),
             ("hashicorp/consul/aws", "no registry client"),
             ("modules/network", "start with ./"),

@@ -104,6 +104,7 @@ fn credentials_are_taken_afresh() {
           backend "s3" {
             bucket = "old-bucket"
             secret_key = "old-canary"
+            https_proxy = "http://me:old-canary@proxy.test"
           }
         }
         locals { login = { pass = "old-canary" } }
@@ -122,7 +123,7 @@ fn credentials_are_taken_afresh() {
         serde_json::from_str::<SavedSources>(&saved).unwrap().settings(&Directory::new(&today)).unwrap();
     assert_eq!(
         settings.backend.unwrap().1.reveal_json(),
-        serde_json::json!({"bucket": "old-bucket", "secret_key": "new-canary"})
+        serde_json::json!({"bucket": "old-bucket", "secret_key": "new-canary", "https_proxy": "http://me:new-canary@proxy.test"})
     );
 
     let shared = format!("{text}\nresource \"test_thing\" \"u\" {{ phrase = local.login.pass }}");

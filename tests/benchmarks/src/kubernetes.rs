@@ -61,7 +61,8 @@ pub fn ten_thousand(options: &Options) {
     let (existing, importer) = (Shop::new(&cluster, OBJECTS), Workspace::on(&cluster));
     existing.kubectl(&APPLY, APPLIED);
     let arguments = ["import", "kubernetes", "-auto-approve", "-namespace", &existing.namespace];
-    let import = importer.groundplan(&arguments, &format!("{OBJECTS} objects imported"));
+    // The Namespace comes with them.
+    let import = importer.groundplan(&arguments, "10,001 objects imported");
     importer.empty_plan();
     let [lists] = medians(3, [&|| existing.lists()]);
     Baseline::new("Import, 10,000 objects", LISTS, lists).compare("Groundplan", import);
