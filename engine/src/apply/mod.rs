@@ -6,6 +6,7 @@ mod inputs;
 mod replay;
 mod scheduler;
 mod steps;
+mod turns;
 
 use std::collections::BTreeMap;
 
@@ -26,8 +27,8 @@ use crate::vault::{Vault, has_holes};
 use crate::work::{Proposal, PutKind, RemovalKind};
 
 pub struct ApplyOptions<'a> {
-    /// How many changes run at once.
-    pub parallelism: usize,
+    /// How many changes run at once. By default that depends on their sort.
+    pub parallelism: Option<u16>,
     pub who: String,
     /// The Git commit of the configuration.
     pub commit: Option<String>,

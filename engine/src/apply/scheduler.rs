@@ -61,7 +61,7 @@ fn is_change(step: Step) -> bool {
 
 pub(super) async fn run(run: &Run<'_>, graph: &Graph) -> Report {
     // Beyond those that hold a turn, as many again may be storing their results.
-    let most_changes = run.options.parallelism.saturating_mul(2);
+    let most_changes = run.turns.most * 2;
     let mut frontier = Frontier::new(graph);
     let mut running = FuturesUnordered::new();
     let (mut changes, mut has_announced_stop) = (0, false);

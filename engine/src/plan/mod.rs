@@ -295,10 +295,12 @@ impl<'a> Planner<'a> {
         let provider = &self.project.config.items[item].name;
         let session = &*self.sessions.get(provider)?;
         let recovery = Recovery { providers: &self.project.providers, provider, session, vault: &self.vault };
+        // What has lost its block may only be forgotten, and must then not be contacted.
+        let blocks: HashSet<&Address> = self.project.resources().map(|(_, it)| &it.address).collect();
         self.sessions.brief(
             provider,
             &self.state,
-            |address| self.selection.has(address),
+            |address| self.selection.has(address) && blocks.contains(&address.block()),
             Purpose::Plan {
                 skips_unreachable: self.options.skip_unreachable,
                 refreshes: !self.options.skip_refresh,

@@ -78,7 +78,7 @@ impl Goal {
         let (project, proposal) = reopened.as_ref().map_or((&self.project, &proposal), |it| (&it.0, &it.1));
 
         let (_keep_going, stop) = tokio::sync::watch::channel(false);
-        let parallelism = 1 + usize::from(self.universe.roll(6));
+        let parallelism = Some(1 + u16::from(self.universe.roll(6)));
         let options = ApplyOptions { parallelism, who: String::new(), commit: None, events: &|_| {}, stop };
         let outcome = project.apply(proposal, locked.state(), &locked, &options).await?;
         locked.release().await?;

@@ -171,6 +171,10 @@ impl Session for Kind {
         Ok(Object { spec: request.spec.clone(), attributes, ..Object::default() })
     }
 
+    fn is_quick(&self, _type_name: &str) -> bool {
+        *self != Self::Sleep
+    }
+
     async fn delete(&self, request: DeleteRequest<'_>) -> Result<(), ApplyFailure> {
         Ok(sleep(duration(&request.prior.spec, DURATIONS[1])?, request.context).await?)
     }

@@ -8,6 +8,7 @@
 mod api;
 mod bootstrap;
 mod bundle;
+mod cores;
 mod data;
 mod diff;
 mod fleet;

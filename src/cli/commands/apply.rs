@@ -221,7 +221,7 @@ async fn execute(
         None => terminal.json(stream::event(&event)),
     };
     let options = ApplyOptions {
-        parallelism: args.planning.parallelism.into(),
+        parallelism: args.planning.parallelism,
         who: groundplan_state::who(),
         commit,
         events: &events,

@@ -45,9 +45,9 @@ pub struct PlanningArgs {
     /// With false, never ask for anything
     #[arg(long, toggle())]
     input: Option<bool>,
-    /// How many changes are applied at once
-    #[arg(long, value_name = "N", default_value = "32", value_parser = clap::value_parser!(u16).range(1..))]
-    pub parallelism: u16,
+    /// How many changes are applied at once; by default 10, or 32 of Kubernetes manifests
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..))]
+    pub parallelism: Option<u16>,
     #[command(flatten)]
     pub lock: LockArgs,
     /// Show every line of every change

@@ -107,7 +107,10 @@ impl<'a> Workspace<'a> {
 
     #[track_caller]
     pub fn tofu(&self, arguments: &[&str], expected: &str) -> Sample {
-        self.measure("tofu", &[arguments, &["-no-color"]].concat(), expected)
+        // As many at once as Groundplan sends.
+        let flags: &[&str] =
+            if arguments[0] == "init" { &["-no-color"] } else { &["-no-color", "-parallelism=32"] };
+        self.measure("tofu", &[arguments, flags].concat(), expected)
     }
 }
 

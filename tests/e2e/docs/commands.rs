@@ -9,7 +9,7 @@ const BEFORE_A_COMMAND: [&str; 9] = ["if", "then", "else", "do", "!", "|", "&&",
 /// The arguments of each call of `groundplan` in a line of shell.
 fn calls(line: &str) -> Vec<Vec<String>> {
     let line = line.replace("$(groundplan", " ; groundplan").replace("<(groundplan", " ; groundplan");
-    let words = shlex::split(&line.replace(';', " ; ").replace(')', " ; ")).unwrap_or_default();
+    let words = shlex::split(&line.replace([';', ')'], " ; ")).unwrap_or_default();
     let starts_command =
         |at: usize| at == 0 || BEFORE_A_COMMAND.contains(&&*words[at - 1]) || words[at - 1].contains('=');
     let is_argument =

@@ -14,10 +14,11 @@ use groundplan_model::{Activity, Event, Totals};
 use groundplan_sdk::provider::{Desired, FailureClass, Object, Reading};
 use groundplan_sdk::{Address, Diagnostics, Result, Value};
 use groundplan_state::{Entry, Failure, Journal, State};
-use tokio::sync::Semaphore;
+use tokio::sync::SemaphorePermit;
 
 use super::ApplyOptions;
 use super::replay::Replay;
+use super::turns::Turns;
 use crate::order::Step;
 use crate::project::Project;
 use crate::sessions::Sessions;
@@ -53,7 +54,7 @@ pub(super) struct Run<'a> {
     pub replay: tokio::sync::Mutex<Replay<'a>>,
     needed: Vec<bool>,
     sessions: Sessions,
-    turns: Semaphore,
+    pub turns: Turns,
     lost_journal: AtomicBool,
     shared: Mutex<Shared>,
 }
@@ -87,7 +88,7 @@ impl<'a> Run<'a> {
             setting,
             id: crate::random_id::<8>()?,
             needed: (0..setting.project.config.items.len()).map(|item| replay.is_needed(item)).collect(),
-            turns: Semaphore::new(setting.options.parallelism.clamp(1, Semaphore::MAX_PERMITS)),
+            turns: Turns::new(setting.options.parallelism),
             lost_journal: AtomicBool::new(false),
             shared: Mutex::default(),
             sessions: replay.sessions.clone(),
@@ -122,6 +123,11 @@ impl<'a> Run<'a> {
         if self.options.stop.clone().wait_for(|stop| *stop).await.is_err() {
             std::future::pending::<()>().await;
         }
+    }
+
+    async fn turn(&self, provider: &str, address: &Address) -> Option<SemaphorePermit<'_>> {
+        let is_quick = self.sessions.get(provider).is_ok_and(|session| session.is_quick(&address.type_name));
+        self.turns.take(is_quick).await
     }
 
     /// Whether the step has nothing to do.

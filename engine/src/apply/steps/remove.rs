@@ -27,7 +27,7 @@ impl Run<'_> {
         let Some(record) = self.state.records.get(&removal.address) else { return Verdict::Done };
         let is_deposed = removal.kind == RemovalKind::AfterReplacement;
         let address = if is_deposed { self.deposed(&removal.address) } else { removal.address.clone() };
-        let Ok(turn) = self.turns.acquire().await else { return Verdict::NotStarted };
+        let Some(turn) = self.turn(&record.provider, &address).await else { return Verdict::NotStarted };
         let operation = Operation::new(self, &address, format_args!("d{index}"));
         if self.must_stop() || !self.store(vec![operation.intent(IntentKind::Delete)]).await {
             return Verdict::NotStarted;

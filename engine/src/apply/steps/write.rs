@@ -21,7 +21,9 @@ impl Run<'_> {
             PutKind::Update | PutKind::ImportAndUpdate => Write::Update,
             PutKind::Import => Write::Adopt,
         };
-        let Ok(turn) = self.turns.acquire().await else { return Verdict::NotStarted };
+        let Some(turn) = self.turn(&put.record.provider, &put.address).await else {
+            return Verdict::NotStarted;
+        };
         if self.must_stop() {
             return Verdict::NotStarted;
         }

@@ -106,6 +106,10 @@ impl Session for Both {
         }
     }
 
+    fn is_quick(&self, type_name: &str) -> bool {
+        type_name != TYPE_NAME && self.ssh.is_quick(type_name)
+    }
+
     fn must_wait(&self, type_name: &str, object: &Object) -> bool {
         type_name != TYPE_NAME && self.ssh.must_wait(type_name, object)
     }

@@ -5,9 +5,9 @@ use std::sync::{Arc, Mutex};
 
 use groundplan_sdk::{Diagnostic, Diagnostics, Files, Location, Path, Result, SourceFile, Value};
 use groundplan_yaml::{Document, Parsed, decode_text, parse, sops};
-use rayon::prelude::*;
 
 use crate::api::lock;
+use crate::cores;
 use crate::manifest::normalize::normalize;
 use crate::manifest::{Findings, secrets};
 use crate::tree::Tree;
@@ -88,7 +88,7 @@ impl Library {
         report: &mut Diagnostics,
     ) -> Vec<Manifest> {
         // Without keys and on all cores first. Decrypting may ask for a PIN, so that is done a file at a time.
-        let read: Vec<_> = names.par_iter().map(|name| self.read(name, files, Encrypted::Skip)).collect();
+        let read = cores::map(names.iter().collect(), |name| self.read(name, files, Encrypted::Skip));
         let mut manifests = Vec::new();
         for (name, mut file) in names.iter().zip(read) {
             if matches!(file, Ok(None)) && encrypted == Encrypted::Decrypt {

@@ -223,6 +223,10 @@ impl Session for Fleet {
         self.handler(request.type_name, &request.prior.spec).delete(request).await
     }
 
+    fn is_quick(&self, type_name: &str) -> bool {
+        types::find(type_name).is_none()
+    }
+
     fn must_wait(&self, type_name: &str, object: &Object) -> bool {
         self.handler(type_name, &object.spec).must_wait(type_name, object)
     }

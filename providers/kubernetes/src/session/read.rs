@@ -7,7 +7,6 @@ use futures::future::join_all;
 use groundplan_sdk::provider::{Live, Object, ReadRequest, Reading, RecoverRequest};
 use groundplan_sdk::{Result, Value};
 use jiff::{SignedDuration, Timestamp};
-use rayon::prelude::*;
 
 use super::ownership::other_owner;
 use super::record::{self, Notes, Written, recorded_uid};
@@ -17,11 +16,8 @@ use crate::diff::watch;
 use crate::manifest::reference::Reference;
 use crate::manifest::secrets;
 use crate::manifest::spec::Spec;
-use crate::single;
 use crate::tree::Tree;
-
-/// Fewer objects are not worth handing to another core.
-const SMALLEST_SHARE: usize = 16;
+use crate::{cores, single};
 
 /// The detail of a live object. A finished Job that its TTL removed is live too, and has none.
 pub struct Seen {
@@ -72,11 +68,9 @@ async fn read_batch(
         Ok(_) => vec![Ok(None); batch.len()],
         Err(failure) => vec![Err(failure); batch.len()],
     };
-    let interpret = |((position, _), answer): (&(usize, _), _)| {
+    let interpreted = cores::map(batch.iter().zip(answers).collect(), |((position, _), answer)| {
         (*position, questions[*position].interpret(cluster, pin, answer))
-    };
-    let interpreted: Vec<_> =
-        batch.par_iter().zip(answers).with_min_len(SMALLEST_SHARE).map(interpret).collect();
+    });
     let mut readings = Vec::with_capacity(batch.len());
     for (position, reading) in interpreted {
         readings.push(match reading.transpose() {

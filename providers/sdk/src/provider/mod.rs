@@ -94,6 +94,11 @@ pub trait Session: Send + Sync {
         false
     }
 
+    /// Whether a change of this type is one short request that occupies no machine. More of those run at once.
+    fn is_quick(&self, _type_name: &str) -> bool {
+        false
+    }
+
     /// Returns when the object is ready.
     async fn wait(
         &self,

@@ -172,7 +172,7 @@ impl Run<'_> {
         // It is one write, so there is nothing to stop between.
         let (_never, stop) = tokio::sync::watch::channel(false);
         let (who, commit) = (groundplan_state::who(), project::git_commit());
-        let options = ApplyOptions { parallelism: 1, who, commit, events: &|_| {}, stop };
+        let options = ApplyOptions { parallelism: Some(1), who, commit, events: &|_| {}, stop };
         project.apply(proposal, self.locked.state(), self.locked, &options).await?.diagnostics.or(())
     }
 }
