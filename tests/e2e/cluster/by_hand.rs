@@ -63,6 +63,10 @@ kind: KubeProxyConfiguration
 conntrack: {maxPerCore: 0}
 "#;
 
+/// The certificate gets a name that the cluster's configuration does not know of.
+const ONE_MORE_NAME: &str = "cd /root && sed 's/^apiServer: {/&certSANs: [api.lab.invalid], /' kubeadm.yaml >more.yaml \
+    && kubeadm init phase certs all --config more.yaml";
+
 /// Puts the binaries in `directory`, and loads these directories of images, in place of a registry.
 pub fn supply(host: &Host, artifacts: &NodeArtifacts, directory: &str, images: &[&str]) {
     let send = |script: &str, file: &Path| {
@@ -92,6 +96,7 @@ pub fn build(artifacts: &NodeArtifacts, control: &Host, worker: &Host, password:
         set_up(control, "--v 1", &["images", "control-plane-images"]);
         let text = CONFIGURATION.replace("ADDRESS", &control.private_address());
         control.write("/root/kubeadm.yaml", &text.replace("VERSION", artifacts.version()));
+        control.run(ONE_MORE_NAME).success();
         control.run("kubeadm init --config /root/kubeadm.yaml").success();
     });
     worker.run(&control.run("kubeadm token create --print-join-command").success().stdout).success();

@@ -12,6 +12,7 @@ resource "kubeadm_cluster" "kubernetes" {
   schedule_on_control_plane = true
   cluster_configuration = {
     apiServer = {
+      certSANs = ["api.lab.invalid"]
       extraArgs = [
         {
           name  = "event-ttl"

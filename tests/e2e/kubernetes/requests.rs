@@ -50,6 +50,22 @@ fn the_cost_of_a_plan_follows_what_is_managed() {
 }
 
 #[test]
+fn nothing_is_read_ahead_that_the_plan_does_not_read() {
+    let stage = Stage::applied(&[&config_maps("a", 60)]);
+    let lists = |flags: &[&str]| {
+        let requests = stage.requests_of(|| stage.run(&[&["plan"], flags].concat()).success());
+        requests.iter().filter(|request| request.resource == "configmaps").count()
+    };
+    assert_eq!(
+        [lists(&[]), lists(&["-refresh=false"]), lists(&["-exclude=kubernetes_bundle.app"])],
+        [1, 0, 0]
+    );
+    stage.configure("removed {\n from = kubernetes_bundle.app\n lifecycle { destroy = false }\n}\n");
+    assert_eq!(lists(&[]), 0);
+    stage.converge();
+}
+
+#[test]
 fn a_server_that_asks_for_patience_gets_it() {
     let (stage, refused) = (Stage::new(&[WEB, SETTINGS]), Mutex::new(Vec::<(String, Instant)>::new()));
     // As a rate limiter does, it refuses each of two requests again if it comes back too soon.

@@ -42,7 +42,9 @@ stage_packages() {
     # shellcheck disable=SC2086
     apt_get install --no-install-recommends ca-certificates $lacking
   fi
-  add_repository kubernetes "$1/Release.key" "$1/ /"
+  # apt refuses to work at all if two files give one repository different keys.
+  grep -rhs --include='*.list' --include='*.sources' --exclude=kubernetes.list '^[^#]' /etc/apt/sources.list* |
+    grep -qF "$1" || add_repository kubernetes "$1/Release.key" "$1/ /"
   has containerd || (
     # shellcheck disable=SC1091
     . /etc/os-release

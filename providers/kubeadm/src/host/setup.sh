@@ -17,7 +17,18 @@ kubelet_origin() {
     sed -n 's/.*| \([^ ]*\)  *Packages$/\1/p'
 }
 
-# The names of the static pods' flags that differ from what kubeadm would write for this version.
-edited_flags() {
-  timeout 30 kubeadm upgrade diff "$1" 2>/dev/null | sed -n 's/^[-+] *- \(--[a-z0-9-]*\).*/\1/p' | sort -u
+# The flags and fields of the static pods that differ from what kubeadm would write for this version, without values.
+static_pod_edits() {
+  if ! changes=$(timeout 30 kubeadm upgrade diff "$1" 2>/dev/null); then
+    echo "unknown, since kubeadm upgrade diff failed"
+    return
+  fi
+  printf '%s\n' "$changes" |
+    sed -n -e 's/^[-+] *- \(--[a-z0-9-]*\).*/\1/p' -e 's/^[-+] [ -]*\([A-Za-z]*\):.*/\1/p' | sort -u
+}
+
+# The names and addresses in the API server's certificate, but for the one that it advertises.
+serving_names() {
+  openssl x509 -in "$KUBE/pki/apiserver.crt" -noout -ext subjectAltName | tr , '\n' |
+    sed -n -e 's/^ *DNS://p' -e 's/^ *IP Address://p' | grep -vxF "$(advertised)"
 }

@@ -7,11 +7,12 @@ use futures::future::try_join_all;
 use groundplan_sdk::{Diagnostic, Diagnostics, Result, Value};
 use serde_json::{Value as Json, json};
 
-use super::cannot_import;
 use super::customisation::{self, Customisation, Defaults};
 use super::running::{Member, Running, control_plane_refusal};
 use super::setup::Setup;
+use super::{cannot_import, certificate};
 use crate::documents::read_yaml;
+use crate::network::split_endpoint;
 use crate::settings::{Role, with};
 use crate::validate::kubelet_flag_problem;
 use crate::version::Version;
@@ -50,7 +51,9 @@ impl Arguments {
             try_join_all(members.iter().map(Setup::of)),
             running.entry.ask(&PRINT_DEFAULTS)
         )?;
-        let configuration = &running.configuration;
+        let serving_names = setups.iter().flat_map(|setup| &setup.serving_names);
+        let configuration =
+            &certificate::with_names(&running.configuration, &own_names(running), serving_names);
         let defaults = Defaults { documents: read_yaml("kubeadm's defaults", &defaults)?, configuration };
         let image_repository = configuration["imageRepository"].as_str().unwrap_or_default();
 
@@ -84,6 +87,16 @@ impl Arguments {
     pub fn config(&self) -> Value {
         with(&self.plain, self.patches.iter().map(|(name, it)| (*name, Value::from_json(&it.patch))))
     }
+}
+
+/// The endpoint, and the name and addresses of each node.
+fn own_names(running: &Running) -> Vec<String> {
+    let endpoint = split_endpoint(&running.endpoint).map(|(host, _)| host.to_string());
+    let nodes = running
+        .nodes
+        .iter()
+        .flat_map(|node| node.internal.iter().map(ToString::to_string).chain([node.name.clone()]));
+    nodes.chain(endpoint).collect()
 }
 
 /// Finds what the nodes have in common.
@@ -140,6 +153,14 @@ impl Comparison<'_> {
         let detail = "The block would install packages beside the programs that are there, so an upgrade would fail. \
                       Import with -binaries instead: air_gapped cannot be added later.";
         self.warn("The cluster was not installed from packages", detail, misfit);
+        let detail = "An upgrade would take its packages from the default repository. To use another, set \
+                      package_repository.";
+        let has_none = self.nodes.iter().all(|(_, setup)| setup.package_repository.is_none());
+        self.warn("The kubelets' repository was not found", detail, |_, setup| {
+            Vec::from_iter(
+                (has_none && setup.is_packaged).then_some("no flat apt repository offers its kubelet"),
+            )
+        });
         Ok(())
     }
 
@@ -152,9 +173,11 @@ impl Comparison<'_> {
         self.warn("Groundplan has managed these hosts before", detail, |member, _| {
             Vec::from_iter(member.facts.marks.runtime.as_ref().map(|_| "has its marks"))
         });
-        let detail = "These flags are not as kubeadm's own configuration has them, and the next upgrade or change to \
-                      the control plane resets them. To keep them, add them to extraArgs in cluster_configuration.";
-        self.warn("Static pods were edited by hand", detail, |_, setup| setup.edited_flags.clone());
+        let detail = "These flags and fields are not as kubeadm's own configuration has them, and the next upgrade or \
+                      change to the control plane resets them. An API server that loses its encryption settings cannot \
+                      read its Secrets. To keep them, first add them to extraArgs, extraVolumes or extraEnvs in \
+                      cluster_configuration.";
+        self.warn("Static pods were edited by hand", detail, |_, setup| setup.static_pod_edits.clone());
         let detail = "A node has one address for its kubelet and its API server, which each kubelet gets when the \
                       node is next upgraded or reconfigured.";
         self.warn("Some kubelets would change their address", detail, |member, setup| {

@@ -116,8 +116,12 @@ pub fn containerd(file: &Json, defaults: &Json, image_repository: &str) -> (Cust
         let is_systemd = Json::from(runc["options"]["SystemdCgroup"] == true);
         let sandbox = usual_sandbox(&file["plugins"][CRI_IMAGES]["pinned_images"]["sandbox"]);
         let said = json!({ "version": file["version"], "plugins": { CRI_IMAGES: { "pinned_images": { "sandbox": sandbox } } } });
-        let covered = merged(&merged(&defaults, &said), &cgroups(CRI_RUNTIME, &is_systemd));
-        (cgroups(CRI, &is_systemd), leaves(&difference(file, &covered).unwrap_or_default()))
+        // These two are the same in both formats, and cannot be added to the block later.
+        let places = json!({ "root": file["root"], "state": file["state"] });
+        let covered = [said, cgroups(CRI_RUNTIME, &is_systemd), places.clone()]
+            .iter()
+            .fold(defaults.clone(), |all, it| merged(&all, it));
+        (merged(&cgroups(CRI, &is_systemd), &places), leaves(&difference(file, &covered).unwrap_or_default()))
     };
     // The pause image follows kubeadm from now on, unless it is somebody's own.
     let sandbox = Some(&file["plugins"][CRI]["sandbox_image"]).filter(|image| !image.is_null());
@@ -169,13 +173,13 @@ mod tests {
     #[test]
     fn names_what_it_cannot_take_from_version_3() {
         let file = toml(&format!(
-            "version = 3\nroot = '/a'\n[plugins]\n'{CRI_IMAGES}'.snapshotter = 'zfs'\n\
+            "version = 3\nroot = '/data'\n[plugins]\n'{CRI_IMAGES}'.snapshotter = 'zfs'\n\
              '{CRI_RUNTIME}'.containerd.runtimes.runc.options.SystemdCgroup = true"
         ));
         let (found, lost) = containerd(&file, &toml("version = 3\nroot = '/a'"), "k8s.example");
         assert_eq!(
             (found.patch, lost),
-            (Json::Null, vec![Path::keys(["plugins", CRI_IMAGES, "snapshotter"])])
+            (json!({ "root": "/data" }), vec![Path::keys(["plugins", CRI_IMAGES, "snapshotter"])])
         );
     }
 }

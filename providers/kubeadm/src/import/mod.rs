@@ -5,6 +5,7 @@
 
 mod arguments;
 mod block;
+mod certificate;
 mod customisation;
 mod login;
 mod made;

@@ -3,14 +3,25 @@
 use groundplan_sdk::provider::FoundBlock;
 use groundplan_sdk::{Diagnostic, Path, Step, Value, redact};
 
-const SECRET_ENDINGS: [&str; 5] = ["password", "token", "secret", "authorization", "secret_access_key"];
+const SECRET_ENDINGS: [&str; 10] =
+    ["password", "passwd", "_pass", "_pw", "token", "secret", "authorization", "_key", "-key", "apikey"];
 
 /// `name` is the key that the text stands under, or the name of the flag or variable whose value it is.
 fn is_secret(name: &str, text: &str) -> bool {
-    let name = name.to_ascii_lowercase();
-    let is_named_so = name == "auth" || SECRET_ENDINGS.iter().any(|ending| name.ends_with(ending));
-    let authority = text.split_once("://").and_then(|(_, rest)| rest.split('/').next());
-    (is_named_so && !["", "true", "false"].contains(&text)) || authority.is_some_and(|it| it.contains('@'))
+    let is_named_so = |name: &str| {
+        let name = name.to_ascii_lowercase();
+        name == "auth" || SECRET_ENDINGS.iter().any(|ending| name.ends_with(ending))
+    };
+    // A proxy is often given without a scheme, and an image's digest follows an `@` too.
+    let authority =
+        text.split_once("://").map_or(text, |(_, rest)| rest).split('/').next().unwrap_or_default();
+    let has_login = authority.split_once('@').is_some_and(|(user, host)| {
+        text.contains("://") || (user.contains(':') && !host.starts_with("sha256:"))
+    });
+    let mut parameters = text.split(['?', '&']).skip(1).filter_map(|pair| pair.split_once('='));
+    (is_named_so(name) && !["", "true", "false"].contains(&text))
+        || has_login
+        || parameters.any(|(name, _)| name == "key" || is_named_so(name))
 }
 
 pub fn mark_secrets(value: Value) -> Value {
@@ -22,6 +33,8 @@ pub fn mark_secrets(value: Value) -> Value {
             Step::Key(key) if &**key == "value" => {
                 mark(value.get("name").and_then(Value::as_str).unwrap_or(key), child)
             }
+            // A registry is sent headers for little else than to log in.
+            Step::Key(_) if matches!(name, "header" | "headers") => mark("auth", child),
             Step::Key(key) => mark(key, child),
             Step::Index(_) => mark(name, child),
         })
@@ -69,10 +82,14 @@ mod tests {
     fn finds_credentials_by_their_names_and_in_urls() {
         let config = json!({
             "auth": { "username": "ci", "password": "first-hidden", "auth": "second-hidden" },
-            "headers": { "Authorization": ["third-hidden"] },
+            "headers": { "Authorization": ["third-hidden"], "X-Team": ["sixth-hidden"] },
+            "sandbox_image": "pause:3@sha256:00",
             "extraEnvs": [
                 { "name": "HTTPS_PROXY", "value": "http://me:fourth-hidden@proxy.example" },
                 { "name": "VAULT_TOKEN", "value": "fifth-hidden" },
+                { "name": "DD_API_KEY", "value": "seventh-hidden" },
+                { "name": "HTTP_PROXY", "value": "me:eighth-hidden@proxy.example:3128" },
+                { "name": "HOOK", "value": "https://hook.example/a?b=c&token=ninth-hidden" },
                 { "name": "anonymous-auth", "value": "false" },
                 { "name": "token-auth-file", "value": "/etc/tokens" },
             ],
@@ -80,6 +97,6 @@ mod tests {
         let (rest, variables) = set_aside(Value::from_json(&config), "prod");
         let text = rest.reveal_json().to_string();
         assert!(!text.contains("hidden") && !rest.has_secret(), "{text}");
-        assert_eq!(variables.len(), 5, "{variables:?}");
+        assert_eq!(variables.len(), 9, "{variables:?}");
     }
 }

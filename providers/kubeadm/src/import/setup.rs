@@ -18,8 +18,10 @@ pub struct Setup {
     pub is_packaged: bool,
     /// With `{minor}` in place of a version.
     pub package_repository: Option<String>,
-    /// Of the static pods, where they are not as kubeadm would write them.
-    pub edited_flags: Vec<String>,
+    /// The flags and fields of the static pods that are not as kubeadm would write them.
+    pub static_pod_edits: Vec<String>,
+    /// Those in the API server's certificate.
+    pub serving_names: Vec<String>,
 }
 
 impl Setup {
@@ -31,9 +33,11 @@ impl Setup {
         let containerd = ask(&["file_if_present", "/etc/containerd/config.toml"]).await?;
         let defaults = ask(&["containerd", "config", "default"]).await?;
         let origin = ask(&["kubelet_origin"]).await?;
-        let edited = match member.facts.api_server {
-            Some(version) => ask(&["edited_flags", &format!("v{version}")]).await?,
-            None => String::new(),
+        let (edited, names) = match member.facts.api_server {
+            Some(version) => {
+                (ask(&["static_pod_edits", &format!("v{version}")]).await?, ask(&["serving_names"]).await?)
+            }
+            None => Default::default(),
         };
         Ok(Self {
             kubelet_flags: (!arguments.is_empty()).then(|| flags(&arguments)),
@@ -44,7 +48,8 @@ impl Setup {
             containerd_defaults: read_toml(name, &defaults)?,
             is_packaged: !origin.is_empty(),
             package_repository: repository(&origin, member.node.version),
-            edited_flags: edited.lines().map(str::to_owned).collect(),
+            static_pod_edits: edited.lines().map(str::to_owned).collect(),
+            serving_names: names.lines().map(str::to_owned).collect(),
         })
     }
 }
