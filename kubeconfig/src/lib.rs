@@ -2,6 +2,7 @@
 //!
 //! Whatever is named must exist: nothing here falls back to localhost, another context or the pod's own cluster.
 
+mod client;
 mod explain;
 mod resolve;
 mod settings;
@@ -55,7 +56,7 @@ async fn connect_with(settings: Settings) -> Result<Connection> {
     config.connect_timeout = Some(Duration::from_secs(10));
     let namespace = config.default_namespace.clone();
     let server = public_address(&config.cluster_url);
-    let built = tokio::task::spawn_blocking(move || kube::Client::try_from(config).map_err(|e| explain(&e)));
+    let built = tokio::task::spawn_blocking(move || client::build(config).map_err(|e| explain(&e)));
     let client = built.await.unwrap_or_else(|error| Err(error.to_string())).map_err(|reason| {
         Diagnostic::error(
             "Invalid Kubernetes credentials",

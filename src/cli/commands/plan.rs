@@ -56,9 +56,8 @@ pub async fn run(args: PlanArgs, terminal: &Terminal) -> Result<ExitCode> {
         }
     }
     args.planning.check_gates(&proposal.plan)?;
-    Ok(if args.detailed_exitcode && proposal.plan.has_changes() {
-        HAS_CHANGES.into()
-    } else {
-        ExitCode::SUCCESS
-    })
+    let has_changes = proposal.plan.has_changes();
+    // The process ends next, and frees this far faster than dropping it would.
+    std::mem::forget((proposal, view.state));
+    Ok(if args.detailed_exitcode && has_changes { HAS_CHANGES.into() } else { ExitCode::SUCCESS })
 }

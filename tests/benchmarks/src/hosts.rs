@@ -8,6 +8,8 @@ use crate::report::Baseline;
 
 const HOSTS: usize = 20;
 const FILES: usize = 50;
+/// Ansible runs several commands for each file, and all of them would take many minutes.
+const PEER_FILES: usize = 5;
 
 fn name(number: usize) -> String {
     format!("host{number}")
@@ -72,7 +74,7 @@ fn ansible(workspace: &Workspace, servers: &[Sshd]) -> Sample {
         r#"- hosts: all
   tasks:
   - copy: {{dest: "{{{{ home }}}}/{{{{ item }}}}.conf", content: "setting = {{{{ item }}}}\n"}}
-    loop: "{{{{ range({FILES}) | list }}}}"
+    loop: "{{{{ range({PEER_FILES}) | list }}}}"
     register: result
     failed_when: result is changed
 "#
@@ -92,7 +94,10 @@ pub fn run(options: &Options) {
         Baseline::new("Empty plan, 20 hosts with 50 files each", "`ssh HOST true`, all at once", limit);
     work.compare("Groundplan", plan);
     if !options.alone {
-        work.compare("`ansible-playbook --check`", ansible(&workspace, &servers));
+        work.compare(
+            &format!("`ansible-playbook --check`, only {PEER_FILES} files each"),
+            ansible(&workspace, &servers),
+        );
     }
     options.hold(&workspace);
 }
