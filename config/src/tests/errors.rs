@@ -25,7 +25,7 @@ fn says_what_we_lack_and_the_nearest_thing_that_we_have() {
         &[
             "no provider \"aws\", and loads no plugins. These are built in: test, kubernetes.",
             "HCP Terraform",
-            "helm template",
+            "import helm RELEASE",
             "use kubernetes_manifest for one object, or kubernetes_bundle",
             "Did you mean \"test_thing\"?",
             "in a data block",
