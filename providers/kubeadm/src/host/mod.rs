@@ -81,7 +81,7 @@ impl Machine {
         self.client.pins_of(&self.host)
     }
 
-    /// As first seen in this session.
+    /// As first seen in this plan or apply.
     pub async fn facts(&self) -> Result<Arc<Facts>, Failure> {
         self.first_facts.get_or_init(|| self.gather("facts", QUESTION_LIMIT)).await.clone()
     }

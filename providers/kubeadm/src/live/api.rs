@@ -112,7 +112,7 @@ impl Cluster {
         Ok(list["items"].as_array_mut().map(std::mem::take).unwrap_or_default())
     }
 
-    /// The nodes as first seen in this session, or why the API did not tell.
+    /// The nodes as first seen in this plan or apply, or why the API did not tell.
     pub async fn survey(&self) -> Result<&Survey, &str> {
         let ask = || async {
             let list = self.nodes().await.map_err(|errors| errors.to_string())?;

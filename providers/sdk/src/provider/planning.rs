@@ -20,7 +20,7 @@ pub struct Recorded<'a> {
     pub type_name: &'a str,
     /// Its secrets are withheld.
     pub object: &'a Object,
-    /// It is this session's, and not left out of the run, so it may be read ahead.
+    /// It is this provider block's, and not left out of the run, so it may be read ahead.
     pub is_selected: bool,
 }
 

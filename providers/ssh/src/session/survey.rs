@@ -46,7 +46,7 @@ impl Recollection {
     }
 }
 
-/// What one host has answered in this session.
+/// What one host has answered in this plan or apply.
 #[derive(Default)]
 pub struct Survey {
     answers: HashMap<Probe, Arc<Output>>,
