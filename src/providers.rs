@@ -15,7 +15,7 @@ pub fn all(ssh_pool: &Arc<Pool>) -> Providers {
     providers.push(groundplan_remote_state::provider());
     providers.push(groundplan_digitalocean::provider());
     providers.push(ssh.joined_with(kubeadm));
-    Providers::new(providers)
+    Providers::new(providers).with_provisioner(groundplan_provisioners::Provisioners)
 }
 
 /// The full name of a provider, also of one that a saved plan names and this release lacks.

@@ -4,6 +4,7 @@ mod arguments;
 mod commands;
 mod downloads;
 mod forge;
+mod json_output;
 mod locking;
 mod logging;
 mod objects;
@@ -11,23 +12,28 @@ mod planning;
 mod process;
 mod review;
 mod runs;
+mod secrets;
 mod signals;
+mod targets;
 mod terminal;
 #[cfg(test)]
 mod tests;
 mod usage;
 mod variables;
 mod waiting;
+mod wrappers;
 
 use std::process::ExitCode;
 use std::sync::Arc;
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
+use groundplan_config::Assignment;
 use groundplan_core::Result;
 use groundplan_engine::Providers;
 use groundplan_engine::stack::Stack;
 use groundplan_io::{Environment, Workspace};
 use groundplan_plugin::Plugins;
+use groundplan_registry::ModuleFetcher;
 use groundplan_ssh_client::Pool;
 use logging::LogFailure;
 use terminal::Terminal;
@@ -54,6 +60,8 @@ struct Cli {
     no_color: bool,
     #[command(subcommand)]
     command: Command,
+    #[arg(skip)]
+    assignments: Vec<Assignment>,
 }
 
 #[derive(Subcommand)]
@@ -64,7 +72,12 @@ enum Command {
     #[command(after_help = "Example:\n  groundplan destroy -target=kubernetes_bundle.shop")]
     #[command(mut_arg("file", |arg| arg.hide(true)), mut_arg("destroy", |arg| arg.hide(true)))]
     Destroy(commands::apply::ApplyArgs),
+    /// Record in state what has changed outside, as `apply -refresh-only -auto-approve` does
+    #[command(after_help = "Example:\n  groundplan refresh -target=digitalocean_droplet.web")]
+    #[command(mut_args = commands::apply::hide_from_refresh)]
+    Refresh(commands::apply::ApplyArgs),
     Validate(commands::validate::ValidateArgs),
+    Test(commands::test::TestArgs),
     Show(commands::show::ShowArgs),
     Graph(commands::graph::GraphArgs),
     Render(commands::render::RenderArgs),
@@ -77,10 +90,21 @@ enum Command {
     Status(commands::status::StatusArgs),
     #[command(subcommand)]
     State(commands::state::StateCommand),
+    /// Mark an object, so that the next apply replaces it
+    ///
+    /// `apply -replace=ADDRESS` does the same with a plan that can be reviewed first.
+    #[command(after_help = "Example:\n  groundplan taint 'digitalocean_droplet.web[0]'")]
+    Taint(commands::state::TaintArgs),
+    /// Take the mark off an object that the next apply would replace
+    #[command(after_help = "Example:\n  groundplan untaint 'digitalocean_droplet.web[0]'")]
+    Untaint(commands::state::TaintArgs),
     #[command(subcommand)]
     Workspace(commands::workspace::WorkspaceCommand),
     Init(commands::init::InitArgs),
+    Get(commands::get::GetArgs),
     Providers(commands::providers::ProvidersArgs),
+    Login(commands::login::LoginArgs),
+    Logout(commands::login::LogoutArgs),
     ForceUnlock(commands::force_unlock::ForceUnlockArgs),
     Fmt(commands::fmt::FmtArgs),
     Console(commands::console::ConsoleArgs),
@@ -120,7 +144,11 @@ async fn run_command(
         Ok(workspace) => {
             waiting::report(&workspace, terminal.streams());
             let plugins = Plugins::new(&workspace, downloads::reporter(terminal));
-            let stack = Stack::new(workspace, providers).with_plugins(Arc::new(plugins));
+            let fetcher = ModuleFetcher::new(&workspace);
+            let stack = Stack::new(workspace, providers)
+                .with_plugins(Arc::new(plugins))
+                .with_fetcher(fetcher)
+                .with_assignments(cli.assignments);
             let result = dispatch(cli.command, &stack, &ssh_pool, terminal).await;
             stack.wind_down().await;
             result
@@ -135,9 +163,11 @@ async fn run_command(
 
 /// Every command and flag, including the importers that the providers offer.
 fn definition(providers: &Providers) -> clap::Command {
-    Cli::command().mut_subcommands(|command| match command.get_name() {
-        "import" => commands::import::define(command, providers),
-        _ => command,
+    Cli::command().mut_subcommands(|command| {
+        variables::define(match command.get_name() {
+            "import" => commands::import::define(command, providers),
+            _ => command,
+        })
     })
 }
 
@@ -153,9 +183,13 @@ fn parse(
         terminal.report(&[error]);
         ExitCode::FAILURE
     })?;
-    root.try_get_matches_from(words)
-        .and_then(|matches| Cli::from_arg_matches(&matches))
-        .map_err(|error| usage::explain(&error, terminal))
+    let parsed = root.try_get_matches_from(words).and_then(|matches| {
+        Ok(Cli {
+            assignments: variables::assignments(&matches),
+            ..Cli::from_arg_matches(&matches)?
+        })
+    });
+    parsed.map_err(|error| usage::explain(&error, terminal))
 }
 
 /// Acts on the flags that all commands share, and returns the workspace that the command runs in.
@@ -183,7 +217,14 @@ async fn dispatch(
         Command::Plan(args) => commands::plan::run(args, stack, terminal).await,
         Command::Apply(args) => commands::apply::run(args, stack, terminal).await,
         Command::Destroy(args) => commands::apply::destroy(args, stack, terminal).await,
-        Command::Validate(args) => Ok(commands::validate::run(&args, stack, terminal).await),
+        Command::Refresh(args) => commands::apply::refresh(args, stack, terminal).await,
+        Command::Validate(args) => commands::validate::run(&args, stack, terminal).await,
+        Command::Test(args) => commands::test::run(&args, stack, terminal).await,
+        Command::Taint(args) => commands::state::taint(&args, stack, terminal).await,
+        Command::Untaint(args) => commands::state::untaint(&args, stack, terminal).await,
+        Command::Get(args) => commands::get::run(&args, stack, terminal),
+        Command::Login(args) => commands::login::log_in(&args, workspace, terminal).await,
+        Command::Logout(args) => commands::login::log_out(&args, workspace, terminal).await,
         Command::Show(args) => commands::show::run(args, stack, terminal).await,
         Command::Graph(args) => commands::graph::run(&args, stack, terminal).await,
         Command::Render(args) => commands::render::run(args, stack, terminal).await,
@@ -199,7 +240,7 @@ async fn dispatch(
         Command::Init(args) => commands::init::run(args, stack, terminal).await,
         Command::ForceUnlock(args) => commands::force_unlock::run(args, stack, terminal).await,
         Command::Fmt(args) => Ok(commands::fmt::run(args, workspace, terminal)),
-        Command::Console(args) => commands::console::run(args, stack, terminal).await,
+        Command::Console(_) => commands::console::run(stack, terminal).await,
         Command::Providers(args) => commands::providers::run(args, stack, terminal).await,
         Command::Schema(args) => commands::schema::run(&args, stack, terminal).await,
         Command::Completions(args) => {

@@ -1,14 +1,18 @@
 //! The flags that `plan`, `apply` and `destroy` share, and what is done with them.
 
-use groundplan_core::{Address, Code, Diagnostic, Result, Target};
+use groundplan_core::{Address, Code, Diagnostic, Redactor, Result};
 use groundplan_engine::stack::{Gate, Stack};
-use groundplan_engine::{PlanOptions, Project};
+use groundplan_engine::{PlanOptions, Project, Secrets};
+use groundplan_io::Workspace;
 use groundplan_model::{Plan, PlanMode};
 
 use super::arguments::Toggle;
+use super::json_output::JsonIntoArgs;
 use super::locking::LockArgs;
+use super::secrets::SensitiveArgs;
+use super::targets::TargetArgs;
 use super::terminal::Terminal;
-use super::variables::{self, VariableArgs};
+use super::variables;
 
 #[derive(clap::Args)]
 pub struct PlanningArgs {
@@ -17,24 +21,18 @@ pub struct PlanningArgs {
     pub destroy: bool,
     /// Only record in state what has changed outside
     #[arg(long, conflicts_with = "replace")]
-    refresh_only: bool,
+    pub refresh_only: bool,
     /// With false, trust state instead of reading the live system
     #[arg(long, toggle())]
     refresh: Option<bool>,
-    /// Plan only this module, resource or object, and what it depends on; may be repeated
-    #[arg(long, value_name = "ADDRESS", conflicts_with = "exclude")]
-    target: Vec<Target>,
-    /// Leave out this module, resource or object, and what depends on it; may be repeated
-    #[arg(long, value_name = "ADDRESS")]
-    exclude: Vec<Target>,
+    #[command(flatten)]
+    targets: TargetArgs,
     /// Leave out what is on hosts that do not answer, and name it
     #[arg(long)]
     skip_unreachable: bool,
     /// Replace this instance or object even if it has not changed; may be repeated
     #[arg(long, value_name = "ADDRESS")]
-    replace: Vec<Address>,
-    #[command(flatten)]
-    pub variables: VariableArgs,
+    pub replace: Vec<Address>,
     /// Fail if the plan has any of these
     #[arg(long, value_name = "KINDS", value_delimiter = ',')]
     fail_on: Vec<FailOn>,
@@ -52,12 +50,25 @@ pub struct PlanningArgs {
     /// Print one JSON event a line
     #[arg(long)]
     pub json: bool,
+    #[command(flatten)]
+    json_into: JsonIntoArgs,
+    #[command(flatten)]
+    pub sensitive: SensitiveArgs,
     /// Accepted for Terraform's sake: repeated warnings are always folded
     #[arg(long, hide = true)]
     compact_warnings: bool,
     /// Accepted for OpenTofu's sake: reading prints nothing in any case
     #[arg(long, hide = true)]
     concise: bool,
+    /// Accepted for OpenTofu's sake, as are the next three
+    #[arg(long, hide = true, toggle())]
+    consolidate_warnings: Option<bool>,
+    #[arg(long, hide = true, toggle())]
+    consolidate_errors: Option<bool>,
+    #[arg(long, hide = true)]
+    deprecation: Option<String>,
+    #[arg(long, hide = true)]
+    suppress_forget_errors: bool,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -71,6 +82,11 @@ enum FailOn {
 }
 
 impl PlanningArgs {
+    pub fn start_json_stream(&self, stack: &Stack, terminal: &Terminal) -> Result<()> {
+        self.json_into
+            .start_stream(self.json, stack.workspace(), terminal)
+    }
+
     pub fn may_ask(&self, stack: &Stack) -> bool {
         !self.json && variables::may_ask(self.input, &stack.workspace().environment)
     }
@@ -81,8 +97,7 @@ impl PlanningArgs {
             || self.refresh_only
             || self.skips_refresh()
             || self.skip_unreachable
-            || !self.target.is_empty()
-            || !self.exclude.is_empty()
+            || !self.targets.is_empty()
             || !self.replace.is_empty()
     }
 
@@ -97,7 +112,7 @@ impl PlanningArgs {
                           -refresh=false forbids.";
             return Err(Diagnostic::error(Code::InvalidUsage, "Incompatible flags", detail).into());
         }
-        let mut project = stack.load_with(&self.variables.assignments).await?;
+        let mut project = stack.load_with_inputs().await?;
         // A destroy needs only the variables that providers use, and says so if one is missing.
         if self.destroy {
             return Ok(project);
@@ -115,7 +130,7 @@ impl PlanningArgs {
         Ok(project)
     }
 
-    pub fn options(&self) -> PlanOptions {
+    pub fn options(&self, workspace: &Workspace) -> Result<PlanOptions> {
         let mode = if self.destroy {
             PlanMode::Destroy
         } else if self.refresh_only {
@@ -123,15 +138,15 @@ impl PlanningArgs {
         } else {
             PlanMode::Normal
         };
-        PlanOptions {
+        Ok(PlanOptions {
             mode,
             skip_refresh: self.skips_refresh(),
             skip_unreachable: self.skip_unreachable,
-            targets: self.target.clone(),
-            excludes: self.exclude.clone(),
+            targets: self.targets.targets(workspace)?,
+            excludes: self.targets.excludes(workspace)?,
             replace: self.replace.clone(),
             ..PlanOptions::default()
-        }
+        })
     }
 
     pub fn gates(&self) -> Vec<Gate> {
@@ -144,16 +159,15 @@ impl PlanningArgs {
     }
 
     /// Prints a plan and its warnings.
-    pub fn show(&self, plan: &Plan, terminal: &Terminal) {
-        if self.json {
-            terminal.json(terminal.stream().plan(plan));
-        } else {
+    pub fn show(&self, plan: &Plan, secrets: &Secrets, terminal: &Terminal) {
+        terminal.emit(|stream| stream.plan(plan));
+        if !self.json {
             let options = groundplan_render::PlanOptions { full: self.full };
-            terminal.print(&groundplan_render::plan(
-                plan,
-                &options,
-                terminal.redactor(),
-            ));
+            terminal.print(&if self.sensitive.show_sensitive {
+                groundplan_render::plan(&secrets.plan(plan), &options, &Redactor::default())
+            } else {
+                groundplan_render::plan(plan, &options, terminal.redactor())
+            });
         }
         terminal.report_scrubbed(&plan.warnings);
     }

@@ -120,7 +120,7 @@ impl Review {
             options, redactor, ..
         } = self;
         match result {
-            Ok(Applied { plan, outcome }) => {
+            Ok(Applied { plan, outcome, .. }) => {
                 let has_errors = outcome.diagnostics.iter().any(Diagnostic::is_error);
                 if !plan.has_changes() && !has_errors {
                     return None;

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::io::{self, BufRead, IsTerminal};
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use groundplan_core::{Code, Diagnostic, Diagnostics, Redactor, Scrubbed, Severity};
@@ -11,12 +12,16 @@ use groundplan_render::{JsonStream, Streams};
 use groundplan_state::LockInfo;
 use serde_json::Value as Json;
 
+use super::json_output::JsonFile;
+
 /// The standard streams. It masks the run's secrets in diagnostics and in [`Terminal::plain`].
 pub struct Terminal {
     streams: Streams,
     redactor: Redactor,
     stream: JsonStream,
     streams_json: AtomicBool,
+    /// Takes the JSON in place of standard output.
+    json_file: OnceLock<JsonFile>,
     is_live: bool,
 }
 
@@ -36,6 +41,7 @@ impl Terminal {
             redactor: workspace.redactor.clone(),
             stream: JsonStream::new(workspace.clock.clone(), workspace.redactor.clone()),
             streams_json: AtomicBool::new(false),
+            json_file: OnceLock::new(),
             is_live: can_redraw && !is_ci(environment) && io::stdout().is_terminal(),
         }
     }
@@ -46,6 +52,9 @@ impl Terminal {
 
     /// The error for the end of a command whose standard output could not all be written.
     pub fn output_error(&self) -> Option<Diagnostic> {
+        if let Some(error) = self.json_file.get().and_then(JsonFile::error) {
+            return Some(error);
+        }
         let detail = format!(
             "Standard output: {}. What this command printed is incomplete. Any changes that it \
              made still hold.",
@@ -62,15 +71,21 @@ impl Terminal {
         &self.redactor
     }
 
-    /// Makes the messages of Terraform's `-json` stream.
-    pub fn stream(&self) -> &JsonStream {
-        &self.stream
+    pub fn send_json_to(&self, file: JsonFile) {
+        self.json_file.get_or_init(|| file);
     }
 
-    /// Starts that stream. Diagnostics are messages of it from then on.
+    /// Starts Terraform's `-json` stream. Diagnostics are messages of it from then on.
     pub fn start_json_stream(&self) {
         self.streams_json.store(true, Ordering::Relaxed);
-        self.json([self.stream.version()]);
+        self.emit(|stream| [stream.version()]);
+    }
+
+    /// Adds messages to that stream, if it has been started.
+    pub fn emit<T: IntoIterator<Item = Json>>(&self, messages: impl FnOnce(&JsonStream) -> T) {
+        if self.streams_json.load(Ordering::Relaxed) {
+            self.json(messages(&self.stream));
+        }
     }
 
     /// Whether progress can be redrawn in place.
@@ -112,7 +127,15 @@ impl Terminal {
             .into_iter()
             .map(|document| format!("{document}\n"))
             .collect();
-        self.raw(lines.as_bytes());
+        self.json_text(&lines);
+    }
+
+    /// Prints JSON that is laid out already.
+    pub fn json_text(&self, text: &str) {
+        match self.json_file.get() {
+            Some(file) => file.write(text.as_bytes()),
+            None => self.raw(text.as_bytes()),
+        }
     }
 
     /// Prints errors and warnings: to standard error, or into the JSON stream while that works.
@@ -123,11 +146,10 @@ impl Terminal {
 
     /// Reports the diagnostics of a plan or an outcome.
     pub fn report_scrubbed(&self, diagnostics: &[Diagnostic<Scrubbed>]) {
-        let streams_json = self.streams_json.load(Ordering::Relaxed);
-        if streams_json {
-            self.json(diagnostics.iter().map(|it| self.stream.diagnostic(it)));
-        }
-        let is_reported = streams_json && self.streams.failure().is_none();
+        self.emit(|stream| Vec::from_iter(diagnostics.iter().map(|it| stream.diagnostic(it))));
+        let is_reported = self.streams_json.load(Ordering::Relaxed)
+            && self.json_file.get().is_none()
+            && self.streams.failure().is_none();
         if !is_reported && !diagnostics.is_empty() {
             let text = groundplan_render::diagnostics(diagnostics, &self.redactor);
             self.print_aside(&format!("\n{text}"));

@@ -6,6 +6,7 @@ use clap::error::{ContextKind, ErrorKind};
 use groundplan_core::{Code, Diagnostic};
 
 use super::terminal::Terminal;
+use super::wrappers;
 
 /// Prints help, the version or a usage error.
 ///
@@ -17,7 +18,11 @@ pub fn explain(error: &clap::Error, terminal: &Terminal) -> ExitCode {
     }
     let text = error.render().ansi().to_string();
     match error.kind() {
-        ErrorKind::DisplayHelp | ErrorKind::DisplayVersion => {
+        ErrorKind::DisplayVersion => {
+            terminal.print(&(wrappers::version_line().unwrap_or_default() + &text));
+            return ExitCode::SUCCESS;
+        }
+        ErrorKind::DisplayHelp => {
             terminal.print(&text);
             return ExitCode::SUCCESS;
         }
@@ -58,23 +63,7 @@ fn advice(error: &clap::Error) -> Option<Diagnostic> {
 }
 
 fn for_command(name: &str) -> Option<&'static str> {
-    Some(match name {
-        "get" => {
-            "Modules are fetched when they are needed, and `init -upgrade` fetches them again."
-        }
-        "refresh" => "Use `apply -refresh-only`.",
-        "taint" | "untaint" => "Use `apply -replace=ADDRESS` to replace an object.",
-        "providers" | "replace-provider" => {
-            "Its providers are built in, and have the version of the program. `schema` describes \
-             them."
-        }
-        "login" | "logout" => {
-            "It uses no registry and no HCP Terraform. Git modules use git's credentials."
-        }
-        "metadata" => "`schema` lists the functions.",
-        "test" => "Use check blocks and conditions, or test the output of `show -json PLAN`.",
-        _ => return None,
-    })
+    (name == "metadata").then_some("`schema` lists the functions.")
 }
 
 fn for_flag(name: &str) -> Option<&'static str> {
@@ -83,11 +72,8 @@ fn for_flag(name: &str) -> Option<&'static str> {
             "Choose where state is kept with the path of a backend \"local\" block."
         }
         "-backup" => "Earlier states are always kept: see `state history`.",
-        "-target-file" | "-exclude-file" => "Repeat -target or -exclude for each address.",
-        "-consolidate-warnings" | "-consolidate-errors" | "-deprecation" => "Leave it out.",
         "-install-autocomplete" => "`completions SHELL` prints a script for your shell.",
         "-draw-cycles" => "A cycle is an error that prints its path.",
-        "-show-sensitive" => "Only `output -raw NAME` and `output -json NAME` show a secret.",
         _ => return None,
     })
 }

@@ -1,6 +1,6 @@
 //! The flags that set variables, and the prompts for those that have no value.
 
-use clap::{Arg, ArgAction, ArgMatches};
+use clap::{Arg, ArgAction, ArgMatches, Command};
 use groundplan_config::Assignment;
 use groundplan_core::Result;
 use groundplan_engine::Project;
@@ -8,31 +8,36 @@ use groundplan_io::Environment;
 
 use super::terminal::{Echo, Terminal};
 
-/// `-var` and `-var-file`. It is not derived, since that would lose the order between the two.
-pub struct VariableArgs {
-    pub assignments: Vec<Assignment>,
+/// The commands that never read the configuration's variables.
+const WITHOUT_VARIABLES: [&str; 6] = ["completions", "fmt", "login", "logout", "man", "version"];
+
+/// Adds `-var` and `-var-file` to a command and to those below it.
+///
+/// Nearly all commands take them, since the backend and the modules' sources can use variables.
+pub fn define(command: Command) -> Command {
+    if WITHOUT_VARIABLES.contains(&command.get_name()) {
+        return command;
+    }
+    let command = command.mut_subcommands(define);
+    if command.is_subcommand_required_set() {
+        return command;
+    }
+    let repeated = |name: &'static str, value_name: &'static str| {
+        Arg::new(name)
+            .long(name)
+            .value_name(value_name)
+            .action(ArgAction::Append)
+    };
+    command
+        .arg(repeated("var", "NAME=VALUE").help("Set a variable; may be repeated"))
+        .arg(repeated("var-file", "FILE").help("Read variables from a file; may be repeated"))
 }
 
-impl clap::Args for VariableArgs {
-    fn augment_args(command: clap::Command) -> clap::Command {
-        let repeated = |name: &'static str, value_name: &'static str| {
-            Arg::new(name)
-                .long(name)
-                .value_name(value_name)
-                .action(ArgAction::Append)
-        };
-        command
-            .arg(repeated("var", "NAME=VALUE").help("Set a variable; may be repeated"))
-            .arg(repeated("var-file", "FILE").help("Read variables from a file; may be repeated"))
-    }
-
-    fn augment_args_for_update(command: clap::Command) -> clap::Command {
-        Self::augment_args(command)
-    }
-}
-
-impl clap::FromArgMatches for VariableArgs {
-    fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
+/// What the two flags give, in the order in which they were written.
+pub fn assignments(root: &ArgMatches) -> Vec<Assignment> {
+    let levels = std::iter::successors(Some(root), |outer| Some(outer.subcommand()?.1));
+    let mut all = Vec::new();
+    for matches in levels {
         let mut given = Vec::new();
         for (position, text) in positioned_values(matches, "var") {
             given.push((position, Assignment::Var(text)));
@@ -41,20 +46,17 @@ impl clap::FromArgMatches for VariableArgs {
             given.push((position, Assignment::File(path)));
         }
         given.sort_by_key(|(position, _)| *position);
-        let assignments = given.into_iter().map(|(_, each)| each).collect();
-        Ok(Self { assignments })
+        all.extend(given.into_iter().map(|(_, each)| each));
     }
-
-    fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
-        *self = Self::from_arg_matches(matches)?;
-        Ok(())
-    }
+    all
 }
 
 /// Each value of a flag, with its position on the command line.
 fn positioned_values(matches: &ArgMatches, flag: &str) -> Vec<(usize, String)> {
+    let Ok(Some(values)) = matches.try_get_many::<String>(flag) else {
+        return Vec::new();
+    };
     let positions = matches.indices_of(flag).into_iter().flatten();
-    let values = matches.get_many::<String>(flag).into_iter().flatten();
     positions.zip(values.cloned()).collect()
 }
 

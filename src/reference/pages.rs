@@ -23,7 +23,7 @@ const FUNCTIONS: &str = "# Functions
 
 Groundplan has the functions of OpenTofu 1.11, and `deepmerge`. \
 Those without a namespace can also be called as
-`core::name(...)`. A few [results differ](coming-from-terraform.md#expressions), \
+`core::name(...)`. A few [results differ](differences.md#expressions), \
 and there are [limits](limits.md#expressions).
 
 In a signature, `name?` may be left out and `name...` may be repeated. \

@@ -28,7 +28,7 @@ mod workdir;
 
 pub use backend::{
     Backend, BackendOptions, DEFAULT_WORKSPACE, Remembered, View, backend_schemas,
-    check_backend_kind, credential_arguments,
+    check_backend_kind, credential_arguments, read_s3_object,
 };
 pub use encryption::Encryption;
 pub use entry::{Edit, Entry, Intent, IntentKind};

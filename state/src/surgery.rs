@@ -8,7 +8,7 @@ use groundplan_core::{
 };
 
 use crate::entry::{Edit, Entry, IntentKind};
-use crate::record::Record;
+use crate::record::{Record, Status};
 use crate::state::State;
 
 fn commit(edits: Vec<Edit>) -> Entry {
@@ -69,6 +69,12 @@ impl State {
         let removals = addresses.map(|address| Edit::Remove { address });
         entries.push(commit(removals.collect()));
         entries
+    }
+
+    /// The entries that give the record at `address` another status.
+    pub fn entries_to_set_status(&self, address: &Address, status: Status) -> Vec<Entry> {
+        let address = address.clone();
+        vec![commit(vec![Edit::SetStatus { address, status }])]
     }
 
     /// The entries that close the open creates at `address`, whose object the user found absent.

@@ -112,7 +112,6 @@ fn a_git_source_that_cannot_be_used_says_why_and_leaves_nothing() {
     let repository = Repository::new();
     let project = Project::new();
     for (query, reason) in [
-        ("", "must be pinned"),
         ("?ref=--help", "name of a tag"),
         ("?ref=v9", "couldn't find remote ref v9"),
     ] {
@@ -346,14 +345,7 @@ fn two_resources_can_swap_their_dependency_while_both_are_replaced() {
 fn a_command_or_flag_that_we_lack_says_what_to_use() {
     let project = Project::with("");
     project
-        .run(&["taint", "terraform_data.a"])
-        .failure()
-        .says("no taint command")
-        .says("-replace=ADDRESS");
-    project
-        .run(&["refresh"])
-        .failure()
-        .says("apply -refresh-only");
+        .run(&["metadata"]).failure().says("no metadata command").says("`schema`");
     project
         .run(&["plan", "-state=old.tfstate"])
         .failure()

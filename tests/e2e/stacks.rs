@@ -52,7 +52,7 @@ impl Team {
 
     async fn apply(&self, operator: &dyn Operator) {
         let stack = &self.stack;
-        let project = stack.load_with(&[]).await.unwrap();
+        let project = stack.load_with_inputs().await.unwrap();
         let prepared = stack.prepare(project, PlanOptions::default()).await;
         let settings = ApplySettings::default();
         let applied = stack.apply(prepared.unwrap(), &settings, operator).await;
@@ -62,7 +62,7 @@ impl Team {
 
     async fn plan(&self) -> Plan {
         let stack = &self.stack;
-        let project = stack.load_with(&[]).await.unwrap();
+        let project = stack.load_with_inputs().await.unwrap();
         let snapshot = stack.read(&project.config.settings).await.unwrap();
         let proposal = stack.plan(&project, &snapshot, PlanOptions::default());
         proposal.await.unwrap().plan

@@ -1,6 +1,6 @@
 //! A loaded configuration.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::{Arc, OnceLock};
 
 use groundplan_core::schema::SecretDocument;
@@ -8,17 +8,20 @@ use groundplan_core::{Address, Diagnostic, Mode, ModulePath, Path, ProviderAddre
 use groundplan_io::Workspace;
 use groundplan_lang::{Expr, ProviderFunctions};
 
+use crate::early::Basis;
 use crate::gaps::Gaps;
 use crate::ids::{ItemId, NodeId, PerItem, PerNode, ROOT};
 use crate::module::{
-    Call, Check, Import, Module, Move, Output, ProviderDeclaration, Removal, Repetition,
-    ResourceDeclaration, Variable,
+    Call, Check, Import, Module, Move, Output, ProviderDeclaration, ProviderKey, Removal,
+    Repetition, ResourceDeclaration, Variable,
 };
+use crate::provider_choice::ProviderChoice;
 use crate::reference::Symbol;
 use crate::regions::Regions;
 use crate::relocation::Relocations;
 use crate::settings::Settings;
-use crate::source::Repository;
+use crate::source::{Receipt, Repository};
+use crate::testing::{Mock, TestSetup};
 
 /// A root module and all that it calls, checked and joined into items.
 pub struct Config {
@@ -35,8 +38,15 @@ pub struct Config {
     /// Callers come before the modules that they call.
     pub(crate) nodes: PerNode<Node>,
     pub(crate) relocations: Relocations,
-    /// The git repositories that modules come from.
+    /// The git repositories with a `ref` that modules come from.
     pub(crate) repositories: BTreeSet<Repository>,
+    /// Every other package, by its call.
+    pub(crate) receipts: BTreeMap<String, Receipt>,
+    /// What module sources, the backend and providers' `for_each` rest on.
+    pub(crate) early: Basis,
+    /// The part of that which gives the backend its credentials.
+    pub(crate) early_credentials: Basis,
+    pub(crate) test: Option<Arc<TestSetup>>,
     /// Expressions that an override file replaced.
     pub(crate) overridden: Vec<Span>,
     pub(crate) gaps: Gaps,
@@ -121,20 +131,22 @@ pub struct ProviderBlock {
     pub address: ProviderAddress,
     /// Its plugin is not loaded, because nothing uses it or it could not be had.
     pub is_unchecked: bool,
+    /// A test puts this in the provider's place.
+    pub mock: Option<Arc<Mock>>,
+    /// Its key, if its block has `for_each`.
+    pub(crate) key: Option<Arc<str>>,
 }
 
 /// A `resource`, `data` or `ephemeral` block.
 pub struct Resource {
     /// Without any key.
     pub address: Address,
-    /// The provider block that manages it.
-    pub provider: ItemId,
-    /// The address of that block.
-    pub provider_address: ProviderAddress,
+    /// The provider blocks that manage its instances.
+    pub providers: ProviderChoice,
     /// How its instances are keyed.
     pub repetition: Repetition,
-    /// From the `lifecycle` block.
-    pub prevent_destroy: bool,
+    /// It has `destroy = false`, so its objects are forgotten where they would be deleted.
+    pub is_kept: bool,
     /// From the `lifecycle` block.
     pub create_before_destroy: bool,
     /// `all` is the empty path.
@@ -148,6 +160,12 @@ impl Resource {
     /// Whether its plugin could not be had, so that only its expressions can be checked.
     pub fn is_unchecked(&self) -> bool {
         self.declaration.schema.is_open
+    }
+
+    /// Whether a new object is complete only once a provisioner has run.
+    pub fn has_provisioners(&self) -> bool {
+        let mut provisioners = self.declaration.provisioners.iter();
+        provisioners.any(|provisioner| !provisioner.runs_on_destroy)
     }
 
     /// Whether it is a data source inside a check block, whose failure to read is only a warning.
@@ -183,6 +201,8 @@ pub(crate) struct Node {
     pub path: ModulePath,
     pub module: Arc<Module>,
     pub caller: Option<Caller>,
+    /// The keys of its provider blocks that have `for_each`, unless a variable is missing.
+    pub provider_keys: HashMap<ProviderKey, Vec<Arc<str>>>,
     /// The modules that it calls, by the names of the calls.
     pub children: HashMap<Arc<str>, NodeId>,
     /// The item of each thing that it declares.
@@ -194,6 +214,8 @@ pub(crate) struct Node {
 pub(crate) struct Caller {
     pub node: NodeId,
     pub call: Arc<Call>,
+    /// The value of the block's `source`.
+    pub source: Arc<str>,
 }
 
 impl Config {
@@ -208,6 +230,13 @@ impl Config {
         variable.is_some_and(|variable| variable.ephemeral)
     }
 
+    /// Whether any block has a provisioner.
+    pub fn has_provisioners(&self) -> bool {
+        let mut resources = self.resources();
+        resources.any(|(_, it)| !it.declaration.provisioners.is_empty())
+            || self.removals.iter().any(|it| !it.provisioners.is_empty())
+    }
+
     pub(crate) fn root(&self) -> &Module {
         &self.nodes[ROOT].module
     }
@@ -217,6 +246,7 @@ impl Config {
         self.nodes
             .iter()
             .flat_map(|node| &node.module.backend_credentials)
+            .chain(&self.early_credentials.expressions)
             .map(Expr::span)
     }
 
@@ -258,12 +288,19 @@ impl Config {
     }
 }
 
+/// The names of the calls that lead to a module, joined by dots.
+pub(crate) fn call_key(path: &ModulePath) -> String {
+    let names: Vec<&str> = path.0.iter().map(|step| &*step.name).collect();
+    names.join(".")
+}
+
 impl Node {
     pub fn new(path: ModulePath, module: Arc<Module>, caller: Option<Caller>) -> Self {
         Self {
             path,
             module,
             caller,
+            provider_keys: HashMap::new(),
             children: HashMap::new(),
             symbols: HashMap::new(),
         }

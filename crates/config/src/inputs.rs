@@ -1,9 +1,11 @@
 //! The values of the root module's variables, from the environment, files and flags.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use groundplan_core::{
-    Code, Diagnostic, Diagnostics, FileKind, Files, Result, Severity, SourceFile, Span, Value,
+    Code, Diagnostic, Diagnostics, FileKind, Files, Redactor, Result, Severity, SourceFile, Span,
+    Value,
 };
 use groundplan_io::Environment;
 
@@ -49,40 +51,92 @@ pub fn read_inputs(
     environment: &Environment,
     assignments: &[Assignment],
 ) -> Result<Inputs> {
-    let mut inputs = Inputs::default();
-    let mut errors = Diagnostics::new();
-    let variables = &config.root().variables;
-    for (key, text) in environment.texts() {
-        if let Some(name) = key.strip_prefix("TF_VAR_")
-            && let Some(variable) = variables.get(name)
-        {
-            inputs.set(config, variable, parse_text(variable, text, key), None);
+    RootVariables::of(config).read(files, environment, assignments)
+}
+
+/// A variable's value before it is known which variable takes it.
+#[derive(Clone)]
+pub(crate) enum Given {
+    /// From the environment or a flag. The variable's type says how it is read.
+    Text(String),
+    Value(Result<Value>),
+}
+
+/// The variables of the root module, as they are given their values.
+#[derive(Clone, Copy)]
+pub(crate) struct RootVariables<'a> {
+    pub declared: &'a BTreeMap<Arc<str>, Arc<Variable>>,
+    pub redactor: &'a Redactor,
+}
+
+impl<'a> RootVariables<'a> {
+    pub fn of(config: &'a Config) -> Self {
+        Self {
+            declared: &config.root().variables,
+            redactor: &config.workspace.redactor,
         }
     }
-    for path in errors.absorb(automatic_files(files)).unwrap_or_default() {
-        errors.absorb(inputs.read_file(config, files, &path));
-    }
-    for assignment in assignments {
-        errors.absorb(match assignment {
-            Assignment::Var(text) => inputs.read_flag(config, text),
-            Assignment::File(path) => inputs.read_file(config, files, path),
-        });
-    }
-    for (name, variable) in variables {
-        if let Some(advice) = &variable.deprecated
-            && inputs.values.contains_key(&**name)
-        {
-            let detail = format!("{name:?} is deprecated: {advice}");
-            let warning = Diagnostic::warning(Code::Deprecated, "Deprecated variable", detail);
-            inputs.warnings.push(warning);
+
+    /// The inputs for those of `given` that are declared.
+    pub fn take(self, given: &BTreeMap<String, Given>) -> Inputs {
+        let mut inputs = Inputs::default();
+        for (name, variable) in self.declared {
+            let value = match given.get(&**name) {
+                Some(Given::Text(text)) => parse_text(variable, text, "-var or the environment"),
+                Some(Given::Value(value)) => value.clone(),
+                None => continue,
+            };
+            inputs.set(self, variable, value, None);
         }
+        inputs
     }
-    errors.or(inputs)
+
+    /// See [`read_inputs`].
+    pub fn read(
+        self,
+        files: &dyn Files,
+        environment: &Environment,
+        assignments: &[Assignment],
+    ) -> Result<Inputs> {
+        let root = self;
+        let mut inputs = Inputs::default();
+        let mut errors = Diagnostics::new();
+        let variables = self.declared;
+        for (key, text) in environment.texts() {
+            if let Some(name) = key.strip_prefix("TF_VAR_")
+                && let Some(variable) = variables.get(name)
+            {
+                inputs.set(root, variable, parse_text(variable, text, key), None);
+            }
+        }
+        for path in errors
+            .absorb(automatic_files(files, source::ROOT))
+            .unwrap_or_default()
+        {
+            errors.absorb(inputs.read_file(root, files, &path));
+        }
+        for assignment in assignments {
+            errors.absorb(match assignment {
+                Assignment::Var(text) => inputs.read_flag(root, text),
+                Assignment::File(path) => inputs.read_file(root, files, path),
+            });
+        }
+        for (name, variable) in variables {
+            if let Some(advice) = &variable.deprecated
+                && inputs.values.contains_key(&**name)
+            {
+                let detail = format!("{name:?} is deprecated: {advice}");
+                let warning = Diagnostic::warning(Code::Deprecated, "Deprecated variable", detail);
+                inputs.warnings.push(warning);
+            }
+        }
+        errors.or(inputs)
+    }
 }
 
 /// The variable files that are read without a flag: `terraform.tfvars`, then `*.auto.tfvars`.
-fn automatic_files(files: &dyn Files) -> Result<Vec<String>> {
-    let entries = files.list(source::ROOT).map_err(|error| {
+pub(crate) fn automatic_files(files: &dyn Files, directory: &str) -> Result<Vec<String>> {
+    let entries = files.list(directory).map_err(|error| {
         let detail = format!("The directory cannot be listed: {error}.");
         Diagnostic::error(Code::FileError, "Unreadable directory", detail)
     })?;
@@ -102,7 +156,8 @@ fn automatic_files(files: &dyn Files) -> Result<Vec<String>> {
     }
     standard.sort();
     automatic.sort();
-    Ok([standard, automatic].concat())
+    let names = standard.iter().chain(&automatic);
+    Ok(names.map(|name| source::join(directory, name)).collect())
 }
 
 impl Inputs {
@@ -121,22 +176,23 @@ impl Inputs {
 
     /// Sets a variable from what the user typed.
     pub fn answer(&mut self, config: &Config, name: &str, text: &str) -> Result<()> {
-        let variable = declared(config, name, "The answer")?;
+        let root = RootVariables::of(config);
+        let variable = declared(root, name, "The answer")?;
         let value = parse_text(variable, text, "the answer")?;
-        self.set(config, variable, Ok(value), None);
+        self.set(root, variable, Ok(value), None);
         Ok(())
     }
 
     fn set(
         &mut self,
-        config: &Config,
+        root: RootVariables,
         variable: &Variable,
         value: Result<Value>,
         span: Option<Span>,
     ) {
         let value = value.map(|value| value.marked(variable.marks()));
         if let Ok(value) = &value {
-            config.workspace.redactor.remember_secrets_in(value);
+            root.redactor.remember_secrets_in(value);
         }
         self.values.insert(variable.name.to_string(), value);
         match span {
@@ -145,20 +201,14 @@ impl Inputs {
         };
     }
 
-    fn read_flag(&mut self, config: &Config, assignment: &str) -> Result<()> {
-        let Some((name, text)) = assignment.split_once('=') else {
-            let detail = "A -var option has no equals sign. Write -var NAME=VALUE, with no space \
-                          in between.";
-            return Err(
-                Diagnostic::error(Code::InvalidUsage, "Invalid -var option", detail).into(),
-            );
-        };
-        let variable = declared(config, name, "A -var option")?;
-        self.set(config, variable, parse_text(variable, text, "-var"), None);
+    fn read_flag(&mut self, root: RootVariables, assignment: &str) -> Result<()> {
+        let (name, text) = split_assignment(assignment)?;
+        let variable = declared(root, name, "A -var option")?;
+        self.set(root, variable, parse_text(variable, text, "-var"), None);
         Ok(())
     }
 
-    fn read_file(&mut self, config: &Config, files: &dyn Files, path: &str) -> Result<()> {
+    fn read_file(&mut self, root: RootVariables, files: &dyn Files, path: &str) -> Result<()> {
         files.withhold(path);
         let file = source::read_file(files, path, true)?;
         let content = groundplan_lang::parse_file(&file)?.content(&[])?;
@@ -172,12 +222,9 @@ impl Inputs {
         }
         for attribute in content.attributes {
             let value = constant::evaluate(&attribute.expr, "A value in a variable file");
-            match (
-                declared(config, &attribute.name, path),
-                errors.absorb(value),
-            ) {
+            match (declared(root, &attribute.name, path), errors.absorb(value)) {
                 (Ok(variable), Some(value)) => {
-                    self.set(config, variable, Ok(value), Some(attribute.expr.span()));
+                    self.set(root, variable, Ok(value), Some(attribute.expr.span()));
                 }
                 (Ok(_), None) => {}
                 // One file of variables is often shared by several configurations.
@@ -191,9 +238,22 @@ impl Inputs {
     }
 }
 
+/// The name and the text in the value of a `-var` flag.
+pub(crate) fn split_assignment(assignment: &str) -> Result<(&str, &str), Diagnostic> {
+    assignment.split_once('=').ok_or_else(|| {
+        let detail =
+            "A -var option has no equals sign. Write -var NAME=VALUE, with no space in between.";
+        Diagnostic::error(Code::InvalidUsage, "Invalid -var option", detail)
+    })
+}
+
 /// The root variable `name`. `setter` starts the sentence of the error, as in "A -var option".
-fn declared<'a>(config: &'a Config, name: &str, setter: &str) -> Result<&'a Variable, Diagnostic> {
-    let variables = &config.root().variables;
+fn declared<'a>(
+    root: RootVariables<'a>,
+    name: &str,
+    setter: &str,
+) -> Result<&'a Variable, Diagnostic> {
+    let variables = root.declared;
     if let Some(variable) = variables.get(name) {
         return Ok(variable);
     }

@@ -4,10 +4,12 @@
 //! joins the modules into the items of a `config`. `secrets` finds the literals that are secret,
 //! `load` drives all of these, and `saved` and `evaluate` work on the result.
 //!
-//! Nothing here knows state or a particular provider, and nothing contacts anything but git.
+//! Nothing here knows state or a particular provider. A [`Fetcher`] gets the modules that are
+//! somewhere else.
 
 mod config;
 mod constant;
+mod early;
 mod evaluate;
 mod findings;
 mod gaps;
@@ -19,6 +21,7 @@ mod load;
 mod module;
 mod moves;
 mod plan_json;
+mod provider_choice;
 mod readers;
 mod reference;
 mod regions;
@@ -29,17 +32,19 @@ mod secrets;
 mod section;
 mod settings;
 mod source;
+pub mod testing;
 #[cfg(test)]
 mod tests;
 
 pub use config::{Config, Item, ItemKind, ProviderBlock, Resource, ValueKind};
-pub use evaluate::{Context, Evaluated, Evaluator, Instance, Stage};
+pub use evaluate::{Context, Evaluated, Evaluator, Instance, Provisioning, Stage, TestFindings};
 pub use ids::{ItemId, PerItem, Table};
 pub use inputs::{Assignment, Inputs, Prompt, read_inputs};
-pub use load::{Load, load, load_settings, load_with_requirements};
+pub use load::{FetchedModule, Load, fetch_modules, load, load_settings, load_with_requirements};
 pub use module::{Declared, Move, Removal, Repetition};
+pub use provider_choice::ProviderChoice;
 pub use requirements::Requirements;
 pub use saved::SavedSources;
 pub use secrets::{ArgumentSources, Secrets};
 pub use settings::Settings;
-pub use source::forget_fetched_modules;
+pub use source::{Fetched, Fetcher, Package, RegistryModule, Repository, forget_fetched_modules};

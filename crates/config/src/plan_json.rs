@@ -20,7 +20,8 @@ impl Config {
             config: self,
             secret: secrets.regions(),
         };
-        let used: BTreeSet<ItemId> = self.resources().map(|(_, each)| each.provider).collect();
+        let resources = self.resources();
+        let used: BTreeSet<ItemId> = resources.flat_map(|(_, it)| it.providers.items()).collect();
         let providers: Map<_, _> = used
             .into_iter()
             .filter_map(|id| Some((writer.provider_key(id), writer.provider(id)?)))
@@ -97,7 +98,9 @@ impl ConfigWriter<'_> {
             arguments.insert(name.to_string(), self.expression(&argument.expr));
         }
         let mut json = self.meta_arguments(&call.repeat, &call.depends_on);
-        json["source"] = json!(call.source);
+        let caller = self.config.nodes[called].caller.as_ref();
+        json["source"] = json!(caller.map(|caller| &caller.source));
+        json["version_constraint"] = json!(call.version.as_ref().and_then(crate::constant::text));
         json["expressions"] = arguments.into();
         json["module"] = self.module(called);
         compact(json)
@@ -145,8 +148,13 @@ impl ConfigWriter<'_> {
         json["mode"] = resource.mode.json_name().into();
         json["type"] = json!(resource.type_name);
         json["name"] = json!(resource.name);
-        json["provider_config_key"] = json!(item.map(|item| self.provider_key(item.provider)));
+        json["provider_config_key"] =
+            json!(item.and_then(|item| Some(self.provider_key(item.providers.items().next()?))));
         json["expressions"] = self.body(&resource.arguments);
+        let provisioners = resource.provisioners.iter().map(|provisioner| {
+            json!({ "type": provisioner.kind.name, "expressions": self.body(&provisioner.arguments) })
+        });
+        json["provisioners"] = provisioners.collect();
         json["schema_version"] = resource.schema_version.into();
         compact(json)
     }

@@ -9,6 +9,9 @@ use groundplan_lang::{Attribute, Block, Body, Expr};
 use crate::constant;
 use crate::findings::Findings;
 
+/// The kind of block whose content is never the language's own, such as an argument named `count`.
+pub const ESCAPE: &str = "_";
+
 /// The parts of a block that have not been taken yet, with those of its overrides merged in.
 pub struct Section<'a> {
     pub findings: &'a mut Findings,
@@ -75,11 +78,6 @@ impl<'a> Section<'a> {
         &self.header
     }
 
-    /// Whether an argument or a block of this name is still to be taken.
-    pub fn has(&self, name: &str) -> bool {
-        self.position_of(name).is_some() || self.has_block(name)
-    }
-
     /// Whether a block of this kind, or a `dynamic` block for it, is still to be taken.
     pub fn has_or_generates_block(&self, kind: &str) -> bool {
         let mut generated = self.blocks.iter().map(|each| generated_kind(&each.block));
@@ -123,6 +121,53 @@ impl<'a> Section<'a> {
     pub fn text(&mut self, name: &'a str) -> Option<String> {
         let value = self.constant(name, &Type::String)?;
         value.as_str().map(str::to_owned)
+    }
+
+    /// Takes an optional argument that is one of two keywords, and tells whether it is the second.
+    pub fn is_second_keyword(&mut self, name: &'a str, keywords: [&str; 2]) -> bool {
+        let Some(expr) = self.expression(name) else {
+            return false;
+        };
+        let reference = constant::reference(&expr).filter(|it| it.steps.is_empty());
+        let word = reference.as_ref().map(|it| &*it.root);
+        if !word.is_some_and(|word| keywords.contains(&word)) {
+            let [first, second] = keywords;
+            let detail = format!("Write {name} = {first} or {name} = {second}.");
+            self.findings.error(
+                &expr.span(),
+                Code::InvalidArgument,
+                "Invalid keyword",
+                detail,
+            );
+        }
+        word == Some(keywords[1])
+    }
+
+    /// Adds the content of the `_` block. The language's own arguments must have been taken.
+    pub fn unescape(&mut self) {
+        for LayeredBlock { layer, block } in self.take_blocks(ESCAPE) {
+            let content = self
+                .findings
+                .diagnostics
+                .absorb(block.body.content(&self.kinds));
+            let content = content.unwrap_or_default();
+            for attribute in content.attributes {
+                match self.position_of(&attribute.name) {
+                    Some(position) if layer > 0 => {
+                        override_argument(&mut self.attributes[position], attribute, self.findings);
+                    }
+                    Some(position) => {
+                        let what = format!("an argument named {:?}", attribute.name);
+                        let first = &self.attributes[position].name_span;
+                        self.findings.duplicate(&attribute.name_span, &what, first);
+                    }
+                    None => self.attributes.push(attribute),
+                }
+            }
+            let blocks = content.blocks.into_iter();
+            self.blocks
+                .extend(blocks.map(|block| LayeredBlock { layer, block }));
+        }
     }
 
     /// Takes every argument that is left.
@@ -208,8 +253,11 @@ impl<'a> Section<'a> {
     /// Takes the blocks of a kind from all bodies. One with the wrong labels is reported and
     /// dropped.
     fn take_blocks(&mut self, kind: &str) -> Vec<LayeredBlock> {
-        let can_be_generated =
-            self.labels_of("dynamic").is_some() && !matches!(kind, "lifecycle" | "provisioner");
+        // Further in, a provider may use these names for blocks of its own.
+        let is_outermost = self.labels_of(ESCAPE).is_some();
+        let is_the_languages =
+            is_outermost && matches!(kind, "lifecycle" | "provisioner" | "connection" | ESCAPE);
+        let can_be_generated = self.labels_of("dynamic").is_some() && !is_the_languages;
         let is_wanted = |block: &Block| {
             &*block.kind == kind || (can_be_generated && generated_kind(block) == Some(kind))
         };

@@ -9,6 +9,7 @@ use groundplan_core::{
 };
 use groundplan_lang::{Attribute, Block, Body, Expr};
 
+use crate::early::lacks_a_variable;
 use crate::findings::Findings;
 use crate::section::Section;
 use crate::{constant, source};
@@ -16,24 +17,23 @@ use crate::{constant, source};
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 
 /// The kinds of block in a `terraform` block, each with its number of labels.
-pub const TERRAFORM_KINDS: [(&str, usize); 3] = [
+pub const TERRAFORM_KINDS: [(&str, usize); 4] = [
+    ("cloud", 0),
     ("backend", 1),
     ("required_providers", 0),
     ("provider_meta", 1),
 ];
 
-/// What Terraform accepts in a `terraform` block and we do not, each with advice.
-const UNSUPPORTED: [(&str, &str); 3] = [
-    (
-        "cloud",
-        "Groundplan cannot use HCP Terraform. Use a backend block.",
-    ),
-    ("experiments", "Groundplan has no language experiments."),
-    (
-        "encryption",
-        "Groundplan encrypts state and plans with age: write groundplan { encryption { … } }.",
-    ),
-];
+/// For a `cloud` block or a `remote` backend.
+pub const HOSTED_STATE_ADVICE: &str = "Groundplan cannot keep its state in HCP Terraform or \
+    Terraform Enterprise. To move the state:\n  \
+    1. Run `terraform state pull > old.tfstate`.\n  \
+    2. Replace this block with a backend block (s3, pg, http, kubernetes or local).\n  \
+    3. Run `groundplan import terraform old.tfstate`.\n\
+    The variables that the workspace holds have to be given with -var-file or as TF_VAR_NAME.";
+
+const ENCRYPTION_ADVICE: &str =
+    "Groundplan encrypts state and plans with age: write groundplan { encryption { … } }.";
 
 /// Where state is kept and how it is encrypted.
 ///
@@ -46,6 +46,41 @@ pub struct Settings {
     pub encryption: Option<(Value, Span)>,
     /// The providers whose plugins also serve the types that are built in.
     pub(crate) plugins: Vec<(Arc<str>, Span)>,
+    /// Why the backend cannot be opened, though the rest of the configuration can be checked.
+    pub missing_variables: Diagnostics,
+    /// The `backend` or `cloud` block, which counts only in the root module.
+    pub(crate) state_block: Option<Block>,
+}
+
+impl Settings {
+    /// Fills in [`Settings::backend`]. `evaluate` gives the value of each of its arguments.
+    pub(crate) fn evaluate_backend(
+        &mut self,
+        evaluate: &dyn Fn(&Attribute) -> Result<Value>,
+        findings: &mut Findings,
+    ) {
+        let Some(block) = &self.state_block else {
+            return;
+        };
+        let Some(kind) = block.labels.first().filter(|kind| &***kind != "remote") else {
+            let summary = "State in HCP Terraform";
+            return findings.error(
+                &block.header,
+                Code::UnsupportedFeature,
+                summary,
+                HOSTED_STATE_ADVICE,
+            );
+        };
+        let arguments = match body_value(&block.body, evaluate) {
+            Ok(arguments) => arguments,
+            Err(errors) if lacks_a_variable(&errors.0) => {
+                self.missing_variables = errors;
+                Value::NULL
+            }
+            Err(errors) => return findings.diagnostics.extend(errors),
+        };
+        self.backend = Some((kind.to_string(), arguments, block.header.clone()));
+    }
 }
 
 /// The expressions that give credentials to the backends in `blocks`.
@@ -110,28 +145,19 @@ pub fn read(blocks: &[Block], findings: &mut Findings) -> (Settings, Vec<Attribu
     for block in blocks {
         match &*block.kind {
             "terraform" => parts.read_terraform(block, findings),
+            "language" => read_language(block, findings),
             _ => parts.read_groundplan(block, findings),
         }
     }
     let mut settings = Settings {
         plugins: parts.plugins,
+        state_block: parts.backend,
         ..Settings::default()
     };
-    if let Some(block) = parts.backend {
-        let advice = "Give what varies with -backend-config or in the environment.";
-        if let Some(arguments) = findings
-            .diagnostics
-            .absorb(constant_body(&block.body, advice))
-        {
-            settings.backend = Some((block.labels[0].to_string(), arguments, block.header));
-        }
-    }
     if let Some(block) = parts.encryption {
-        let advice = "It is read before any variable is.";
-        if let Some(arguments) = findings
-            .diagnostics
-            .absorb(constant_body(&block.body, advice))
-        {
+        let evaluate = |it: &Attribute| constant::evaluate(&it.expr, &format!("{:?}", it.name));
+        let arguments = body_value(&block.body, &evaluate);
+        if let Some(arguments) = findings.diagnostics.absorb(arguments) {
             settings.encryption = Some((arguments, block.header));
         }
     }
@@ -153,7 +179,7 @@ impl SettingsParts {
         if let Some(constraint) = section.take("required_version") {
             read_constraints(&constraint, section.findings);
         }
-        for backend in section.blocks("backend") {
+        for backend in [section.blocks("backend"), section.blocks("cloud")].concat() {
             set_once(&mut self.backend, backend, section.findings);
         }
         for providers in section.blocks("required_providers") {
@@ -161,14 +187,13 @@ impl SettingsParts {
         }
         // It only tells a vendor which module made a request, and is not sent.
         section.blocks("provider_meta");
-        for (name, advice) in UNSUPPORTED {
-            section.refuse(
-                name,
-                Code::UnsupportedFeature,
-                "Unsupported setting",
-                advice,
-            );
-        }
+        check_edition(&mut section, "language", "TF2021");
+        section.refuse(
+            "encryption",
+            Code::UnsupportedFeature,
+            "Unsupported setting",
+            ENCRYPTION_ADVICE,
+        );
         section.finish("A terraform block");
     }
 
@@ -211,6 +236,38 @@ impl SettingsParts {
     }
 }
 
+/// OpenTofu's `language` block. Its constraints are for other programs.
+fn read_language(block: &Block, findings: &mut Findings) {
+    let mut section = Section::open(block, &[("compatible_with", 0)], findings);
+    section.blocks("compatible_with");
+    check_edition(&mut section, "edition", "tofu2024");
+    section.finish("A language block");
+}
+
+/// The language has one edition, which the argument `name` may select, and no experiments.
+fn check_edition(section: &mut Section, name: &'static str, edition: &str) {
+    let mut problems = Vec::new();
+    if let Some(chosen) = section.expression(name)
+        && constant::reference(&chosen).is_none_or(|it| *it.root != *edition)
+    {
+        problems.push((
+            chosen,
+            format!("The only edition of the language is {edition}."),
+        ));
+    }
+    if let Some(list) = section.expression("experiments")
+        && list.as_items().is_none_or(|items| !items.is_empty())
+    {
+        problems.push((list, "Groundplan has no language experiments.".to_owned()));
+    }
+    for (expr, detail) in problems {
+        let summary = "Unsupported setting";
+        section
+            .findings
+            .error(&expr.span(), Code::UnsupportedFeature, summary, detail);
+    }
+}
+
 /// Puts `block` in `slot`. Only an override file may replace one that is there.
 fn set_once(slot: &mut Option<Block>, block: Block, findings: &mut Findings) {
     let header = block.header.clone();
@@ -228,38 +285,31 @@ fn set_once(slot: &mut Option<Block>, block: Block, findings: &mut Findings) {
 /// Version constraints. Those that are malformed are reported, and then ask for nothing.
 pub fn read_constraints(attribute: &Attribute, findings: &mut Findings) -> Constraints {
     let constraints = constant::argument(attribute, &Type::String).and_then(|value| {
-        value.as_str().and_then(Constraints::parse).ok_or_else(|| {
-            let summary = "Invalid version constraint";
-            let detail = "Write versions with the operators =, !=, >, >=, <, <= and ~>, as in \
-                          \">= 1.2, < 2.0\".";
-            let error = Diagnostic::error(Code::InvalidArgument, summary, detail);
-            error.at(&attribute.expr.span()).into()
-        })
+        let constraints = value.as_str().and_then(Constraints::parse);
+        constraints.ok_or_else(|| invalid_constraints().at(&attribute.expr.span()).into())
     });
     findings.diagnostics.absorb(constraints).unwrap_or_default()
 }
 
-/// A body whose arguments must be constants, as an object. `advice` ends the error for any other.
-fn constant_body(body: &Body, advice: &str) -> Result<Value> {
+pub fn invalid_constraints() -> Diagnostic {
+    let detail =
+        "Write versions with the operators =, !=, >, >=, <, <= and ~>, as in \">= 1.2, < 2.0\".";
+    Diagnostic::error(Code::InvalidArgument, "Invalid version constraint", detail)
+}
+
+/// A body as an object, with the value that `evaluate` gives each argument.
+fn body_value(body: &Body, evaluate: &dyn Fn(&Attribute) -> Result<Value>) -> Result<Value> {
     let content = body.content(&[])?;
     let mut fields = BTreeMap::new();
     let mut errors = Diagnostics::new();
     for attribute in content.attributes {
-        match constant::evaluate(&attribute.expr, &format!("{:?}", attribute.name)) {
-            Ok(value) => {
-                fields.insert(attribute.name, value);
-            }
-            Err(found) => {
-                for mut error in found {
-                    error.detail += &format!(" {advice}");
-                    errors.push(error);
-                }
-            }
+        if let Some(value) = errors.absorb(evaluate(&attribute)) {
+            fields.insert(attribute.name, value);
         }
     }
     for block in content.blocks {
         let value = errors
-            .absorb(constant_body(&block.body, advice))
+            .absorb(body_value(&block.body, evaluate))
             .unwrap_or_default();
         if !block.labels.is_empty() || fields.insert(block.kind.clone(), value).is_some() {
             let detail = format!("There can be one {} block here, with no label.", block.kind);

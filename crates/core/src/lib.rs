@@ -36,6 +36,7 @@ pub use review::{FailureClass, Note, NoteKind, Place, Preview};
 pub use source::{Location, SourceFile, Span};
 pub use source_address::SourceAddress;
 pub use value::{
-    AttributeType, Data, Fields, MASK, MAX_VALUE_DEPTH, Marks, Type, Value, WriteOnly,
+    AttributeType, Bounds, Data, Fields, MASK, MAX_VALUE_DEPTH, Marks, Refinement, Type, Value,
+    WriteOnly,
 };
 pub use version::{Constraints, Version};

@@ -5,7 +5,7 @@
 
 use std::sync::Arc;
 
-use groundplan_config::{Context, Evaluated, Evaluator, Instance, ItemId, Stage};
+use groundplan_config::{Context, Evaluated, Evaluator, Instance, ItemId, Provisioning, Stage};
 use groundplan_core::schema::{BlockSchema, Presence, ResourceSchema};
 use groundplan_core::{Address, Diagnostic, Diagnostics, Result, Severity, Value};
 use groundplan_sdk::{ConfiguredProvider, Provider, ValidateRequest};
@@ -65,6 +65,43 @@ impl<'a> Evaluation<'a> {
     pub fn instances(&self, item: ItemId) -> Result<Vec<Instance>> {
         let files = self.project.files().for_expressions(item);
         self.evaluator.instances(item, &files)
+    }
+
+    /// The provisioners that run once `instance` has been created as `object`.
+    pub fn creation_provisioners(
+        &self,
+        item: ItemId,
+        instance: &Instance,
+        object: &Value,
+    ) -> Result<Vec<Provisioning>> {
+        let files = self.project.files().for_expressions(item);
+        self.evaluator
+            .creation_provisioners(item, instance, object, &files)
+    }
+
+    /// The provisioners that run before the `object` at `address` is deleted.
+    pub fn destruction_provisioners(
+        &self,
+        address: &Address,
+        object: &Value,
+    ) -> Result<Vec<Provisioning>> {
+        // Their block may be gone, so no item could tell a saved plan whether to hold their files.
+        let files = self.project.files().current();
+        self.evaluator
+            .destruction_provisioners(address, object, files)
+    }
+
+    /// What an object's block says about destroying it, if that can be worked out.
+    pub fn prevents_destroy(&self, item: ItemId, address: &Address) -> Option<bool> {
+        let files = self.project.files().for_expressions(item);
+        self.evaluator.prevents_destroy(item, address, &files)
+    }
+
+    /// Lets a test see the values, which are as complete as they will be.
+    pub fn show_to_probe(&self) {
+        if let Some(probe) = &self.project.probe {
+            probe.look(&self.evaluator, self.project.files().current());
+        }
     }
 
     /// Has `provider` check one instance, without contacting anything.

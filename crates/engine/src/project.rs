@@ -10,7 +10,9 @@ use groundplan_state::{Keyring, State};
 
 use crate::files::InputFiles;
 use crate::leases::OpenLeases;
+use crate::probe::Probe;
 use crate::providers::Providers;
+use crate::vault::Vault;
 
 /// A configuration that is ready to be validated, planned and applied.
 pub struct Project {
@@ -24,6 +26,8 @@ pub struct Project {
     /// What it was loaded from, so that it can be loaded again with more plugins.
     pub(crate) origin: Option<Origin>,
     pub(crate) open_leases: OpenLeases,
+    /// Set for a run of a test.
+    pub(crate) probe: Option<Arc<Probe>>,
     /// The item of each resource and data block.
     blocks: HashMap<Address, ItemId>,
 }
@@ -50,13 +54,9 @@ impl Project {
         providers: Providers,
         files: Arc<dyn Files>,
     ) -> groundplan_core::Result<Self> {
-        let config = groundplan_config::load(&groundplan_config::Load {
-            workspace,
-            files: &*files,
-            schemas: &providers.schemas(),
-            unavailable: &[],
-            backend_credentials: &groundplan_state::credential_arguments(),
-        })?;
+        let schemas = providers.schemas();
+        let load = groundplan_config::Load::new(workspace, &*files, &schemas);
+        let config = groundplan_config::load(&load)?;
         let files = InputFiles::new(files);
         Ok(Self::new(workspace, providers, files, config))
     }
@@ -71,9 +71,7 @@ impl Project {
         for (item, resource) in config.resources() {
             blocks.insert(resource.address.clone(), item);
             workspace.redactor.publish(&resource.address, None);
-            if let ItemKind::Provider(block) = &config.items[resource.provider].kind {
-                providers.choose(&resource.address, &block.provider);
-            }
+            providers.choose(&resource.address, &resource.providers.provider);
         }
         Self {
             config,
@@ -84,6 +82,7 @@ impl Project {
             keyring: Arc::new(Keyring::new(workspace)),
             origin: None,
             open_leases: OpenLeases::default(),
+            probe: None,
             blocks,
         }
     }
@@ -105,6 +104,13 @@ impl Project {
     /// The providers that the configuration was checked against.
     pub fn providers(&self) -> &Providers {
         &self.providers
+    }
+
+    /// Lets `vault` know the secrets among the variables.
+    pub(crate) fn show_inputs_to(&self, vault: &Vault) {
+        for value in self.inputs.values.values().flatten() {
+            vault.learn(&value.with_marks_on_leaves());
+        }
     }
 
     pub(crate) fn keyring(&self) -> &Arc<Keyring> {

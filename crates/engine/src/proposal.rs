@@ -19,9 +19,16 @@ pub struct Proposal {
     pub(crate) vault: Vault,
     /// The arguments that providers found to be secret, which saving cuts out of the source.
     pub(crate) secret_arguments: Vec<(ItemId, Path)>,
+    /// The items that the plan has evaluated. A saved plan does not keep them.
+    pub(crate) evaluated: std::collections::BTreeSet<ItemId>,
 }
 
 impl Proposal {
+    /// The secrets that the plan has come across.
+    pub fn secrets(&self) -> crate::Secrets {
+        crate::Secrets(self.vault.clone())
+    }
+
     /// Leaves only the imports by id, which change nothing but state. Returns the other changes.
     pub fn keep_only_imports(&mut self) -> Vec<Change> {
         let mut imports = mem::take(&mut self.work.imports);

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use groundplan_core::schema::{ProviderSchema, ResourceSchema};
 use groundplan_core::{Address, Code, Diagnostic, Mode, Result};
-use groundplan_sdk::{Exporter, Pin, Provider};
+use groundplan_sdk::{Exporter, Pin, Provider, Provisioner};
 
 /// The providers that a run can use. It is cheap to clone.
 #[derive(Clone)]
@@ -13,6 +13,7 @@ pub struct Providers {
     index: Arc<Index>,
     /// The provider of each block whose type an earlier provider has too, as with `google-beta`.
     chosen: Arc<HashMap<Address, usize>>,
+    provisioner: Option<Arc<dyn Provisioner>>,
 }
 
 #[derive(Default)]
@@ -47,7 +48,26 @@ impl Providers {
             }
             pins.push(pin);
         }
-        Self::with_pins(providers, pins)
+        Self {
+            provisioner: self.provisioner.clone(),
+            ..Self::with_pins(providers, pins)
+        }
+    }
+
+    /// Lets `provisioner` blocks run.
+    #[must_use]
+    pub fn with_provisioner(self, provisioner: impl Provisioner + 'static) -> Self {
+        Self {
+            provisioner: Some(Arc::new(provisioner)),
+            ..self
+        }
+    }
+
+    pub(crate) fn provisioner(&self) -> Result<&dyn Provisioner, Diagnostic> {
+        self.provisioner.as_deref().ok_or_else(|| {
+            let detail = "This stack runs no provisioners.";
+            Diagnostic::error(Code::UnsupportedFeature, "Unsupported provisioner", detail)
+        })
     }
 
     fn with_pins(providers: impl IntoIterator<Item = Provider>, pins: Vec<Pin>) -> Self {
@@ -67,6 +87,7 @@ impl Providers {
         Self {
             index: Arc::new(index),
             chosen: Arc::default(),
+            provisioner: None,
         }
     }
 

@@ -21,6 +21,7 @@ use parking_lot::RwLock;
 use crate::credentials::CredentialUses;
 use crate::evaluation::Evaluation;
 use crate::leases::{Leases, OpenLeases};
+use crate::mocks;
 use crate::project::Project;
 use crate::secret_keys;
 use crate::vault::Vault;
@@ -120,12 +121,18 @@ impl Sessions {
             None => error.near(project.location_of(item)),
         };
         let provider = project.providers().named(&block.provider)?;
-        let configured = provider
+        let mock = block
+            .mock
+            .as_ref()
+            .map(|mock| mocks::provider(provider, mock));
+        let configured = mock
+            .as_ref()
+            .unwrap_or(provider)
             .configure(&settings, &surroundings)
             .map_err(|errors| errors.map(near_block))?;
         let mut by_block = self.by_block.write();
         by_block.insert(surroundings.block, Arc::new(configured));
-        Ok(settings.is_wholly_known())
+        Ok(mock.is_some() || settings.is_wholly_known())
     }
 
     /// Shows a new session the state. It may read ahead those of its objects that are selected.

@@ -41,7 +41,7 @@ async fn validate_item(
         }
         ItemKind::Provider(block) => {
             let settings = evaluation.provider_settings(item)?;
-            if block.is_unchecked {
+            if block.is_unchecked || block.mock.is_some() {
                 return Ok(());
             }
             let provider = project.providers().named(&block.provider)?;

@@ -14,6 +14,7 @@ use groundplan_state::{Record, Status};
 use serde::{Deserialize, Serialize};
 
 use crate::precedence::Precedence;
+use crate::provisioning::Provisioners;
 use crate::vault::Vault;
 
 /// The steps of an apply. Every value in it is sealed.
@@ -52,6 +53,9 @@ pub(crate) struct Work {
     /// By a change's address, a digest of each cluster, host or account that it reaches.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub destinations: BTreeMap<Address, Vec<Digest>>,
+    /// By a change's address, the provisioners that it runs.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub provisioners: BTreeMap<Address, Provisioners>,
 }
 
 /// A list that only grows, and whose entries are named by an id type of their own.
@@ -287,6 +291,12 @@ impl Work {
             .iter()
             .filter(|removal| removal.kind != RemovalKind::Forget)
             .filter_map(|removal| self.stored_at(removal.expectation))
+    }
+
+    /// Whether the object that a put creates is tainted until its provisioners have succeeded.
+    pub fn provisions(&self, put: &Put) -> bool {
+        let provisioners = self.provisioners.get(&put.address);
+        provisioners.is_some_and(|it| !it.on_create.is_empty())
     }
 
     /// Whether the object at `address` gets its record before the first change.

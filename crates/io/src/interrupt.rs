@@ -41,3 +41,29 @@ impl Interrupt {
         self.0.subscribe()
     }
 }
+
+impl Interrupt {
+    /// Runs `work` for a caller that is not async, until it ends or the run is interrupted.
+    pub fn block_on<T: Send>(&self, work: impl Future<Output = T> + Send) -> std::io::Result<T> {
+        let run = async {
+            tokio::select! {
+                biased;
+                () = self.requested() => {
+                    let kind = std::io::ErrorKind::Interrupted;
+                    Err(std::io::Error::new(kind, "the run was interrupted"))
+                }
+                result = work => Ok(result),
+            }
+        };
+        // The caller may be on a runtime's thread, where a second runtime cannot start.
+        std::thread::scope(|scope| {
+            let thread = std::thread::Builder::new().spawn_scoped(scope, || {
+                let mut builder = tokio::runtime::Builder::new_current_thread();
+                builder.enable_all().build()?.block_on(run)
+            })?;
+            thread
+                .join()
+                .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+        })
+    }
+}

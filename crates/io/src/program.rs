@@ -145,25 +145,7 @@ impl Program {
     /// Such a caller cannot be dropped, so this ends by itself when the run is interrupted.
     pub fn run_blocking(self) -> io::Result<Output> {
         let interrupt = self.workspace.interrupt().clone();
-        let run = async move {
-            tokio::select! {
-                biased;
-                () = interrupt.requested() => {
-                    Err(io::Error::new(io::ErrorKind::Interrupted, "the run was interrupted"))
-                }
-                output = self.run() => output,
-            }
-        };
-        // The caller may be on a runtime's thread, where a second runtime cannot start.
-        let thread = std::thread::Builder::new().spawn(|| {
-            tokio::runtime::Builder::new_current_thread()
-                .enable_all()
-                .build()?
-                .block_on(run)
-        })?;
-        thread
-            .join()
-            .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+        interrupt.block_on(self.run())?
     }
 
     /// The prepared command, for a caller that talks to the program while it runs.

@@ -8,9 +8,10 @@ pub fn equals(left: &Value, right: &Value) -> Option<bool> {
     let could_match =
         |ty: &Type, other: &Value| other.is_null() || ty.has_any() || could_be(other, ty);
     match (left.data(), right.data()) {
-        (Data::Unknown(_), Data::Unknown(_)) => None,
-        (Data::Unknown(ty), _) => (!could_match(ty, right)).then_some(false),
-        (_, Data::Unknown(ty)) => (!could_match(ty, left)).then_some(false),
+        (Data::Unknown(..), Data::Unknown(..)) => None,
+        _ if rules_out(left, right) || rules_out(right, left) => Some(false),
+        (Data::Unknown(ty, _), _) => (!could_match(ty, right)).then_some(false),
+        (_, Data::Unknown(ty, _)) => (!could_match(ty, left)).then_some(false),
         (Data::Null(_), _) | (_, Data::Null(_)) => Some(left.is_null() && right.is_null()),
         _ if length(left) != length(right) && !matches!(left.data(), Data::Set(..)) => Some(false),
         _ if left.is_wholly_known() && right.is_wholly_known() => {
@@ -29,6 +30,21 @@ pub fn equals(left: &Value, right: &Value) -> Option<bool> {
                 .zip(right.children())
                 .any(differs)
                 .then_some(false)
+        }
+    }
+}
+
+/// Whether the refinement of `unknown` shows that it will not equal `known`.
+fn rules_out(unknown: &Value, known: &Value) -> bool {
+    let Some(refinement) = unknown.refinement() else {
+        return false;
+    };
+    match known.data() {
+        Data::Null(_) => refinement.not_null,
+        Data::String(text) => !text.starts_with(&refinement.prefix),
+        _ => {
+            let both = refinement.bounds.zip(known.bounds());
+            both.is_some_and(|(own, other)| !own.overlaps(other))
         }
     }
 }

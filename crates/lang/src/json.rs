@@ -18,7 +18,7 @@ pub fn quoted(text: &str) -> String {
 
 fn write_value(value: &Value, out: &mut String) {
     let (open, close) = match value.data() {
-        Data::Null(_) | Data::Unknown(_) | Data::Withheld(_) => return out.push_str("null"),
+        Data::Null(_) | Data::Unknown(..) | Data::Withheld(_) => return out.push_str("null"),
         Data::Bool(flag) => return out.push_str(&flag.to_string()),
         Data::Number(number) => return out.push_str(&number.to_string()),
         Data::String(text) => return write_string(text, out),

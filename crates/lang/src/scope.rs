@@ -14,6 +14,12 @@ pub trait Scope {
     /// For `var.a.b` that is the value of `var.a`, and 1.
     fn resolve(&self, reference: &Reference) -> Result<(Value, usize)>;
 
+    /// Like [`Scope::resolve`], with the [sketch](crate::Expr::sketch) of the expression that the
+    /// reference stands for. `None` if it stands for none, or for one that must not be shown.
+    fn sketch(&self, _reference: &Reference) -> Option<(Value, usize)> {
+        None
+    }
+
     /// What functions can see besides their arguments.
     fn world(&self) -> World<'_>;
 

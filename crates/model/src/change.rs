@@ -116,6 +116,9 @@ pub struct Change<Text = Scrubbed> {
     pub notes: Vec<Note<Text>>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub place: Option<Place<Text>>,
+    /// The provisioners that run, in order. Each is an object that describes it to a person.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub provisioners: Vec<Value>,
     /// The block or document that causes it. Absent when that is gone.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub source: Option<Location>,
@@ -144,6 +147,7 @@ impl<Text> Change<Text> {
             unchecked: None,
             notes: Vec::new(),
             place: None,
+            provisioners: Vec::new(),
             source: None,
             monthly_cents: None,
             digest: None,
@@ -175,6 +179,10 @@ impl Change<String> {
             name: place.name,
             description: scrub(place.description),
         });
+        let mut scrub_text =
+            |part: &Value| Some(scrub(part.as_str()?.to_owned()).to_string().into());
+        let provisioners = self.provisioners.iter();
+        let provisioners = provisioners.map(|it| it.rewrite(&mut scrub_text)).collect();
         let notes = self.notes.into_iter().map(|note| Note {
             kind: note.kind,
             text: scrub(note.text),
@@ -193,6 +201,7 @@ impl Change<String> {
             unchecked,
             notes: notes.collect(),
             place,
+            provisioners,
             source: self.source,
             monthly_cents: self.monthly_cents,
             digest: self.digest,

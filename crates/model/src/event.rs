@@ -53,10 +53,25 @@ pub enum Event {
         activity: Activity,
         elapsed: Duration,
     },
+    /// A provisioner of the type `kind` has got to `stage`.
+    Provisioner {
+        address: Address,
+        kind: &'static str,
+        stage: ProvisionerStage,
+    },
     /// No new change starts; the running ones are left to end.
     Stopping {
         running: usize,
     },
+}
+
+/// How far a provisioner has got.
+#[derive(Clone, Debug)]
+pub enum ProvisionerStage {
+    Started,
+    Printed(Scrubbed),
+    Succeeded,
+    Failed,
 }
 
 /// How an apply that passed its checks ended.

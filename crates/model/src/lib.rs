@@ -6,6 +6,9 @@ mod change;
 mod event;
 mod plan;
 
+mod verdict;
+
 pub use change::{Action, Change, Reason};
-pub use event::{Activity, Event, Outcome};
+pub use event::{Activity, Event, Outcome, ProvisionerStage};
 pub use plan::{Base, DataSource, Drift, OutputChange, OutputValue, Plan, PlanMode, Totals};
+pub use verdict::Verdict;

@@ -8,7 +8,8 @@ use groundplan_io::program::Program;
 use groundplan_io::{Workspace, json};
 use serde::Deserialize;
 
-use crate::{Attempt, files};
+use crate::cli_config::{CliConfig, plugin_directories};
+use crate::{Attempt, Platform, files};
 
 /// The tokens in the CLI configuration, and the program that has the others.
 pub struct Credentials {
@@ -25,6 +26,23 @@ pub struct Helper {
 }
 
 impl Credentials {
+    /// Takes the tokens and the helper out of `config`.
+    pub fn take_from(config: &mut CliConfig, workspace: &Workspace) -> Self {
+        let platform = Platform::current().to_string();
+        let directories = plugin_directories(workspace).into_iter();
+        let helper = config.helper.take().map(|(name, arguments)| Helper {
+            name,
+            arguments,
+            directories: directories
+                .flat_map(|it| [it.join(&platform), it])
+                .collect(),
+        });
+        Self {
+            tokens: std::mem::take(&mut config.tokens),
+            helper,
+        }
+    }
+
     /// The first of `TF_TOKEN_host`, a `credentials` block and the helper's answer.
     pub async fn token(&self, host: &str, workspace: &Workspace) -> Attempt<Option<String>> {
         let mut variables = workspace.environment.texts();
@@ -63,21 +81,34 @@ impl Helper {
             let name = &self.name;
             format!("The credentials helper {name:?} gave no token for {host}: {reason}")
         };
-        let program = self
-            .program()
-            .ok_or_else(|| failed("its program is not in ~/.terraform.d/plugins."))?;
-        let output = Program::new(&program.to_string_lossy(), workspace)
-            .arguments(&self.arguments)
-            .arguments(["get", host])
-            .run()
-            .await
-            .map_err(|error| failed(&format!("{error}.")))?;
-        if !output.status.success() {
-            return Err(failed(String::from_utf8_lossy(&output.stderr).trim()));
-        }
-        let answer = json::parse::<Answer>(&output.stdout);
+        let printed = self.call("get", host, "", workspace).await;
+        let answer = json::parse::<Answer>(&printed.map_err(|reason| failed(&reason))?);
         let answer = answer.map_err(|_| failed("it did not print a JSON object."))?;
         Ok(answer.token)
+    }
+
+    /// Has it `get`, `store` or `forget` the credentials of a host, and returns what it prints.
+    pub async fn call(
+        &self,
+        verb: &str,
+        host: &str,
+        input: &str,
+        workspace: &Workspace,
+    ) -> Attempt<Vec<u8>> {
+        let program = self
+            .program()
+            .ok_or("its program is not in ~/.terraform.d/plugins.")?;
+        let output = Program::new(&program.to_string_lossy(), workspace)
+            .arguments(&self.arguments)
+            .arguments([verb, host])
+            .input(input)
+            .run()
+            .await
+            .map_err(|error| format!("{error}."))?;
+        if !output.status.success() {
+            return Err(String::from_utf8_lossy(&output.stderr).trim().to_owned());
+        }
+        Ok(output.stdout)
     }
 
     fn program(&self) -> Option<PathBuf> {

@@ -76,17 +76,10 @@ pub fn hash_archive(archive: &Path) -> Attempt<String> {
 /// Unpacks the archive of the plugin `plugin` into an empty directory.
 pub fn unpack(archive: &Path, plugin: &str, directory: &Path) -> Attempt<()> {
     let mut has_program = false;
-    for_each_file(archive, |name, mode, content| {
-        let path = directory.join(name);
-        fs::create_dir_all(path.parent().unwrap_or(directory))?;
-        // An archive that was made on Windows has no permissions.
+    unzip(archive, directory, |name| {
         let is_program = is_executable_of(name, plugin) && !name.contains('/');
         has_program |= is_program;
-        let can_run = is_program || mode & 0o111 != 0;
-        let mut options = OpenOptions::new();
-        options.write(true).create_new(true);
-        options.mode(if can_run { 0o755 } else { 0o644 });
-        io::copy(content, &mut options.open(path)?).map(drop)
+        is_program
     })?;
     if !has_program {
         return Err(format!(
@@ -94,6 +87,25 @@ pub fn unpack(archive: &Path, plugin: &str, directory: &Path) -> Attempt<()> {
         ));
     }
     Ok(())
+}
+
+/// Unpacks an archive into an empty directory.
+///
+/// One that was made on Windows has no permissions, so `is_program` can say that a file must run.
+pub fn unzip(
+    archive: &Path,
+    directory: &Path,
+    mut is_program: impl FnMut(&str) -> bool,
+) -> Attempt<()> {
+    for_each_file(archive, |name, mode, content| {
+        let path = directory.join(name);
+        fs::create_dir_all(path.parent().unwrap_or(directory))?;
+        let can_run = is_program(name) || mode & 0o111 != 0;
+        let mut options = OpenOptions::new();
+        options.write(true).create_new(true);
+        options.mode(if can_run { 0o755 } else { 0o644 });
+        io::copy(content, &mut options.open(path)?).map(drop)
+    })
 }
 
 /// Visits the name, mode and content of each file. It refuses whatever could reach outside the

@@ -14,6 +14,8 @@ use tokio::sync::{Mutex, OnceCell};
 use crate::Attempt;
 use crate::credentials::Credentials;
 use crate::files::at;
+use crate::netrc;
+use reqwest::header::HeaderMap;
 
 const MAX_DOCUMENT_BYTES: usize = 32 << 20;
 const MAX_ARCHIVE_BYTES: u64 = 2 << 30;
@@ -43,6 +45,14 @@ pub struct Link {
     token_of: Option<String>,
 }
 
+/// An answer that is small enough to keep in memory.
+pub struct Document {
+    pub bytes: Vec<u8>,
+    pub headers: HeaderMap,
+    /// Where it was found, after redirects.
+    pub link: Link,
+}
+
 /// Why one try failed.
 enum Failure {
     /// Another may succeed, after the pause that the server asked for if it did.
@@ -55,6 +65,14 @@ impl Link {
     pub fn of_host(host: &str, url: Url) -> Self {
         let token_of = (url.scheme() == "https").then(|| host.to_owned());
         Self { url, token_of }
+    }
+
+    /// A URL that gets no token.
+    pub fn public(url: Url) -> Self {
+        Self {
+            url,
+            token_of: None,
+        }
     }
 
     /// Where a reference in this link's document leads. Another server does not get the token.
@@ -96,7 +114,12 @@ impl Web {
 
     /// A JSON document and where it was found after redirects, or `None` if there is none.
     pub async fn json<T: DeserializeOwned>(&self, link: &Link) -> Attempt<Option<(T, Link)>> {
-        let Some((bytes, found_at)) = self.document(link).await? else {
+        let Some(Document {
+            bytes,
+            link: found_at,
+            ..
+        }) = self.document(link).await?
+        else {
             return Ok(None);
         };
         let document = json::parse(&bytes)
@@ -107,7 +130,9 @@ impl Web {
     /// A small file that must exist.
     pub async fn bytes(&self, link: &Link) -> Attempt<Vec<u8>> {
         let found = self.document(link).await?;
-        found.map(|(bytes, _)| bytes).ok_or_else(|| absent(link))
+        found
+            .map(|document| document.bytes)
+            .ok_or_else(|| absent(link))
     }
 
     /// Saves an archive at `path`. `progress` hears the bytes so far, and the total if it is known.
@@ -141,7 +166,8 @@ impl Web {
         with_retries(download).await
     }
 
-    async fn document(&self, link: &Link) -> Attempt<Option<(Vec<u8>, Link)>> {
+    /// `None` if there is none.
+    pub async fn document(&self, link: &Link) -> Attempt<Option<Document>> {
         let fetch = || async {
             let Some(mut response) = self.get(link, DOCUMENT_TIME).await? else {
                 return Ok(None);
@@ -151,7 +177,11 @@ impl Web {
             let body = body.map_err(|error| broken(link, error))?.ok_or_else(|| {
                 Failure::Final(format!("{link} is over {} MiB.", MAX_DOCUMENT_BYTES >> 20))
             })?;
-            Ok(Some((body, found_at)))
+            Ok(Some(Document {
+                bytes: body,
+                headers: response.headers().clone(),
+                link: found_at,
+            }))
         };
         let origin = link.url.origin().ascii_serialization();
         let _wait = self.workspace.waits.begin(&origin);
@@ -164,12 +194,16 @@ impl Web {
         let token = self.token(link).await.map_err(Failure::Final)?;
         if let Some(token) = &token {
             request = request.bearer_auth(token);
+        } else if link.token_of.is_none()
+            && let Some((user, password)) = netrc::login_for(&link.url, &self.workspace)
+        {
+            request = request.basic_auth(user, Some(password));
         }
         let response = request.send().await.map_err(|error| broken(link, error))?;
         let status = response.status();
         let answered = format!("{link} answered {status}.");
         match (status, &link.token_of) {
-            (StatusCode::OK, _) => Ok(Some(response)),
+            (StatusCode::OK | StatusCode::NO_CONTENT, _) => Ok(Some(response)),
             (StatusCode::NOT_FOUND, _) => Ok(None),
             (StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN, Some(host)) => {
                 let verb = if token.is_some() {
@@ -191,7 +225,7 @@ impl Web {
         }
     }
 
-    async fn client(&self) -> Attempt<&Client> {
+    pub async fn client(&self) -> Attempt<&Client> {
         let make = || async {
             // Documents say what to trust, so a redirect must not take them out of TLS.
             let redirects = reqwest::redirect::Policy::custom(|attempt| {
@@ -254,7 +288,7 @@ fn broken(link: &Link, error: reqwest::Error) -> Failure {
     }
 }
 
-fn cause(error: reqwest::Error) -> String {
+pub fn cause(error: reqwest::Error) -> String {
     let error = error.without_url();
     let last = http::causes(&error).last();
     last.map(ToString::to_string).unwrap_or_default()

@@ -23,15 +23,19 @@ mod style;
 #[cfg(test)]
 mod tests;
 mod values;
+mod verdicts;
 mod wording;
 
 pub use diagnostics::diagnostics;
 pub use escape::{plain, visible};
-pub use json::{JsonStream, ProviderSource, diagnostic_json, plan_json, state_json};
+pub use json::{
+    JsonStream, ProviderSource, TERRAFORM_VERSION, diagnostic_json, plan_json, state_json,
+};
 pub use markdown::{MarkdownOptions, markdown, notices};
 pub use outcome::outcome;
 pub use plan_text::{PlanOptions, plan};
 pub use progress::Progress;
 pub use streams::Streams;
 pub use values::{object, outputs, value};
+pub use verdicts::{TestTotals, test_verdict};
 pub use wording::{counted, duration};

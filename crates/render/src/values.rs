@@ -45,7 +45,7 @@ fn write(out: &mut String, value: &Value, indent: usize) {
     }
     match value.data() {
         Data::Withheld(_) => out.push_str(MASK),
-        Data::Unknown(_) => out.push_str("(known after apply)"),
+        Data::Unknown(..) => out.push_str("(known after apply)"),
         Data::Null(ty) => out.push_str(&null(ty)),
         Data::Bool(flag) => out.push_str(&flag.to_string()),
         Data::Number(number) => out.push_str(&number.to_string()),

@@ -226,6 +226,11 @@ impl Client {
         cached.get_or_init(find_route).await.clone()
     }
 
+    pub(crate) fn set_route(&self, host: &Host, hops: Vec<Hop>) {
+        let route = Route::new_with(Some(Ok(hops.into())));
+        self.routes.lock().insert(host.clone(), Arc::new(route));
+    }
+
     /// Callers that wait for the same attempt share its outcome, even if it fails.
     async fn connect_last_hop(
         &self,

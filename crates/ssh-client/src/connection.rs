@@ -25,6 +25,7 @@ pub(crate) struct Connection {
     sessions: Semaphore,
     session_limit: AtomicUsize,
     timeout: Duration,
+    forwards_agent: bool,
 }
 
 pub(crate) struct Session<'a> {
@@ -33,8 +34,14 @@ pub(crate) struct Session<'a> {
 }
 
 impl Connection {
-    pub fn new(handle: Handle<Verifier>, key: String, timeout: Duration) -> Self {
+    pub fn new(
+        handle: Handle<Verifier>,
+        key: String,
+        timeout: Duration,
+        forwards_agent: bool,
+    ) -> Self {
         Self {
+            forwards_agent,
             handle,
             key,
             sessions: Semaphore::new(SESSIONS),
@@ -63,6 +70,9 @@ impl Connection {
             let permit = permit.map_err(|_| russh::Error::Disconnect)?;
             let refusal = match self.handle.channel_open_session().await {
                 Ok(channel) => {
+                    if self.forwards_agent {
+                        channel.agent_forward(false).await?;
+                    }
                     return Ok(Session {
                         channel,
                         _permit: permit,

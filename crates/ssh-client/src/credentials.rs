@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use russh::client::{Handle, Handler};
+use russh::client::{Handle, Handler, KeyboardInteractiveAuthResponse as Dialogue};
 use russh::keys::agent::client::AgentClient;
 use russh::keys::ssh_key::public::KeyData;
 use russh::keys::{Certificate, HashAlg, PrivateKey, PrivateKeyWithHashAlg};
@@ -64,6 +64,18 @@ impl Credentials {
             }
         }
         tried.dedup();
+        if let Some(password) = hop.login.password() {
+            if present_password(handle, &hop.login.user, password).await {
+                return Ok(());
+            }
+            tried.push("the password");
+            let detail = format!(
+                "These were refused by {hop}: {}.{}",
+                tried.join(", "),
+                self.remarks.concat()
+            );
+            return Err(SshError::new(Cause::Denied, detail));
+        }
         let advice = if handle.is_closed() {
             "It then closed the connection, as a server does after too many keys: name the right \
              one in private_key_file."
@@ -77,6 +89,28 @@ impl Credentials {
         );
         Err(SshError::new(Cause::Denied, detail))
     }
+}
+
+/// Many servers take a password only as the answer to a prompt.
+async fn present_password<H: Handler>(handle: &mut Handle<H>, user: &str, password: &str) -> bool {
+    const MOST_ROUNDS: usize = 5;
+    let answer = handle.authenticate_password(user, password).await;
+    if answer.is_ok_and(|answer| answer.success()) {
+        return true;
+    }
+    let mut step = handle
+        .authenticate_keyboard_interactive_start(user, None)
+        .await;
+    for _ in 0..MOST_ROUNDS {
+        let Ok(Dialogue::InfoRequest { prompts, .. }) = &step else {
+            break;
+        };
+        let answers = vec![password.to_owned(); prompts.len()];
+        step = handle
+            .authenticate_keyboard_interactive_respond(answers)
+            .await;
+    }
+    matches!(step, Ok(Dialogue::Success))
 }
 
 /// The hashes to sign with. A server may advertise SHA-512 for RSA and still refuse it, so SHA-256

@@ -42,7 +42,8 @@ impl Dial<'_> {
         timeout(self.timeout * 2, login).await.map_err(silent)??;
         tracing::debug!("logged in to {}", self.hop);
         let key = key.get().cloned().unwrap_or_default();
-        Ok(Connection::new(handle, key, self.timeout))
+        let forwards_agent = self.hop.login.forwarded_agent().is_some();
+        Ok(Connection::new(handle, key, self.timeout, forwards_agent))
     }
 
     fn unreachable(&self, problem: impl std::fmt::Display) -> SshError {
@@ -63,6 +64,7 @@ impl Dial<'_> {
             let verifier = Verifier {
                 trust: self.trust.clone(),
                 key: key.clone(),
+                forwarded_agent: self.hop.login.forwarded_agent().cloned(),
             };
             connect_stream(config.clone(), stream, verifier).await
         };

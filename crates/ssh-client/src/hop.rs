@@ -25,6 +25,36 @@ pub(crate) struct Login {
     pub known_hosts: Vec<PathBuf>,
     /// See [`crate::Host::machine`].
     pub machine: Option<String>,
+    /// Set for a [direct](crate::Client::direct) connection.
+    pub own: Option<OwnCredentials>,
+}
+
+/// The credentials that come with one hop, in place of those in the settings.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(crate) struct OwnCredentials {
+    pub password: Option<String>,
+    pub private_key: Option<String>,
+    pub certificate: Option<String>,
+    pub agent_identity: Option<String>,
+    pub forwards_agent: bool,
+}
+
+impl fmt::Debug for OwnCredentials {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(groundplan_core::MASK)
+    }
+}
+
+impl Login {
+    pub fn password(&self) -> Option<&str> {
+        self.own.as_ref()?.password.as_deref()
+    }
+
+    /// The agent that commands on the host may use.
+    pub fn forwarded_agent(&self) -> Option<&PathBuf> {
+        let is_forwarded = self.own.as_ref()?.forwards_agent;
+        self.agent.as_ref().filter(|_| is_forwarded)
+    }
 }
 
 #[derive(Clone, Debug)]

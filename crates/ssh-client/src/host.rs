@@ -243,7 +243,7 @@ pub(crate) fn checked_key_file(path: &str) -> Result<String, Diagnostic> {
     Ok(path.to_owned())
 }
 
-fn checked_host_key(line: &str) -> Result<String, Diagnostic> {
+pub(crate) fn checked_host_key(line: &str) -> Result<String, Diagnostic> {
     if parse_key(line).is_none() {
         return Err(invalid(
             "host_key must be a public key as in /etc/ssh/ssh_host_ed25519_key.pub: \

@@ -31,7 +31,17 @@ pub(crate) async fn find_credentials(
     if let Some(socket) = &login.agent {
         search.ask_agent(socket).await;
     }
-    search.read_certificates(&login.certificates)?;
+    let own = login.own.as_ref();
+    let certificate = own.map_or(&settings.certificate, |own| &own.certificate);
+    search.read_certificates(certificate.as_deref(), &login.certificates)?;
+    if let Some(text) = own.and_then(|own| own.private_key.as_ref()) {
+        search
+            .add_text("the key in private_key", text, None, KeyChoice::Named)
+            .await;
+    }
+    if let Some(identity) = own.and_then(|own| own.agent_identity.as_ref()) {
+        search.prefer_in_agent(identity);
+    }
     if let Some(file) = &login.own_key {
         search.add_file(file, KeyChoice::Named).await;
     }
@@ -72,7 +82,7 @@ struct KeySearch<'a> {
 
 impl KeySearch<'_> {
     fn finish(self, hop: &Hop) -> Result<Credentials, SshError> {
-        if !self.found.offers.is_empty() {
+        if !self.found.offers.is_empty() || hop.login.password().is_some() {
             return Ok(self.found);
         }
         let cause = if self.has_unusable_key {
@@ -80,9 +90,12 @@ impl KeySearch<'_> {
         } else {
             Cause::NoKey
         };
+        let arguments = match hop.login.own {
+            Some(_) => "private_key or password",
+            None => "private_key_file or GROUNDPLAN_SSH_KEY",
+        };
         let detail = format!(
-            "There is no key to log in to {hop} with.{} Set private_key_file or \
-             GROUNDPLAN_SSH_KEY, or start an agent.",
+            "There is no key to log in to {hop} with.{} Set {arguments}, or start an agent.",
             self.found.remarks.concat()
         );
         Err(SshError::new(cause, detail))
@@ -122,6 +135,20 @@ impl KeySearch<'_> {
         }
     }
 
+    /// Moves to the front the agent's key with this comment, or whose public half is at this path.
+    fn prefer_in_agent(&mut self, identity: &str) {
+        let path = self.settings.expand_home(identity);
+        let texts = [".pub", ""].map(|suffix| self.read_beside(&path, suffix));
+        let public = texts.iter().flatten().find_map(|text| parse_key(text));
+        let origin = format!("{identity} in the agent");
+        self.agent_keys.sort_by_key(|offer| {
+            let is_that_key = public
+                .as_ref()
+                .is_some_and(|it| *it.key_data() == offer.key);
+            !is_that_key && !offer.origin.ends_with(&origin)
+        });
+    }
+
     /// The text of the file whose name is that of `file` with `suffix` added.
     fn read_beside(&self, file: &Path, suffix: &str) -> Option<String> {
         let mut name = file.as_os_str().to_owned();
@@ -129,8 +156,8 @@ impl KeySearch<'_> {
         std::fs::read_to_string(self.settings.locate(name.as_ref())).ok()
     }
 
-    fn read_certificates(&mut self, files: &[PathBuf]) -> Result<(), SshError> {
-        if let Some(text) = &self.settings.certificate {
+    fn read_certificates(&mut self, text: Option<&str>, files: &[PathBuf]) -> Result<(), SshError> {
+        if let Some(text) = text {
             let Ok(certificate) = Certificate::from_openssh(text.trim()) else {
                 let detail = "The certificate is not an OpenSSH certificate. Give the text of \
                               the key's -cert.pub file.";

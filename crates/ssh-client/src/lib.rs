@@ -9,6 +9,7 @@ mod connection;
 mod credentials;
 mod destination;
 mod dial;
+mod direct;
 mod error;
 mod first_boot;
 mod hop;
@@ -32,6 +33,7 @@ mod upload;
 mod verifier;
 
 pub use client::Client;
+pub use direct::{AgentUse, Endpoint};
 pub use error::{Cause, SshError};
 pub use host::Host;
 pub use host_list::{ListedHost, list_hosts};

@@ -124,6 +124,7 @@ impl OpenSshConfig {
         };
         let known_hosts = self.known_hosts(settings);
         Login {
+            own: None,
             address: address.to_owned(),
             port,
             user: user.to_owned(),

@@ -24,7 +24,8 @@ enum Basis {
     HostKey,
     /// The key that the machine showed when it was first used.
     Pin,
-    /// Nothing does yet: this configuration made the machine, and any key is accepted once.
+    /// Nothing does yet: this configuration made the machine, and any key is accepted once. A
+    /// direct connection remembers no key, so for it every use is the first.
     FirstUse,
     KnownHosts,
 }
@@ -44,14 +45,19 @@ impl Trust {
         let (basis, key) = match (login.host_key.as_deref(), pin) {
             (Some(key), _) => (Basis::HostKey, Some(key)),
             (None, Some(key)) => (Basis::Pin, Some(key)),
-            (None, None) if login.machine.is_some() => (Basis::FirstUse, None),
+            (None, None) if login.machine.is_some() || login.own.is_some() => {
+                (Basis::FirstUse, None)
+            }
             (None, None) => (Basis::KnownHosts, None),
         };
         if basis != Basis::KnownHosts {
             // The files may be about a machine that had this address before, so only their
             // revocations count.
             known.keys = Vec::from_iter(key.and_then(parse_key));
-            known.authorities.clear();
+            known.authorities = match login.own {
+                Some(_) => known.keys.clone(),
+                None => Vec::new(),
+            };
         }
         Ok(Self {
             hop: hop.clone(),

@@ -47,7 +47,7 @@ fn write(out: &mut String, value: &Value, indent: usize) {
         return;
     }
     match value.data() {
-        Data::Null(_) | Data::Unknown(_) | Data::Withheld(_) => out.push_str("null"),
+        Data::Null(_) | Data::Unknown(..) | Data::Withheld(_) => out.push_str("null"),
         Data::Bool(flag) => out.push_str(&flag.to_string()),
         Data::Number(number) => out.push_str(&number.to_string()),
         Data::String(text) if suits_block(text) => return write_block(out, text, indent),

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use groundplan_core::schema::ResourceSchema;
-use groundplan_core::{Diagnostics, Files, Result, Value};
+use groundplan_core::{Address, Diagnostics, Files, Result, Value};
 
 use crate::ValidateRequest;
 use crate::definition::{Bind, Validator};
@@ -51,6 +51,7 @@ pub trait DataSource: Send + Sync {
 
 #[derive(Clone, Copy)]
 pub struct DataRequest<'a> {
+    pub address: &'a Address,
     /// The instance's configuration, which is wholly known.
     pub config: &'a Value,
     pub files: &'a dyn Files,

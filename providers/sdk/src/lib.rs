@@ -42,6 +42,7 @@ mod planning;
 mod plugin_host;
 mod program_checks;
 mod provider;
+mod provisioner;
 mod reach;
 mod resource_type;
 mod session;
@@ -79,6 +80,7 @@ pub use planning::{
 pub use plugin_host::{Pin, PluginHost, Provided};
 pub use program_checks::ProgramChecks;
 pub use provider::{Provider, ProviderBuilder};
+pub use provisioner::{ProvisionRequest, Provisioner};
 pub use reach::{Fate, Reach, ReachRequest, Subject, Taken};
 pub use resource_type::{Occupant, Readiness, ResourceDefinition, ResourceType};
 pub use session::{Briefing, CredentialUse, Purpose, Recorded, ResourceTypes, Session};

@@ -1,6 +1,6 @@
 //! The provider block, and the argument `hosts`, which every type has.
 
-use groundplan_core::schema::{Attribute, BlockSchema, ProviderSchema, ProvisionerAdvice};
+use groundplan_core::schema::{Attribute, BlockSchema, ProviderSchema};
 use groundplan_core::{Diagnostic, Diagnostics, Path, Type, Value};
 use groundplan_ssh_client::{ListedHost, Settings, list_hosts};
 
@@ -15,24 +15,7 @@ pub fn provider() -> ProviderSchema {
         "Hosts, by name, that are gone for good. Their objects leave state, and they are not \
          contacted.",
     ));
-    ProviderSchema {
-        provisioner_advice: Some(provisioner_advice()),
-        ..ProviderSchema::new("ssh", BlockSchema::of(settings)).with_guide("ssh.md")
-    }
-}
-
-fn provisioner_advice() -> ProvisionerAdvice {
-    let for_file = "an ssh_file resource, or ssh_directory for a tree";
-    let for_local = "an ssh_command resource with hosts = [\"local\"]";
-    let connection = "Give the address, user and key in the hosts argument of an ssh_* resource.";
-    ProvisionerAdvice {
-        by_type: vec![
-            ("file".into(), for_file.into()),
-            ("local-exec".into(), for_local.into()),
-        ],
-        otherwise: "an ssh_command resource".into(),
-        connection: connection.into(),
-    }
+    ProviderSchema::new("ssh", BlockSchema::of(settings)).with_guide("ssh.md")
 }
 
 /// An optional argument that is a string.

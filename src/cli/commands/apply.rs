@@ -4,6 +4,7 @@ use std::process::ExitCode;
 
 use async_trait::async_trait;
 use groundplan_core::{Code, Diagnostic, Digest, Result, Scrubbed};
+use groundplan_engine::Secrets;
 use groundplan_engine::stack::{
     Applied, ApplySettings, Approval, Confirmation, EventSink, Operator, PreparedApply, Stack,
 };
@@ -56,10 +57,36 @@ pub async fn destroy(mut args: ApplyArgs, stack: &Stack, terminal: &Terminal) ->
     run(args, stack, terminal).await
 }
 
-pub async fn run(args: ApplyArgs, stack: &Stack, terminal: &Terminal) -> Result<ExitCode> {
-    if args.planning.json {
-        terminal.start_json_stream();
+/// The flags of `apply` that make no sense for `refresh`.
+pub fn hide_from_refresh(flag: clap::Arg) -> clap::Arg {
+    const SHOWN: [&str; 10] = [
+        "target",
+        "target_file",
+        "exclude",
+        "exclude_file",
+        "skip_unreachable",
+        "input",
+        "lock_timeout",
+        "json",
+        "json_into",
+        "show_sensitive",
+    ];
+    let is_hidden = !SHOWN.contains(&flag.get_id().as_str());
+    flag.hide(is_hidden)
+}
+
+pub async fn refresh(mut args: ApplyArgs, stack: &Stack, terminal: &Terminal) -> Result<ExitCode> {
+    if args.file.is_some() || args.planning.destroy || !args.planning.replace.is_empty() {
+        let detail = "refresh changes nothing but the state, so it takes no plan file, -destroy or -replace.";
+        return Err(Diagnostic::error(Code::InvalidUsage, "Unexpected argument", detail).into());
     }
+    args.planning.refresh_only = true;
+    args.auto_approve = true;
+    run(args, stack, terminal).await
+}
+
+pub async fn run(args: ApplyArgs, stack: &Stack, terminal: &Terminal) -> Result<ExitCode> {
+    args.planning.start_json_stream(stack, terminal)?;
     let review = if args.reviewed {
         Some(Review::fetch(&args.forge, stack.workspace()).await?)
     } else {
@@ -70,11 +97,17 @@ pub async fn run(args: ApplyArgs, stack: &Stack, terminal: &Terminal) -> Result<
         review.post_result(&result, terminal).await;
     }
 
-    let Applied { plan, outcome } = result?;
+    let Applied {
+        plan,
+        mut outcome,
+        secrets,
+    } = result?;
     terminal.report_scrubbed(&outcome.diagnostics);
-    if args.planning.json {
-        terminal.json(terminal.stream().outcome(&plan, &outcome));
-    } else {
+    terminal.emit(|stream| stream.outcome(&plan, &outcome));
+    if !args.planning.json {
+        if args.planning.sensitive.show_sensitive {
+            secrets.outputs(&mut outcome.outputs);
+        }
         let summary = groundplan_render::outcome(&plan, &outcome);
         terminal.print(&format!("\n{summary}"));
     }
@@ -119,8 +152,9 @@ async fn apply(
 
 async fn prepare(args: &ApplyArgs, stack: &Stack, terminal: &Terminal) -> Result<PreparedApply> {
     let Some(path) = &args.file else {
+        let options = args.planning.options(stack.workspace())?;
         let project = args.planning.load(stack, terminal).await?;
-        return stack.prepare(project, args.planning.options()).await;
+        return stack.prepare(project, options).await;
     };
     if args.planning.shapes_the_plan() {
         let summary = "Planning flags with a saved plan";
@@ -128,9 +162,7 @@ async fn prepare(args: &ApplyArgs, stack: &Stack, terminal: &Terminal) -> Result
                       `plan` instead.";
         return Err(Diagnostic::error(Code::InvalidUsage, summary, detail).into());
     }
-    let saved = stack.read_plan(path)?;
-    let assignments = &args.planning.variables.assignments;
-    stack.prepare_saved(saved, assignments).await
+    stack.prepare_saved(stack.read_plan(path)?).await
 }
 
 /// Whoever is at the terminal, with the output that the flags ask for.
@@ -150,8 +182,8 @@ impl Operator for TerminalOperator<'_> {
         self.terminal.warn(warnings);
     }
 
-    fn show_plan(&self, plan: &Plan) {
-        self.args.planning.show(plan, self.terminal);
+    fn show_plan(&self, plan: &Plan, secrets: &Secrets) {
+        self.args.planning.show(plan, secrets, self.terminal);
     }
 
     async fn confirm(&self, plan: &Plan) -> Confirmation {
@@ -184,9 +216,9 @@ impl Operator for TerminalOperator<'_> {
             if matches!(event, Event::Output { .. }) && !self.args.verbose {
                 return;
             }
-            match &progress {
-                Some(progress) => progress.event(event),
-                None => terminal.json(terminal.stream().event(&event)),
+            terminal.emit(|stream| stream.event(&event));
+            if let Some(progress) = &progress {
+                progress.event(event);
             }
         })
     }

@@ -12,7 +12,6 @@ use rustyline::DefaultEditor;
 use rustyline::error::ReadlineError;
 
 use crate::cli::terminal::Terminal;
-use crate::cli::variables::VariableArgs;
 
 const HELP: &str = "\
 Type an expression to see its value, or type(expression) to see its type. \
@@ -28,13 +27,10 @@ To leave, type exit or press Ctrl-D.
 /// and stops at the first error.
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  echo 'cidrsubnet(\"10.0.0.0/16\", 8, 2)' | groundplan console")]
-pub struct ConsoleArgs {
-    #[command(flatten)]
-    variables: VariableArgs,
-}
+pub struct ConsoleArgs {}
 
-pub async fn run(args: ConsoleArgs, stack: &Stack, terminal: &Terminal) -> Result<ExitCode> {
-    let mut project = stack.load_with(&args.variables.assignments).await?;
+pub async fn run(stack: &Stack, terminal: &Terminal) -> Result<ExitCode> {
+    let mut project = stack.load_with_inputs().await?;
     let view = stack.read_for(&mut project).await?;
     let options = view.offline_options();
     let inspection = project.inspect(&view.state, &options).await;

@@ -14,7 +14,6 @@ use groundplan_ssh_client::{
 
 use crate::cli::arguments;
 use crate::cli::terminal::Terminal;
-use crate::cli::variables::VariableArgs;
 
 /// Run a one-off command on hosts of this configuration
 ///
@@ -46,8 +45,6 @@ pub struct ExecArgs {
     /// The provider block whose settings are used
     #[arg(long, value_name = "ADDRESS", default_value = "ssh")]
     provider: String,
-    #[command(flatten)]
-    variables: VariableArgs,
 }
 
 pub async fn run(
@@ -116,7 +113,7 @@ fn skipped(hosts: &[ListedHost]) -> Diagnostic {
 async fn evaluate(args: &ExecArgs, stack: &Stack) -> Result<(Settings, Vec<ListedHost>)> {
     let source = SourceFile::new("HOSTS", &*args.hosts, false);
     let expression = groundplan_lang::parse_expression(&source)?;
-    let mut project = stack.load_with(&args.variables.assignments).await?;
+    let mut project = stack.load_with_inputs().await?;
     let view = stack.read_for(&mut project).await?;
     let options = PlanOptions {
         skip_unreachable: true,

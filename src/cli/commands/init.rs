@@ -14,9 +14,10 @@ use groundplan_plugin::request_for;
 use groundplan_registry::{LockPolicy, Options};
 use groundplan_state::{Backend, State};
 
-use super::providers;
+use super::{get, providers};
 use crate::cli::arguments::Toggle;
 use crate::cli::downloads;
+use crate::cli::json_output::JsonIntoArgs;
 use crate::cli::locking::LockArgs;
 use crate::cli::terminal::Terminal;
 
@@ -44,7 +45,7 @@ pub struct InitArgs {
     /// Use the configured backend, and leave the old state where it is
     #[arg(long)]
     reconfigure: bool,
-    /// Take the newest plugins that the constraints allow, and fetch git modules again
+    /// Take the newest plugins and modules that the constraints allow
     #[arg(long)]
     upgrade: bool,
     /// With readonly, fail if the lock file lacks a plugin
@@ -58,6 +59,8 @@ pub struct InitArgs {
     /// Print errors as JSON events, and nothing else
     #[arg(long)]
     json: bool,
+    #[command(flatten)]
+    json_into: JsonIntoArgs,
     #[command(flatten)]
     _ignored: Ignored,
 }
@@ -75,19 +78,14 @@ struct Ignored {
     compact_warnings: bool,
     #[arg(long, hide = true)]
     test_directory: Option<String>,
-    #[arg(long, hide = true)]
-    var: Vec<String>,
-    #[arg(long, hide = true)]
-    var_file: Vec<String>,
 }
 
 pub async fn run(args: InitArgs, stack: &Stack, terminal: &Terminal) -> Result<ExitCode> {
     if args.upgrade {
         groundplan_config::forget_fetched_modules(stack.workspace())?;
     }
-    if args.json {
-        terminal.start_json_stream();
-    }
+    args.json_into
+        .start_stream(args.json, stack.workspace(), terminal)?;
     let settings = stack.settings()?;
     let mut report = String::new();
     let mut state = None;
@@ -99,6 +97,7 @@ pub async fn run(args: InitArgs, stack: &Stack, terminal: &Terminal) -> Result<E
             terminal.plain(&backend.location())
         );
     }
+    report += &get::fetch_modules(stack, terminal)?;
     report += &install_plugins(&args, state.as_ref(), stack, terminal).await?;
     report += "Groundplan has been successfully initialized!\n";
     if !args.json {

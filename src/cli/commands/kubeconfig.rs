@@ -11,7 +11,6 @@ use groundplan_state::{Record, State};
 use serde_json::json;
 
 use crate::cli::terminal::Terminal;
-use crate::cli::variables::VariableArgs;
 use crate::cli::{arguments, signals};
 
 /// Print a kubeconfig for a kubeadm cluster
@@ -33,8 +32,6 @@ pub struct KubeconfigArgs {
     /// Reach a private API through SSH, and keep running until interrupted
     #[arg(long)]
     tunnel: bool,
-    #[command(flatten)]
-    variables: VariableArgs,
 }
 
 fn seconds(text: &str) -> Result<u64, &'static str> {
@@ -47,7 +44,7 @@ fn seconds(text: &str) -> Result<u64, &'static str> {
 pub async fn run(args: KubeconfigArgs, stack: &Stack, terminal: &Terminal) -> Result<ExitCode> {
     let view = stack.read(&stack.settings()?).await?;
     let cluster = find_cluster(&view.state, args.address.as_deref())?;
-    let mut project = stack.load_with(&args.variables.assignments).await?;
+    let mut project = stack.load_with_inputs().await?;
     stack.add_plugins_of(&mut project, &view.state).await?;
     let options = view.offline_options();
     let inspection = project.inspect(&view.state, &options).await;

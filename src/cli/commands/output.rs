@@ -9,13 +9,14 @@ use groundplan_engine::{PlanOptions, Project};
 use groundplan_model::OutputValue;
 use serde_json::json;
 
+use crate::cli::json_output::JsonIntoArgs;
+use crate::cli::secrets::SensitiveArgs;
 use crate::cli::terminal::Terminal;
-use crate::cli::variables::VariableArgs;
 
 /// Show the outputs of the last apply
 ///
-/// State holds no secret. A sensitive output that you name with -raw or -json is worked out again
-/// from the configuration, its variables and the live system. It is never shown otherwise.
+/// State holds no secret. A sensitive output is worked out again from the configuration, its
+/// variables and the live system if you pass -show-sensitive, or name it with -raw or -json.
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  groundplan output -raw endpoint")]
 pub struct OutputArgs {
@@ -28,14 +29,28 @@ pub struct OutputArgs {
     #[arg(long, requires = "name", conflicts_with = "json")]
     raw: bool,
     #[command(flatten)]
-    variables: VariableArgs,
+    json_into: JsonIntoArgs,
+    #[command(flatten)]
+    sensitive: SensitiveArgs,
 }
 
 pub async fn run(args: OutputArgs, stack: &Stack, terminal: &Terminal) -> Result<ExitCode> {
+    let wants_json = args.json_into.open(stack.workspace(), terminal)? || args.json;
     let view = stack.read(&stack.settings()?).await?;
-    let outputs = groundplan_engine::outputs_of(&view.state);
+    let mut outputs = groundplan_engine::outputs_of(&view.state);
     let Some(name) = &args.name else {
-        list(&outputs, args.json, terminal);
+        if args.sensitive.show_sensitive {
+            reveal(&mut outputs, stack, &view).await?;
+        }
+        if wants_json {
+            list_as_json(&outputs, terminal);
+        }
+        if !args.json {
+            for output in outputs.values_mut() {
+                output.sensitive &= !args.sensitive.show_sensitive;
+            }
+            list(&outputs, terminal);
+        }
         return Ok(ExitCode::SUCCESS);
     };
     let Some(output) = outputs.get(name) else {
@@ -45,43 +60,64 @@ pub async fn run(args: OutputArgs, stack: &Stack, terminal: &Terminal) -> Result
         let names = outputs.keys().map(String::as_str);
         return Err(error.suggesting(name, names).into());
     };
-    if !args.json && !args.raw {
-        terminal.print(&format!("{}\n", groundplan_render::value(&output.value)));
-        return Ok(ExitCode::SUCCESS);
+    let stored = output.value.clone();
+    outputs.retain(|each, _| each == name);
+    if wants_json || args.raw || args.sensitive.show_sensitive {
+        reveal(&mut outputs, stack, &view).await?;
     }
-
-    let mut value = output.value.clone();
-    if value.has_secret() {
-        let mut project = stack.load_with(&args.variables.assignments).await?;
-        stack.add_plugins_of(&mut project, &view.state).await?;
-        value = reveal(name, &value, &project, &view).await?;
-    }
-    if args.json {
+    let value = &outputs[name].value;
+    if wants_json {
         terminal.json([value.reveal_json()]);
-    } else {
-        terminal.raw(raw_text(name, &value)?.as_bytes());
+    }
+    if args.raw {
+        terminal.raw(raw_text(name, value)?.as_bytes());
+    } else if !args.json {
+        let shown = if args.sensitive.show_sensitive {
+            value
+        } else {
+            &stored
+        };
+        terminal.print(&format!("{}\n", groundplan_render::value(shown)));
     }
     Ok(ExitCode::SUCCESS)
 }
 
-fn list(outputs: &BTreeMap<String, OutputValue>, as_json: bool, terminal: &Terminal) {
-    if as_json {
-        let mut document = json!({});
-        for (name, OutputValue { value, sensitive }) in outputs {
-            document[name] = json!({
-                "sensitive": sensitive,
-                "type": value.ty().to_json(),
-                "value": value.reveal_json(),
-            });
-        }
-        terminal.raw(format!("{document:#}\n").as_bytes());
-    } else if outputs.is_empty() {
+fn list_as_json(outputs: &BTreeMap<String, OutputValue>, terminal: &Terminal) {
+    let mut document = json!({});
+    for (name, OutputValue { value, sensitive }) in outputs {
+        document[name] = json!({
+            "sensitive": sensitive,
+            "type": value.ty().to_json(),
+            "value": value.reveal_json(),
+        });
+    }
+    terminal.json_text(&format!("{document:#}\n"));
+
+    let hidden = outputs
+        .iter()
+        .filter(|(_, output)| output.value.has_secret());
+    let hidden = Vec::from_iter(hidden.map(|(name, _)| name.as_str()));
+    if !hidden.is_empty() {
+        let summary = "Secrets are printed as null";
+        let detail = format!(
+            "This concerns {}. Pass -show-sensitive to get them.",
+            hidden.join(", ")
+        );
+        terminal.report(&[Diagnostic::warning(
+            Code::SecretUnavailable,
+            summary,
+            detail,
+        )]);
+    }
+}
+
+fn list(outputs: &BTreeMap<String, OutputValue>, terminal: &Terminal) {
+    if outputs.is_empty() {
         let detail = "State has none. Define an output, and apply.";
         let warning = Diagnostic::warning(Code::NothingMatches, "No outputs found", detail);
-        terminal.report(&[warning]);
-    } else {
-        terminal.print(&groundplan_render::outputs(outputs));
+        return terminal.report(&[warning]);
     }
+    terminal.print(&groundplan_render::outputs(outputs));
 }
 
 fn raw_text(name: &str, value: &Value) -> Result<String> {
@@ -96,8 +132,32 @@ fn raw_text(name: &str, value: &Value) -> Result<String> {
     Err(Diagnostic::error(Code::WrongType, summary, detail).into())
 }
 
+/// Puts the secrets back into `outputs`, or fails.
+async fn reveal(
+    outputs: &mut BTreeMap<String, OutputValue>,
+    stack: &Stack,
+    view: &StateView,
+) -> Result<()> {
+    if !outputs.values().any(|output| output.value.has_secret()) {
+        return Ok(());
+    }
+    let mut project = stack.load_with_inputs().await?;
+    stack.add_plugins_of(&mut project, &view.state).await?;
+    for (name, output) in outputs.iter_mut().filter(|(_, it)| it.value.has_secret()) {
+        output.value = work_out(name, &output.value, &project, view)
+            .await?
+            .without_marks();
+    }
+    Ok(())
+}
+
 /// Works out the secrets of an output, of which state holds only digests.
-async fn reveal(name: &str, stored: &Value, project: &Project, view: &StateView) -> Result<Value> {
+async fn work_out(
+    name: &str,
+    stored: &Value,
+    project: &Project,
+    view: &StateView,
+) -> Result<Value> {
     let mut obstacles = Diagnostics::new();
     // Most secrets come from the configuration alone, so the live system is the second resort.
     for skip_refresh in [true, false] {

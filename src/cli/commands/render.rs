@@ -10,7 +10,6 @@ use groundplan_render::visible;
 
 use crate::cli::objects;
 use crate::cli::terminal::Terminal;
-use crate::cli::variables::VariableArgs;
 
 /// Print the manifests that each Kubernetes cluster gets, with secrets masked
 #[derive(clap::Args)]
@@ -22,8 +21,6 @@ pub struct RenderArgs {
     /// Only the cluster of this name; may be repeated
     #[arg(long, value_name = "NAME")]
     cluster: Vec<String>,
-    #[command(flatten)]
-    variables: VariableArgs,
 }
 
 impl RenderArgs {
@@ -37,7 +34,7 @@ impl RenderArgs {
 }
 
 pub async fn run(args: RenderArgs, stack: &Stack, terminal: &Terminal) -> Result<ExitCode> {
-    let mut project = stack.load_with(&args.variables.assignments).await?;
+    let mut project = stack.load_with_inputs().await?;
     let view = stack.read_for(&mut project).await?;
     let options = PlanOptions {
         targets: args.addresses.clone(),

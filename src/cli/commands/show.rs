@@ -1,14 +1,19 @@
 //! `show`: prints a saved plan or the state.
 
+use std::collections::BTreeMap;
 use std::process::ExitCode;
 
-use groundplan_core::Result;
+use groundplan_core::{Address, Redactor, Result, Value};
 use groundplan_engine::stack::Stack;
-use groundplan_model::Plan;
+use groundplan_engine::{SavedPlan, Secrets};
+use groundplan_model::{OutputValue, Plan};
 use groundplan_render::{MarkdownOptions, PlanOptions};
-use groundplan_state::State;
+use groundplan_state::{Record, State};
+use serde_json::Value as Json;
 
 use crate::cli::forge::directory_in_repository;
+use crate::cli::json_output::JsonIntoArgs;
+use crate::cli::secrets::{SensitiveArgs, attributes};
 use crate::cli::terminal::Terminal;
 use crate::providers::source_of;
 
@@ -22,7 +27,7 @@ pub struct ShowArgs {
     #[arg(long)]
     json: bool,
     /// Print the plan as a pull-request comment
-    #[arg(long, requires = "file", conflicts_with_all = ["json", "full"])]
+    #[arg(long, requires = "file", conflicts_with_all = ["json", "full", "show_sensitive"])]
     markdown: bool,
     /// The most bytes of Markdown to print
     #[arg(long, value_name = "N", requires = "markdown")]
@@ -30,28 +35,41 @@ pub struct ShowArgs {
     /// Show every line of every change
     #[arg(long)]
     full: bool,
+    #[command(flatten)]
+    json_into: JsonIntoArgs,
+    #[command(flatten)]
+    sensitive: SensitiveArgs,
 }
 
 pub async fn run(args: ShowArgs, stack: &Stack, terminal: &Terminal) -> Result<ExitCode> {
-    match &args.file {
-        Some(path) => show_plan(&stack.read_plan(path)?.plan, &args, stack, terminal),
-        None => {
-            let view = stack.read(&stack.settings()?).await?;
-            show_state(&view.state, &args, stack, terminal);
+    let wants_json = args.json_into.open(stack.workspace(), terminal)? || args.json;
+    let Some(path) = &args.file else {
+        let view = stack.read(&stack.settings()?).await?;
+        let secrets = args.sensitive.find(&view.state, stack, terminal).await?;
+        let state = ShownState::new(&view.state, secrets.as_ref());
+        if wants_json {
+            terminal.json([state.to_json(stack)]);
         }
-    }
-    Ok(ExitCode::SUCCESS)
-}
+        if !args.json {
+            terminal.print(&state.to_text());
+        }
+        return Ok(ExitCode::SUCCESS);
+    };
 
-fn show_plan(plan: &Plan, args: &ShowArgs, stack: &Stack, terminal: &Terminal) {
-    let redactor = terminal.redactor();
-    if args.json {
+    let saved = stack.read_plan(path)?;
+    let revealed = reveal(&saved, &args.sensitive, stack, terminal).await?;
+    let (plan, redactor) = match &revealed {
+        Some(plan) => (plan, &Redactor::default()),
+        None => (&saved.plan, terminal.redactor()),
+    };
+    if wants_json {
         let source = |name: &str| match plan.plugins.get(name) {
             Some(source) => source.clone(),
             None => source_of(stack.providers(), name),
         };
         terminal.json([groundplan_render::plan_json(plan, &source)]);
-    } else if args.markdown {
+    }
+    if args.markdown {
         let defaults = MarkdownOptions::default();
         let options = MarkdownOptions {
             max_bytes: args.max_bytes.unwrap_or(defaults.max_bytes),
@@ -59,21 +77,57 @@ fn show_plan(plan: &Plan, args: &ShowArgs, stack: &Stack, terminal: &Terminal) {
             ..defaults
         };
         terminal.raw(groundplan_render::markdown(plan, &options, redactor).as_bytes());
-    } else {
+    } else if !args.json {
         let options = PlanOptions { full: args.full };
         terminal.print(&groundplan_render::plan(plan, &options, redactor));
         terminal.report_scrubbed(&plan.warnings);
     }
+    Ok(ExitCode::SUCCESS)
 }
 
-fn show_state(state: &State, args: &ShowArgs, stack: &Stack, terminal: &Terminal) {
-    let outputs = groundplan_engine::outputs_of(state);
-    if args.json {
+/// The plan with its secrets, if those are asked for.
+async fn reveal(
+    saved: &SavedPlan,
+    flag: &SensitiveArgs,
+    stack: &Stack,
+    terminal: &Terminal,
+) -> Result<Option<Plan>> {
+    if !flag.show_sensitive {
+        return Ok(None);
+    }
+    let view = stack.read(&stack.settings()?).await?;
+    let state = saved.with_its_key(view.state)?;
+    let secrets = flag.find(&state, stack, terminal).await?;
+    Ok(secrets.map(|secrets| secrets.plan(&saved.plan)))
+}
+
+/// The objects and the outputs of a state.
+struct ShownState<'a> {
+    objects: Vec<(&'a Address, &'a Record, Value)>,
+    outputs: BTreeMap<String, OutputValue>,
+}
+
+impl<'a> ShownState<'a> {
+    fn new(state: &'a State, secrets: Option<&Secrets>) -> Self {
+        let mut outputs = groundplan_engine::outputs_of(state);
+        if let Some(secrets) = secrets {
+            secrets.outputs(&mut outputs);
+        }
+        let records = state.records.iter();
+        let objects =
+            records.map(|(address, record)| (address, &**record, attributes(record, secrets)));
+        Self {
+            objects: objects.collect(),
+            outputs,
+        }
+    }
+
+    fn to_json(&self, stack: &Stack) -> Json {
         let providers = stack.providers();
-        let objects = state.records.iter().map(|(address, record)| {
+        let objects = self.objects.iter().map(|(address, record, attributes)| {
             let provider = record.plugin.as_deref();
             let provider = provider.unwrap_or_else(|| providers.name_for(address));
-            (address, provider, &record.object.attributes)
+            (*address, provider, attributes)
         });
         // A plugin's record has the full name already.
         let source = |name: &str| {
@@ -83,25 +137,21 @@ fn show_state(state: &State, args: &ShowArgs, stack: &Stack, terminal: &Terminal
                 source_of(providers, name)
             }
         };
-        terminal.json([groundplan_render::state_json(objects, &outputs, &source)]);
-        return;
+        groundplan_render::state_json(objects, &self.outputs, &source)
     }
-    let mut sections = Vec::new();
-    for (address, record) in &state.records {
-        sections.push(groundplan_render::object(
-            address,
-            &record.object.attributes,
-        ));
-    }
-    if !outputs.is_empty() {
-        sections.push(format!(
-            "Outputs:\n\n{}",
-            groundplan_render::outputs(&outputs)
-        ));
-    }
-    if sections.is_empty() {
-        terminal.print("The state is empty. No resources are represented.\n");
-    } else {
-        terminal.print(&sections.join("\n"));
+
+    fn to_text(&self) -> String {
+        let mut sections = Vec::new();
+        for (address, _, attributes) in &self.objects {
+            sections.push(groundplan_render::object(address, attributes));
+        }
+        if !self.outputs.is_empty() {
+            let outputs = groundplan_render::outputs(&self.outputs);
+            sections.push(format!("Outputs:\n\n{outputs}"));
+        }
+        if sections.is_empty() {
+            return "The state is empty. No resources are represented.\n".to_owned();
+        }
+        sections.join("\n")
     }
 }

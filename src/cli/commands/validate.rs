@@ -2,18 +2,18 @@
 
 use std::process::ExitCode;
 
-use groundplan_core::{Code, Diagnostic, Diagnostics};
+use groundplan_core::{Code, Diagnostic, Diagnostics, Result, Severity};
 use groundplan_engine::stack::Stack;
 use groundplan_io::Environment;
 use groundplan_render::diagnostic_json;
 use serde_json::{Value as Json, json};
 
+use crate::cli::json_output::JsonIntoArgs;
 use crate::cli::terminal::Terminal;
-use crate::cli::variables::VariableArgs;
 
 /// Check the configuration, with no state and no credentials
 ///
-/// It needs no state, credentials or variable values. Only the git modules and the plugins that
+/// It needs no state, credentials or variable values. Only the modules and the plugins that
 /// are not here yet are fetched.
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  groundplan validate -json")]
@@ -22,18 +22,22 @@ pub struct ValidateArgs {
     #[arg(long)]
     json: bool,
     #[command(flatten)]
-    variables: VariableArgs,
-    /// Terraform's flag for leaving out test files, which are never read here
-    #[arg(long, hide = true)]
+    json_into: JsonIntoArgs,
+    /// Do not check the test files
+    #[arg(long)]
     no_tests: bool,
+    /// Where test files are, besides this directory
+    #[arg(long, value_name = "DIR", default_value = "tests")]
+    test_directory: String,
 }
 
-pub async fn run(args: &ValidateArgs, stack: &Stack, terminal: &Terminal) -> ExitCode {
+pub async fn run(args: &ValidateArgs, stack: &Stack, terminal: &Terminal) -> Result<ExitCode> {
+    let wants_json = args.json_into.open(stack.workspace(), terminal)? || args.json;
     let redactor = terminal.redactor();
     let diagnostics = check(args, stack).await.scrubbed(redactor);
     let errors = diagnostics.iter().filter(|it| it.is_error()).count();
     let warnings = diagnostics.len() - errors;
-    if args.json {
+    if wants_json {
         let listed: Json = diagnostics
             .iter()
             .map(|diagnostic| diagnostic_json(diagnostic, redactor))
@@ -45,7 +49,8 @@ pub async fn run(args: &ValidateArgs, stack: &Stack, terminal: &Terminal) -> Exi
             "warning_count": warnings,
             "diagnostics": listed,
         })]);
-    } else {
+    }
+    if !args.json {
         terminal.report_scrubbed(&diagnostics);
         if errors == 0 {
             let caveat = match warnings {
@@ -56,9 +61,9 @@ pub async fn run(args: &ValidateArgs, stack: &Stack, terminal: &Terminal) -> Exi
         }
     }
     if errors == 0 {
-        ExitCode::SUCCESS
+        Ok(ExitCode::SUCCESS)
     } else {
-        ExitCode::FAILURE
+        Ok(ExitCode::FAILURE)
     }
 }
 
@@ -75,7 +80,7 @@ async fn check(args: &ValidateArgs, stack: &Stack) -> Diagnostics {
         found.push(Diagnostic::warning(Code::NoConfiguration, summary, detail));
     }
     // Validation does not depend on the values, but a `-var` that could not be used is an error.
-    let assignments = &args.variables.assignments;
+    let assignments = stack.assignments();
     if !assignments.is_empty() {
         found.absorb(groundplan_config::read_inputs(
             &project.config,
@@ -83,6 +88,16 @@ async fn check(args: &ValidateArgs, stack: &Stack) -> Diagnostics {
             &Environment::default(),
             assignments,
         ));
+    }
+    // A configuration is valid whatever its tests are, so their faults only warn.
+    if !args.no_tests
+        && let Err(errors) = stack.tests(&args.test_directory, &[])
+        && !found.has_errors()
+    {
+        found.extend(errors.map(|error| Diagnostic {
+            severity: Severity::Warning,
+            ..error
+        }));
     }
     found
 }

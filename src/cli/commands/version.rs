@@ -3,6 +3,7 @@
 use std::process::ExitCode;
 
 use crate::cli::terminal::Terminal;
+use crate::cli::wrappers;
 
 /// Show this release's version
 #[derive(clap::Args)]
@@ -18,7 +19,8 @@ pub fn run(args: &VersionArgs, terminal: &Terminal) -> ExitCode {
     if args.json {
         terminal.json([serde_json::json!({ "groundplan_version": version })]);
     } else {
-        terminal.print(&format!("Groundplan v{version}\n"));
+        let first = wrappers::version_line().unwrap_or_default();
+        terminal.print(&format!("{first}Groundplan v{version}\n"));
     }
     ExitCode::SUCCESS
 }

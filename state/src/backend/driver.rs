@@ -23,6 +23,21 @@ pub(super) trait Driver: Send + Sync {
         false
     }
 
+    /// Fails if the backend cannot have a state of this name.
+    fn check_workspace(&self, _workspace_name: &str) -> Result<()> {
+        Ok(())
+    }
+
+    /// For how many of the last runs the state that they left can still be read.
+    fn kept_states(&self) -> usize {
+        usize::MAX
+    }
+
+    /// Fails if something else is in the very place where a new state would go.
+    async fn check_room(&self) -> Result<()> {
+        Ok(())
+    }
+
     fn store(&self, workspace_name: &str) -> Arc<dyn Store>;
 
     fn lock(&self, workspace_name: &str) -> Box<dyn Lock>;

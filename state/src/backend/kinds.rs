@@ -9,10 +9,10 @@ use groundplan_io::Workspace;
 
 use super::arguments::{Arguments, argument_names, invalid};
 use super::driver::Driver;
-use super::{kubernetes, local, s3};
+use super::{http, kubernetes, local, pg, s3};
 
 /// The name, description and arguments of each kind of backend.
-pub fn backend_schemas() -> [ResourceSchema; 3] {
+pub fn backend_schemas() -> [ResourceSchema; 5] {
     [
         ResourceSchema::new("local", "Keeps state in a directory.", local::schema()),
         ResourceSchema::new(
@@ -24,6 +24,12 @@ pub fn backend_schemas() -> [ResourceSchema; 3] {
             "kubernetes",
             "Keeps state in Secrets, and its lock in a Lease.",
             kubernetes::schema(),
+        ),
+        ResourceSchema::new("pg", "Keeps state in a table of PostgreSQL.", pg::schema()),
+        ResourceSchema::new(
+            "http",
+            "Keeps state on a server such as GitLab.",
+            http::schema(),
         ),
     ]
 }
@@ -38,6 +44,8 @@ pub(super) async fn open(
     let arguments = Arguments::check(kind, &schema, config, &workspace.redactor)?;
     Ok(match kind {
         "kubernetes" => Arc::new(kubernetes::KubernetesDriver::new(&arguments, workspace).await?),
+        "pg" => Arc::new(pg::PgDriver::new(&arguments, workspace)?),
+        "http" => Arc::new(http::HttpDriver::new(&arguments, workspace)?),
         "s3" => Arc::new(s3::S3Driver::new(&arguments, workspace)?),
         _ => Arc::new(local::LocalDriver::new(&arguments, workspace)),
     })
@@ -53,8 +61,9 @@ fn schema(kind: &str) -> Result<Arc<BlockSchema>> {
     if let Some(backend) = backends.iter().find(|backend| &*backend.name == kind) {
         return Ok(backend.block.clone());
     }
-    let detail =
-        format!("There is no backend {kind:?}. The backends are local, s3 and kubernetes.");
+    let detail = format!(
+        "There is no backend {kind:?}. The backends are local, s3, kubernetes, pg and http."
+    );
     let names = backends.iter().map(|backend| &*backend.name);
     Err(invalid(detail).suggesting(kind, names).into())
 }

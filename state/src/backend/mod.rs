@@ -2,12 +2,14 @@
 
 mod arguments;
 mod driver;
+mod http;
 mod kinds;
 mod kubernetes;
 mod local;
 mod manage;
 mod names;
 mod options;
+mod pg;
 mod s3;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -21,6 +23,7 @@ pub use kinds::{backend_schemas, check_backend_kind, credential_arguments};
 pub use names::DEFAULT_WORKSPACE;
 use names::check_workspace_name;
 pub use options::{BackendOptions, Remembered};
+pub use s3::read_s3_object;
 
 use crate::encryption::Encryption;
 use crate::ids::LockId;
@@ -78,6 +81,7 @@ impl Backend {
         } = options;
         check_workspace_name(&workspace_name)?;
         let driver = kinds::open(&kind, &config, &workspace).await?;
+        driver.check_workspace(&workspace_name)?;
         let backend = Self {
             kind,
             config,
@@ -120,6 +124,7 @@ impl Backend {
     /// Another of the same backend's named states.
     pub fn in_workspace(&self, workspace_name: &str) -> Result<Backend> {
         check_workspace_name(workspace_name)?;
+        self.driver.check_workspace(workspace_name)?;
         Ok(Self {
             workspace_name: workspace_name.to_owned(),
             log: log_of(&*self.driver, workspace_name, &self.log.workspace),
@@ -324,6 +329,9 @@ impl Backend {
             let summary = "The state has moved";
             return Err(Diagnostic::error(Code::BackendChanged, summary, detail).into());
         }
+        if state.created.is_none() {
+            self.driver.check_room().await?;
+        }
         if state.created.is_none() && !self.is_taking_over {
             self.refuse_terraform_state().await?;
         }
@@ -350,5 +358,7 @@ impl Backend {
 fn log_of(driver: &dyn Driver, workspace_name: &str, workspace: &Workspace) -> Log {
     let store = driver.store(workspace_name);
     let location = driver.location(workspace_name);
-    Log::new(store, location, driver.is_local(), workspace.clone())
+    let mut log = Log::new(store, location, driver.is_local(), workspace.clone());
+    log.kept_states = driver.kept_states();
+    log
 }

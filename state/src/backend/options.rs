@@ -9,7 +9,7 @@ use super::names::DEFAULT_WORKSPACE;
 /// Says which state to open.
 #[derive(Clone)]
 pub struct BackendOptions {
-    /// `local`, `s3` or `kubernetes`.
+    /// Such as `local` or `s3`.
     pub kind: String,
     /// The block's arguments, as an object.
     pub config: Value,

@@ -42,7 +42,7 @@ pub(crate) trait Hold: Send + Sync {
 }
 
 /// The error for a contender that will not wait any longer.
-pub(super) fn held_by(holder: &LockInfo) -> Diagnostics {
+pub(crate) fn held_by(holder: &LockInfo) -> Diagnostics {
     let detail = format!(
         "The state is locked by {holder}. That process is alive; if it dies, the lock frees \
          itself. To wait for it, pass -lock-timeout, such as -lock-timeout=10m."
@@ -51,19 +51,19 @@ pub(super) fn held_by(holder: &LockInfo) -> Diagnostics {
 }
 
 /// The error for a holder whose lock has passed to another.
-pub(super) fn lost() -> Diagnostics {
+pub(crate) fn lost() -> Diagnostics {
     let detail = "The lock ran out or was removed with force-unlock, so this run stops. \
                   The next plan shows what is left to do.";
     Diagnostic::error(Code::LockLost, "Lost the state lock", detail).into()
 }
 
 /// The error for `force-unlock` when nobody holds the lock.
-pub(super) fn not_locked() -> Diagnostics {
+pub(crate) fn not_locked() -> Diagnostics {
     cannot_unlock("The state is not locked.".to_owned())
 }
 
 /// Fails unless `force-unlock` was given this holder's id.
-pub(super) fn check_id(holder: &LockInfo, id: &LockId) -> Result<()> {
+pub(crate) fn check_id(holder: &LockInfo, id: &LockId) -> Result<()> {
     if holder.id == *id {
         return Ok(());
     }

@@ -23,7 +23,7 @@ pub struct LockInfo {
 
 impl LockInfo {
     /// This process, with a new id.
-    pub(super) fn new(operation: &str, workspace: &Workspace) -> Result<Self> {
+    pub(crate) fn new(operation: &str, workspace: &Workspace) -> Result<Self> {
         Ok(Self {
             id: LockId::new(random_uuid()?),
             operation: operation.to_owned(),
@@ -43,10 +43,12 @@ impl fmt::Display for LockInfo {
             process,
             since,
         } = self;
-        write!(
-            f,
-            "{who} (process {process}) for {operation} since {since:.0}, with lock ID {id}"
-        )
+        f.write_str(who)?;
+        // A server that keeps the lock may not tell the process.
+        if *process != 0 {
+            write!(f, " (process {process})")?;
+        }
+        write!(f, " for {operation} since {since:.0}, with lock ID {id}")
     }
 }
 

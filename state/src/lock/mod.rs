@@ -7,7 +7,7 @@ mod lease;
 mod none;
 mod numbered;
 
-pub(crate) use contract::{Hold, Lock};
+pub(crate) use contract::{Hold, Lock, held_by, lost, not_locked};
 pub(crate) use file::FileLock;
 pub use holder::{LockInfo, LockRequest, who};
 pub(crate) use lease::{LeaseLock, LeaseRecord, LeaseStore, Version};

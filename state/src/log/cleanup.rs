@@ -44,7 +44,8 @@ impl Writer {
 
     /// The snapshots of the kept runs, of the archives and of the present state, with their bases.
     fn needed(&self, catalog: &Catalog) -> BTreeSet<SnapshotName> {
-        let runs = self.snapshot.runs.iter().map(|run| run.serial);
+        let runs = self.snapshot.runs.iter().rev().take(self.log.kept_states);
+        let runs = runs.map(|run| run.serial);
         let archives = self.snapshot.archives.iter().map(|archive| archive.serial);
         let mut needed = BTreeSet::new();
         for serial in runs.chain(archives).chain([self.snapshot.serial]) {

@@ -41,6 +41,8 @@ pub(crate) struct Log {
     /// Whether snapshots are indented, as they are in a store where people may open them.
     indented: bool,
     pub workspace: Workspace,
+    /// For how many of the last runs the snapshots are kept, besides those of the archives.
+    pub kept_states: usize,
     /// The data keys that have been unwrapped, so that age is asked once for each.
     unwrapped_keys: Arc<Mutex<Vec<Arc<DataKey>>>>,
 }
@@ -57,6 +59,7 @@ impl Log {
             location,
             indented,
             workspace,
+            kept_states: usize::MAX,
             unwrapped_keys: Arc::default(),
         }
     }

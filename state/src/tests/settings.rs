@@ -107,8 +107,8 @@ async fn wrong_arguments_are_refused_with_the_reason() {
             "must be a URL",
         ),
         (
-            s3("assume_role", json!({ "role_arn": "x" })),
-            "does not support assume_role",
+            s3("assume_role", json!({ "role_arn": "x", "duration": "1m" })),
+            "from 15m to 12h",
         ),
         (s3("access_key", json!("id")), "must be set together"),
         (s3("profile", json!("absent")), "no AWS profile \"absent\""),
@@ -185,7 +185,10 @@ fn the_schemas_give_these_credential_arguments() {
         [
             "access_key",
             "client_key",
+            "client_private_key_pem",
+            "conn_str",
             "exec",
+            "headers",
             "http_proxy",
             "https_proxy",
             "password",

@@ -2,7 +2,7 @@
 //!
 //! `=== NAME` or `=== NAME: FLAGS` starts a case and its `main.tf`, and `--- PATH` another file. A
 //! name that starts with `differs` is one that only one program accepts, as
-//! `docs/coming-from-terraform.md` says.
+//! `docs/differences.md` says.
 
 use serde_json::Value as Json;
 
@@ -18,10 +18,15 @@ fn outcome(case: &str, run: fn(&Project, &[&str]) -> Run) -> Option<(usize, Json
         let (name, text) = file.split_once('\n').unwrap_or((file, ""));
         project.write(name, format!("{text}\n"));
     }
-    if files.contains("\"./") {
-        run(&project, &["init"]);
-    }
     let flags = shlex::split(heading.split_once(": ").unwrap_or_default().1).unwrap();
+    let variables = flags
+        .iter()
+        .map(String::as_str)
+        .filter(|it| it.starts_with("-var="));
+    let variables = Vec::from_iter(variables);
+    if files.contains("\"./") {
+        run(&project, &[&["init"], &variables[..]].concat());
+    }
     let apply = ["apply", "-auto-approve", "-input=false", "-no-color"].into_iter();
     let applied = run(
         &project,
@@ -39,7 +44,9 @@ fn outcome(case: &str, run: fn(&Project, &[&str]) -> Run) -> Option<(usize, Json
         .nth(1)
         .and_then(|rest| rest.split(' ').next()?.parse().ok());
     let outputs = if files.contains("output") {
-        run(&project, &["output", "-json"]).success().json()
+        run(&project, &[&["output", "-json"], &variables[..]].concat())
+            .success()
+            .json()
     } else {
         Json::Null
     };

@@ -79,7 +79,7 @@ fn every_function_of_opentofu_exists_and_has_a_case() {
 /// Each row of the table is an expression, OpenTofu's result and ours.
 #[test]
 fn the_documented_differences_are_as_documented() {
-    let page = include_str!("../../../docs/coming-from-terraform.md");
+    let page = include_str!("../../../docs/differences.md");
     let section = page
         .split("\n## ")
         .find(|section| section.starts_with("Expressions"))

@@ -5,5 +5,6 @@ mod configurations;
 mod expressions;
 mod formatting;
 mod keys;
+mod lifecycles;
 mod oracle;
 mod random;

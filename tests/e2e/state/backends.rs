@@ -1,11 +1,11 @@
-//! One suite for the three backends, through the library.
+//! One suite for all backends, through the library.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use groundplan_core::{Object, Result, Value};
-use groundplan_lab::{Cluster, HttpServer, Minio, Response};
+use groundplan_lab::{Cluster, HttpServer, Minio, Postgres, Response};
 use groundplan_state::{Backend, Edit, Entry, Journal, LockId, LockInfo, LockRequest, Record};
 use serde_json::json;
 
@@ -75,11 +75,26 @@ async fn a_state_of_several_megabytes_is_kept_and_read_without_write_access(plac
         .delete(LockRequest::new("delete"), true)
         .await
         .unwrap();
-    assert_eq!(leftovers(place), Vec::<String>::new());
+    assert_eq!(stored(&reader).await, None);
+    // The protocol of the http backend can only empty its document.
+    if place.kind != "http" {
+        assert_eq!(leftovers(place), Vec::<String>::new());
+    }
 }
 
 fn leftovers(place: &Place) -> Vec<String> {
     match place.kind {
+        "pg" => {
+            let query = format!(
+                "SELECT name FROM {}.states_groundplan",
+                place.setting("schema_name")
+            );
+            Postgres::shared()
+                .query(&query)
+                .lines()
+                .map(str::to_owned)
+                .collect()
+        }
         "s3" => Minio::shared().keys(place.setting("bucket")),
         "kubernetes" => {
             let arguments = [
@@ -110,7 +125,13 @@ fn leftovers(place: &Place) -> Vec<String> {
 #[tokio::main]
 async fn a_live_holder_is_named_and_waited_for(place: &Place) {
     let backend = place.with_lease(600).open().await;
-    let first = backend.lock(LockRequest::new("destroy")).await.unwrap();
+    // Over HTTP, each run has its own view of the document, and sees a holder by its writes.
+    let own = place
+        .with_lease(if place.kind == "http" { 4 } else { 600 })
+        .open()
+        .await;
+    let first = own.lock(LockRequest::new("destroy")).await.unwrap();
+    first.append(put("begun")).await.unwrap();
     let holder = backend.read().await.unwrap().holder.unwrap();
     let error = error_of(backend.lock(LockRequest::new("apply")).await);
     assert!(
@@ -159,7 +180,8 @@ async fn a_dead_holders_lock_frees_itself(place: &Place) {
 async fn force_unlock_needs_the_id_and_stops_the_holder(place: &Place) {
     let backend = place.with_lease(600).open().await;
     assert!(error_of(backend.force_unlock(&LockId::new("any")).await).contains("not locked"));
-    let old = backend.lock(LockRequest::new("apply")).await.unwrap();
+    let old = place.with_lease(600).open().await;
+    let old = old.lock(LockRequest::new("apply")).await.unwrap();
     old.append(put("old")).await.unwrap();
     let id = backend.read().await.unwrap().holder.unwrap().id;
     assert!(error_of(backend.force_unlock(&LockId::new("another")).await).contains(id.as_str()));
@@ -184,6 +206,11 @@ async fn force_unlock_needs_the_id_and_stops_the_holder(place: &Place) {
 #[tokio::main]
 async fn workspaces_are_listed_kept_apart_and_deleted(place: &Place) {
     let backend = place.open().await;
+    if place.kind == "http" {
+        return assert!(
+            error_of(backend.in_workspace("blue")).contains("only the default workspace")
+        );
+    }
     let request = LockRequest::new("workspace");
     let empty = backend.in_workspace("Blue_1").unwrap();
     let used = backend.in_workspace("blue").unwrap();

@@ -19,7 +19,7 @@ fn the_state_moves_through_every_backend_with_its_workspaces_and_history() {
     project.apply();
     let s3 = Place::s3();
     let kubernetes = Place::kubernetes();
-    for place in [Some(&s3), Some(&kubernetes), None] {
+    for place in [Some(&s3), Some(&kubernetes), Some(&Place::pg()), None] {
         match place {
             Some(place) => project.write("backend.tf", place.block()),
             None => project.remove("backend.tf"),

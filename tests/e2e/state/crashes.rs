@@ -43,17 +43,20 @@ fn files_of_round(world: &Path, round: usize) -> String {
 fn fifty_kills_leave_no_orphan(place: &Place) {
     thread::scope(|scope| {
         for lane in 0..5 {
-            scope.spawn(move || ten_kills(place, lane));
+            scope.spawn(move || match place.kind {
+                "http" => ten_kills(&Place::http(), "default", lane),
+                _ => ten_kills(place, &format!("lane-{lane}"), lane),
+            });
         }
     });
 }
 
-fn ten_kills(place: &Place, lane: u64) {
+fn ten_kills(place: &Place, workspace: &str, lane: u64) {
     let world = tempfile::tempdir().unwrap();
     let mut random = fastrand::Rng::with_seed(lane);
     let new_checkout = |round| {
         let mut project = place.project(&files_of_round(world.path(), round));
-        project.env("TF_WORKSPACE", format!("lane-{lane}"));
+        project.env("TF_WORKSPACE", workspace);
         project
     };
     let mut round = 0;
@@ -184,7 +187,13 @@ fn a_killed_apply_is_reported_and_finished_by_the_next() {
 
 #[test]
 fn a_paused_holder_stops_and_cannot_overwrite_its_successor() {
-    for place in [Place::local(), Place::s3(), Place::kubernetes()] {
+    for place in [
+        Place::local(),
+        Place::s3(),
+        Place::kubernetes(),
+        Place::pg(),
+        Place::http(),
+    ] {
         // The wait ends when its holder is asked to stop, at which point it tries to record the
         // run's end.
         let paused = place.project(&two_files("1h"));

@@ -20,6 +20,16 @@ macro_rules! on_each_backend {
             fn kubernetes() {
                 super::$test(&Place::kubernetes());
             }
+
+            #[test]
+            fn pg() {
+                super::$test(&Place::pg());
+            }
+
+            #[test]
+            fn http() {
+                super::$test(&Place::http());
+            }
         }
     )*};
 }
@@ -30,7 +40,9 @@ mod commands;
 mod configuration;
 mod crashes;
 mod formats;
+mod http;
 mod outages;
 pub mod place;
 mod relay;
+mod roles;
 pub mod running;

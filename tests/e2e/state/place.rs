@@ -2,7 +2,7 @@
 
 use groundplan_core::Value;
 use groundplan_io::{Environment, Workspace};
-use groundplan_lab::{Cluster, Minio};
+use groundplan_lab::{Cluster, GitlabStates, Minio, Postgres};
 use groundplan_state::{Backend, BackendOptions};
 use serde_json::{Value as Json, json};
 
@@ -55,6 +55,41 @@ impl Place {
         });
         Self {
             kind: "kubernetes",
+            config,
+            _directory: None,
+        }
+    }
+
+    pub fn pg() -> Self {
+        let (user, password) = Postgres::shared().admin();
+        let config = json!({
+            "conn_str": connection_string(user, password),
+            "schema_name": format!("state_{:08x}", fastrand::u32(..)),
+            "lease_seconds": 1,
+        });
+        Self {
+            kind: "pg",
+            config,
+            _directory: None,
+        }
+    }
+
+    pub fn http() -> Self {
+        let address = GitlabStates::shared().new_address();
+        let lock = format!("{address}/lock");
+        let config = json!({
+            "address": address,
+            "lock_address": lock,
+            "lock_method": "POST",
+            "unlock_address": lock,
+            "unlock_method": "DELETE",
+            "username": GitlabStates::MAINTAINER,
+            "password": GitlabStates::TOKEN,
+            "retry_wait_min": 0,
+            "lease_seconds": 1,
+        });
+        Self {
+            kind: "http",
             config,
             _directory: None,
         }
@@ -126,6 +161,15 @@ impl Place {
             "kubernetes" => self.with_rights(
                 json!([{ "apiGroups": [""], "resources": ["secrets"], "verbs": ["get", "list"] }]),
             ),
+            "pg" => {
+                let user = format!("reader_{:08x}", fastrand::u32(..));
+                let role = format!(
+                    "CREATE ROLE {user} LOGIN PASSWORD 'only-reads' IN ROLE pg_read_all_data"
+                );
+                Postgres::shared().query(&role);
+                self.with(json!({ "conn_str": connection_string(&user, "only-reads") }))
+            }
+            "http" => self.with(json!({ "username": GitlabStates::DEVELOPER })),
             _ => self.with(json!({})),
         }
     }
@@ -158,4 +202,9 @@ impl Place {
         };
         Backend::open(options).await.unwrap()
     }
+}
+
+fn connection_string(user: &str, password: &str) -> String {
+    let port = Postgres::shared().port();
+    format!("postgres://{user}:{password}@127.0.0.1:{port}/postgres?sslmode=disable")
 }

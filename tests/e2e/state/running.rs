@@ -47,13 +47,15 @@ impl Running {
         false
     }
 
+    /// Returns the line that holds `text`.
     #[track_caller]
-    pub fn wait_for(&mut self, text: &str) {
+    pub fn wait_for(&mut self, text: &str) -> String {
         assert!(
             self.reaches(&[text]),
             "it never said {text:?}:\n{}",
             self.output
         );
+        self.output.lines().last().unwrap().to_owned()
     }
 
     /// `name` is such as `INT`.

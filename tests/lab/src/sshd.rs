@@ -78,6 +78,8 @@ pub struct Sshd {
     pub keys: Keys,
     pub port: u16,
     pub user: String,
+    /// As `/etc/passwd` has it.
+    password_hash: String,
 }
 
 impl Sshd {
@@ -98,9 +100,18 @@ impl Sshd {
             keys,
             port: free_port(),
             user,
+            password_hash: "*".to_owned(),
         };
         sshd.restart("");
         sshd
+    }
+
+    /// Starts again, and takes only this password. It needs root, for a user list of its own.
+    pub fn ask_for_password(&mut self, password: &str) {
+        assert!(is_root(&self.keys), "only root can give sshd a password");
+        let hash = Run::of(Command::new(program("openssl")).args(["passwd", "-6", password]));
+        self.password_hash = hash.success().stdout.trim().to_owned();
+        self.restart("AuthenticationMethods password");
     }
 
     /// Starts again on the same port, with an empty log. `settings` are lines of `sshd_config`, and
@@ -132,7 +143,10 @@ impl Sshd {
         if is_root(&self.keys) {
             directory.write(
                 "passwd",
-                format!("tester:*:1000:1000::{here}/home:/bin/bash\n"),
+                format!(
+                    "tester:{}:1000:1000::{here}/home:/bin/bash\n",
+                    self.password_hash
+                ),
             );
             command
                 .args(["--mount", "sh", "-c", AS_TESTER, "sh"])

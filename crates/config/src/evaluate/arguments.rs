@@ -162,8 +162,8 @@ impl Frame<'_> {
                 "A label cannot be sensitive or ephemeral, because the plan shows it.",
             ),
             Data::String(text) => return Ok(Some(text.clone())),
-            Data::Unknown(_) if self.evaluator.is_validating() => return Ok(None),
-            Data::Unknown(_) => (Code::NotKnownYet, "A label must be known before apply."),
+            Data::Unknown(..) if self.evaluator.is_validating() => return Ok(None),
+            Data::Unknown(..) => (Code::NotKnownYet, "A label must be known before apply."),
             _ => (
                 Code::WrongType,
                 "A label must be a string, and cannot be null.",
@@ -191,14 +191,14 @@ fn elements(collection: &Value, dynamic: &Dynamic) -> Result<Option<Vec<(Value, 
         | Data::Bool(_)
         | Data::Number(_)
         | Data::String(_)
-        | Data::Unknown(Type::Bool | Type::Number | Type::String) => {
+        | Data::Unknown(Type::Bool | Type::Number | Type::String, _) => {
             let detail = "The for_each of a dynamic block must be a list, set or map. For no \
                           blocks, give it [].";
             let summary = "Invalid dynamic for_each value";
             let error = Diagnostic::error(Code::InvalidArgument, summary, detail);
             return Err(error.at(&dynamic.for_each.span()).into());
         }
-        Data::Set(..) | Data::Unknown(_) | Data::Withheld(_) => return Ok(None),
+        Data::Set(..) | Data::Unknown(..) | Data::Withheld(_) => return Ok(None),
     };
     let values = collection.children().map(|(_, value)| value.clone());
     Ok(Some(keys.into_iter().zip(values).collect()))

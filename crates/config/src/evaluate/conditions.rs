@@ -62,7 +62,7 @@ impl Frame<'_> {
     fn test(&self, condition: &Condition) -> Result<Value> {
         let value = convert(&self.evaluate(&condition.test)?, &Type::Bool).unwrap_or_default();
         match value.data() {
-            Data::Bool(_) | Data::Unknown(_) | Data::Withheld(_) => Ok(value),
+            Data::Bool(_) | Data::Unknown(..) | Data::Withheld(_) => Ok(value),
             _ => {
                 let error = Diagnostic::error(
                     Code::WrongType,
@@ -85,7 +85,7 @@ impl Frame<'_> {
                 "The error message holds a sensitive value, so it is not shown.".into()
             }
             Data::String(text) => text.trim().to_owned(),
-            Data::Unknown(_) => {
+            Data::Unknown(..) => {
                 "The error message depends on a value that is not known yet.".to_owned()
             }
             _ => {

@@ -1,5 +1,7 @@
 //! Finds the instances of a block from its `count`, `for_each` or `enabled`.
 
+use std::sync::Arc;
+
 use groundplan_core::{Code, Data, Diagnostic, InstanceKey, Result, Type, Value, convert};
 use groundplan_lang::Expr;
 
@@ -43,6 +45,12 @@ impl Frame<'_> {
             return Err(ephemeral::repetition(name, &expr.span()).into());
         }
         match instances {
+            // Its module may have no instance, and then it is never evaluated.
+            Err(_)
+                if self.evaluator.is_validating() && value.is_unknown() && value.is_sensitive() =>
+            {
+                Ok(vec![Each::NONE])
+            }
             Ok(_) | Err(Problem::Unknown) if self.evaluator.is_validating() => Ok(vec![Each::NONE]),
             Ok(instances) => {
                 *so_far += instances.len();
@@ -66,12 +74,23 @@ impl Frame<'_> {
                 };
                 Ok(items.iter().cloned().enumerate().map(each).collect())
             }
-            Data::Unknown(_) if self.evaluator.is_validating() && !value.is_ephemeral() => {
+            Data::Unknown(..) if self.evaluator.is_validating() && !value.is_ephemeral() => {
                 Ok(vec![Each::NONE])
             }
             _ => self.expand(repeat, &mut 0),
         }
     }
+}
+
+/// The keys that `value` gives as the `for_each` at `expr`.
+pub fn keys_of_for_each(value: &Value, expr: &Expr) -> Result<Vec<Arc<str>>> {
+    let instances = for_each(value, limits::INSTANCES);
+    let instances = instances.map_err(|problem| problem.explain("for_each", expr))?;
+    let names = instances.into_iter().filter_map(|each| match each.key? {
+        InstanceKey::Name(name) => Some(name),
+        InstanceKey::Index(_) => None,
+    });
+    Ok(names.collect())
 }
 
 /// Why a block cannot be expanded.
@@ -112,7 +131,7 @@ impl Problem {
 
 fn enabled(value: &Value) -> Result<Vec<Each>, Problem> {
     match convert(value, &Type::Bool).as_ref().map(Value::data) {
-        Ok(Data::Unknown(_)) => Err(Problem::Unknown),
+        Ok(Data::Unknown(..)) => Err(Problem::Unknown),
         Ok(Data::Bool(true)) => Ok(vec![Each::NONE]),
         Ok(Data::Bool(false)) => Ok(Vec::new()),
         _ => Err(Problem::Unsuitable("must be true or false.")),
@@ -165,10 +184,10 @@ fn for_each(value: &Value, room: usize) -> Result<Vec<Each>, Problem> {
         Data::Set(_, members) if members.len() > room => Err(Problem::TooMany),
         Data::Set(..) if !value.is_wholly_known() => Err(Problem::Unknown),
         Data::Set(_, members) => members.iter().map(member).collect(),
-        Data::Unknown(Type::Any | Type::Map(_) | Type::Object(_) | Type::Set(_)) => {
+        Data::Unknown(Type::Any | Type::Map(_) | Type::Object(_) | Type::Set(_), _) => {
             Err(Problem::Unknown)
         }
-        Data::List(..) | Data::Tuple(_) | Data::Unknown(Type::List(_) | Type::Tuple(_)) => {
+        Data::List(..) | Data::Tuple(_) | Data::Unknown(Type::List(_) | Type::Tuple(_), _) => {
             Err(Problem::Unsuitable(
                 "must be a map or a set of strings, not a list. Convert the list with toset().",
             ))

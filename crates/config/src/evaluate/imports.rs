@@ -59,7 +59,7 @@ impl Frame<'_> {
         let value = self.evaluate(expr)?;
         let index = value.as_i64().and_then(|index| usize::try_from(index).ok());
         match (value.data(), index) {
-            (Data::Unknown(_), _) if self.evaluator.is_validating() => Ok(None),
+            (Data::Unknown(..), _) if self.evaluator.is_validating() => Ok(None),
             (Data::String(name), _) if !value.is_sensitive() => {
                 Ok(Some(InstanceKey::Name(name.clone())))
             }

@@ -5,6 +5,7 @@
 //! two.
 
 mod arguments;
+mod assertions;
 mod attributes;
 mod conditions;
 mod context;
@@ -16,11 +17,17 @@ mod expansion;
 mod imports;
 mod marks;
 mod modules;
+mod protection;
+mod providers;
+mod provisioners;
 mod resources;
 mod scope;
 mod shapes;
 mod values;
 
+pub use assertions::TestFindings;
 pub use context::{Context, Stage};
 pub use evaluator::{Evaluated, Evaluator};
+pub use expansion::keys_of_for_each;
+pub use provisioners::Provisioning;
 pub use resources::Instance;

@@ -1,7 +1,11 @@
 //! The instances of resource blocks, and the values that references to them give.
 
+use std::sync::Arc;
+
+use groundplan_core::schema::BlockSchema;
 use groundplan_core::{
-    Address, Code, Diagnostic, Files, InstanceKey, Mode, Path, Result, Step, Value, WriteOnly,
+    Address, Code, Diagnostic, Files, InstanceKey, Mode, Path, ProviderAddress, Result, Step,
+    Value, WriteOnly,
 };
 use groundplan_lang::Expr;
 
@@ -12,10 +16,11 @@ use super::evaluator::{Evaluated, Evaluator};
 use super::marks::mark_block;
 use super::scope::{Frame, Subject};
 use super::shapes::{assemble, unknown_instance};
-use crate::config::Resource;
+use crate::config::{ItemKind, Resource};
 use crate::ids::ItemId;
 use crate::module::{Repetition, ResourceDeclaration, Trigger, instance_key};
 use crate::reference::{Referent, Symbol};
+use crate::testing::TestSetup;
 
 /// One instance of a resource block.
 #[derive(Clone, Debug)]
@@ -31,21 +36,25 @@ pub struct Instance {
     /// From `replace_triggered_by`: a block or an instance, with the keys of its module, and a path
     /// in it.
     pub triggers: Vec<(Address, Path)>,
-    each: Each,
+    /// The provider block that manages it.
+    pub provider: ProviderAddress,
+    /// From the `lifecycle` block.
+    pub prevent_destroy: bool,
+    pub(super) each: Each,
 }
 
 impl Evaluator<'_> {
     /// Expands a resource block in every instance of its module, checks its preconditions and
     /// evaluates its body.
     pub fn instances(&self, item: ItemId, files: &dyn Files) -> Result<Vec<Instance>> {
-        let Some(Resource {
+        let Some(resource) = self.config.resource(item) else {
+            return Ok(Vec::new());
+        };
+        let Resource {
             declaration,
             address,
             ..
-        }) = self.config.resource(item)
-        else {
-            return Ok(Vec::new());
-        };
+        } = resource;
         let node = self.config.items[item].node;
         let mut so_far = 0;
         let expansions = self.in_each_module(node, files, |frame| {
@@ -67,7 +76,7 @@ impl Evaluator<'_> {
                 ..address.clone()
             };
             frame
-                .instance(declaration, &address)
+                .instance(resource, &address)
                 .map_err(|errors| errors.map(|error| error.about(&address)))
         }));
         instances.map_err(|errors| self.config.hide_secrets(errors))
@@ -82,6 +91,7 @@ impl Evaluator<'_> {
         let mut grouped = vec![Vec::new(); modules.all.len()];
         for (address, value) in values {
             if let Some(module) = modules.by_path.get(&address.module) {
+                let value = refine(value, &declaration.schema);
                 grouped[*module].push((address.key, mark_block(value, &declaration.schema)));
             }
         }
@@ -130,8 +140,41 @@ impl Evaluator<'_> {
     }
 }
 
+/// Adds to an object what its schema says about its unknown attributes.
+fn refine(mut object: Value, schema: &BlockSchema) -> Value {
+    for attribute in schema.attributes.iter().filter(|it| it.never_null) {
+        if object.get(&attribute.name).is_some_and(Value::is_unknown)
+            && let Some(fields) = object.fields_mut()
+        {
+            fields.insert(
+                attribute.name.clone(),
+                Value::unknown_not_null(attribute.ty.clone()),
+            );
+        }
+    }
+    object
+}
+
 impl Frame<'_> {
-    fn instance(&self, declaration: &ResourceDeclaration, address: &Address) -> Result<Instance> {
+    /// The address of the provider block that manages this frame's instance.
+    fn provider_of(&self, resource: &Resource, address: &Address) -> Result<ProviderAddress> {
+        let config = self.evaluator.config;
+        let block_of = |item: Option<ItemId>| match &config.items[item?].kind {
+            ItemKind::Provider(block) => Some(block),
+            _ => None,
+        };
+        let mut block = block_of(self.choose_provider(&resource.providers)?);
+        let is_overridden = |test: &Arc<TestSetup>| test.overrides.values_for(address).is_some();
+        if config.test.as_ref().is_some_and(is_overridden)
+            && block.is_none_or(|it| it.mock.is_none())
+        {
+            block = block_of(resource.providers.double);
+        }
+        Ok(block.map(|block| block.address.clone()).unwrap_or_default())
+    }
+
+    fn instance(&self, resource: &Resource, address: &Address) -> Result<Instance> {
+        let declaration = &*resource.declaration;
         let ResourceDeclaration {
             lifecycle,
             arguments,
@@ -141,7 +184,7 @@ impl Frame<'_> {
         let undecided = self
             .check_instance_conditions(&lifecycle.preconditions, "Resource precondition failed")?
             .enforce()?;
-        let mut config = self.object(arguments, schema)?;
+        let mut config = self.object(arguments, schema)?.without_refinements();
         check_size(&config, &arguments.header)?;
         let write_only = match declaration.mode {
             Mode::Managed => WriteOnly::take(&mut config, schema),
@@ -160,6 +203,7 @@ impl Frame<'_> {
             };
             // This finds mistakes in the expressions. No condition fails, so none needs a summary.
             frame.check_instance_conditions(&lifecycle.postconditions, "")?;
+            self.provision(declaration.provisioners.iter(), &unknown, Some(declaration))?;
         } else {
             self.evaluator.config.check_not_moved(address)?;
         }
@@ -167,6 +211,11 @@ impl Frame<'_> {
             .triggers
             .iter()
             .filter_map(|trigger| self.trigger(trigger).transpose());
+        let provider = self.provider_of(resource, address)?;
+        let prevent_destroy = match &lifecycle.prevent_destroy {
+            Some(expr) => self.prevents_destroy(expr)?,
+            None => false,
+        };
         let address = address.clone();
         let each = Each::clone(self.each);
         Ok(Instance {
@@ -175,6 +224,8 @@ impl Frame<'_> {
             write_only,
             undecided,
             triggers: gather(triggers)?,
+            provider,
+            prevent_destroy,
             each,
         })
     }

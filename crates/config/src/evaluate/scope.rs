@@ -9,11 +9,14 @@ use super::context::Stage;
 use super::each::Each;
 use super::errors::{gather, in_module};
 use super::evaluator::Evaluator;
+use super::shapes::assemble;
 use crate::config::Node;
 use crate::ids::NodeId;
-use crate::module::{Repetition, instance_key};
+use crate::module::{Repetition, ResourceDeclaration, instance_key};
 use crate::reference::{Referent, Symbol};
-use crate::source;
+
+/// Each step may lead to many more, so a sketch follows only a few.
+const DEEPEST_SKETCH: u8 = 6;
 
 /// The scope of the expressions in one instance of a block.
 #[derive(Clone, Copy)]
@@ -27,6 +30,8 @@ pub struct Frame<'a> {
     pub subject: Option<Subject<'a>>,
     /// The iterator of the innermost `dynamic` block.
     pub iterator: Option<&'a Binding<'a>>,
+    /// How many local values and variables a sketch has followed to get here.
+    pub sketch_depth: u8,
 }
 
 /// The value that conditions are being checked for.
@@ -34,6 +39,8 @@ pub struct Frame<'a> {
 pub enum Subject<'a> {
     /// `self`, in a postcondition.
     SelfObject(&'a Value),
+    /// `self` in a provisioner, where the name of its resource leads to it too.
+    Provisioned(&'a ResourceDeclaration, &'a Value),
     /// The variable of this name, in its validations. The evaluator may not hold its value yet.
     Variable(&'a str, &'a Value),
 }
@@ -45,10 +52,19 @@ pub struct Binding<'a> {
     pub outer: Option<&'a Binding<'a>>,
 }
 
+impl<'a> Binding<'a> {
+    pub fn new(name: &'a str, value: Value, outer: Option<&'a Binding<'a>>) -> Self {
+        Self { name, value, outer }
+    }
+}
+
 impl<'a> Frame<'a> {
     pub fn evaluate(&self, expr: &Expr) -> Result<Value> {
         self.evaluator.config.gaps.check(expr)?;
-        expr.evaluate(self)
+        match self.subject {
+            Some(Subject::Provisioned(..)) => self.evaluate_in_provisioner(expr),
+            _ => expr.evaluate(self),
+        }
     }
 
     pub fn node(&self) -> &'a Node {
@@ -74,6 +90,15 @@ impl<'a> Frame<'a> {
             && **name == *checked
         {
             return value.clone();
+        }
+        if let Some(Subject::Provisioned(resource, object)) = self.subject
+            && resource.symbol() == *symbol
+            && !self.evaluator.is_validating()
+        {
+            return assemble(
+                &resource.repeat,
+                vec![(self.each.key.clone(), object.clone())],
+            );
         }
         match self.node().symbols.get(symbol) {
             Some(item) => self.evaluator.value(*item, self.module),
@@ -133,6 +158,7 @@ impl Evaluator<'_> {
             each: &Each::NONE,
             subject: None,
             iterator: None,
+            sketch_depth: 0,
         }
     }
 
@@ -172,11 +198,15 @@ impl Scope for Frame<'_> {
             Referent::EachKey => key_value(self.each, Type::String),
             Referent::EachValue => self.each.value.clone(),
             Referent::SelfObject => match self.subject {
-                Some(Subject::SelfObject(value) | Subject::Variable(_, value)) => value.clone(),
+                Some(
+                    Subject::SelfObject(value)
+                    | Subject::Provisioned(_, value)
+                    | Subject::Variable(_, value),
+                ) => value.clone(),
                 None => Value::UNKNOWN,
             },
             Referent::ModuleDirectory => self.node().module.directory.clone().into(),
-            Referent::RootDirectory => source::ROOT.into(),
+            Referent::RootDirectory => self.evaluator.config.root().directory.clone().into(),
             Referent::WorkingDirectory => {
                 let directory = &self.evaluator.config.workspace.started_in;
                 directory.to_string_lossy().as_ref().into()
@@ -185,6 +215,36 @@ impl Scope for Frame<'_> {
             Referent::Applying => applying(self.evaluator.context.stage),
         };
         Ok((value, taken))
+    }
+
+    fn sketch(&self, reference: &Reference) -> Option<(Value, usize)> {
+        let (Referent::Symbol(symbol), taken) = Referent::of(reference).ok()? else {
+            return None;
+        };
+        let sketch_depth = self
+            .sketch_depth
+            .checked_add(1)
+            .filter(|it| *it <= DEEPEST_SKETCH)?;
+        let module = &self.node().module;
+        let (frame, expr) = match &symbol {
+            Symbol::Local(name) => {
+                let frame = self.evaluator.frame(self.node, self.module, self.files);
+                (frame, &module.locals.get(name)?.expr)
+            }
+            // What a secret variable is given may be spelt out, with no mark.
+            Symbol::Variable(name) if !module.variables.get(name)?.marks().is_secret() => {
+                let (caller, expr) = self.node().argument(name)?;
+                (self.caller(caller.node), expr)
+            }
+            _ => return None,
+        };
+        Some((
+            expr.sketch(&Frame {
+                sketch_depth,
+                ..frame
+            }),
+            taken,
+        ))
     }
 
     fn world(&self) -> World<'_> {

@@ -1,7 +1,7 @@
 //! Evaluates every kind of item but resources: variables, locals, outputs, checks and providers.
 
 use groundplan_core::{
-    Code, Diagnostic, Diagnostics, Files, Result, Severity, Span, Value, convert,
+    Code, Diagnostic, Diagnostics, Files, Path, Result, Severity, Span, Value, convert,
 };
 use groundplan_lang::Expr;
 
@@ -41,17 +41,6 @@ impl Evaluator<'_> {
         evaluated.warnings.truncate(limits::ERRORS_IN_A_BLOCK);
         evaluated.warnings = config.hide_secrets(Diagnostics(evaluated.warnings)).0;
         Ok(evaluated)
-    }
-
-    /// A provider block's arguments, shaped as its schema says.
-    pub fn provider_config(&self, item: ItemId, files: &dyn Files) -> Result<Value> {
-        let Definition::Provider(provider) = &self.config.items[item].definition else {
-            return Ok(Value::NULL);
-        };
-        let evaluate = |frame: Frame| frame.object(&provider.arguments, &provider.schema);
-        // A module that configures a provider has one instance at most.
-        let mut values = self.in_each_module(self.config.items[item].node, files, evaluate)?;
-        Ok(values.pop().unwrap_or(Value::UNKNOWN))
     }
 
     /// Evaluates an expression that the user typed, in the root module.
@@ -181,7 +170,8 @@ impl Frame<'_> {
             if let Some(rule) = &failure.location {
                 failure.detail += &format!("\n\nThis is the rule for var.{name} at {rule}.");
             }
-            failure.at(&self.origin(variable))
+            self.of_checkable(failure, "var", name)
+                .at(&self.origin(variable))
         };
         verdict
             .enforce()
@@ -191,10 +181,11 @@ impl Frame<'_> {
     fn output(&self, output: &Output, evaluated: &mut Evaluated) -> Result<Value> {
         let summary = "Module output value precondition failed";
         let verdict = self.check_instance_conditions(&output.preconditions, summary)?;
-        evaluated.undecided |= verdict.enforce()?;
+        let name_output = |failure| self.of_checkable(failure, "output", &output.name);
+        evaluated.undecided |= verdict.enforce().map_err(|it| it.map(name_output))?;
         let value = match &output.value {
             Some(expr) => self.evaluate(expr)?,
-            None => Value::NULL,
+            None => output.stand_in.clone(),
         };
         ephemeral::check_output(output, &value, self.node == ROOT)?;
         if self.node == ROOT && !output.sensitive && value.has_secret() {
@@ -210,13 +201,24 @@ impl Frame<'_> {
             .ephemeral_if(output.ephemeral))
     }
 
+    /// Says which block of the root module a condition belongs to, so that a test can expect it.
+    fn of_checkable(&self, failure: Diagnostic, keyword: &str, name: &str) -> Diagnostic {
+        if self.node != ROOT {
+            return failure;
+        }
+        failure.in_argument(Path::keys([keyword, name]))
+    }
+
     fn check(&self, check: &Check, evaluated: &mut Evaluated) -> Result<()> {
         let verdict =
             self.check_instance_conditions(&check.assertions, "Check block assertion failed")?;
         evaluated.undecided |= verdict.undecided;
         let warn = |failure| Diagnostic {
             severity: Severity::Warning,
-            ..in_module(failure, self.path())
+            ..in_module(
+                self.of_checkable(failure, "check", &check.name),
+                self.path(),
+            )
         };
         evaluated.warnings.extend(verdict.failures.map(warn));
         Ok(())

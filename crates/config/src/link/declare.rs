@@ -4,16 +4,18 @@ use std::collections::HashSet;
 use std::fmt::Display;
 use std::sync::Arc;
 
-use groundplan_core::{Address, Code, ProviderAddress, Span};
+use groundplan_core::{Address, Code, InstanceKey, ProviderAddress, Span};
 
-use super::providers::{ProviderTable, check_own_provider};
+use super::providers::{ProviderTable, check_own_provider, select};
 use crate::config::{
     Caller, Config, Definition, Item, ItemKind, ProviderBlock, Resource, ValueKind,
 };
 use crate::findings::Findings;
 use crate::ids::{ItemId, NodeId, ROOT};
-use crate::module::{Catalog, ProviderDeclaration, ResourceDeclaration};
+use crate::module::{Catalog, Import, ProviderDeclaration, ResourceDeclaration};
+use crate::provider_choice::{ProviderChoice, Selector};
 use crate::reference::Symbol;
+use crate::testing::Mock;
 
 /// Adds the items of one module. Those of its caller must be there already.
 pub fn module(
@@ -35,7 +37,7 @@ pub fn module(
 }
 
 /// Adds the `import` blocks, and makes each one's resource use it.
-pub fn imports(config: &mut Config, findings: &mut Findings) {
+pub fn imports(config: &mut Config, catalog: &Catalog, findings: &mut Findings) {
     let children = config.nodes.iter().filter(|node| node.caller.is_some());
     for import in children.flat_map(|node| &node.module.imports) {
         let summary = "Import block in a child module";
@@ -45,6 +47,7 @@ pub fn imports(config: &mut Config, findings: &mut Findings) {
     }
     for import in config.root().imports.clone() {
         let block = import.block();
+        check_provider_of_import(config, &import, catalog, findings);
         let name = format!("import to {block}");
         let kind = ItemKind::Value(ValueKind::Import);
         let definition = Definition::Import(import.clone());
@@ -53,6 +56,44 @@ pub fn imports(config: &mut Config, findings: &mut Findings) {
             config.items[resource].uses.push(id);
         }
     }
+}
+
+/// An object is imported through the provider of its resource block, which must be the one named.
+fn check_provider_of_import(
+    config: &Config,
+    import: &Import,
+    catalog: &Catalog,
+    findings: &mut Findings,
+) {
+    let names = &config.root().provider_names;
+    let Some(written) = &import.provider else {
+        return;
+    };
+    let Some(key) = names.key(written, catalog, findings) else {
+        return;
+    };
+    let block = import.block();
+    let detail = match config.resource_at(&block) {
+        Some(_) if !block.module.is_root() => {
+            format!("{block} gets its provider from its module's call. Remove this argument.")
+        }
+        Some(resource) if resource.declaration.provider != key => format!(
+            "{block} has the provider {}, and is imported through that. Name the same one in both \
+             blocks.",
+            resource.declaration.provider
+        ),
+        None if key.alias.is_some() => format!(
+            "A block is written only for a provider's default configuration. Write {block} by \
+             hand, with provider = {key}."
+        ),
+        Some(_) | None => return,
+    };
+    findings.error(
+        &written.span(),
+        Code::InvalidArgument,
+        "Wrong provider",
+        detail,
+    );
 }
 
 /// Adds the items of one node.
@@ -115,7 +156,9 @@ impl<'a> ItemBuilder<'a> {
     }
 
     fn add_call(&mut self) {
-        let Some(Caller { node: caller, call }) = self.config.nodes[self.node].caller.clone()
+        let Some(Caller {
+            node: caller, call, ..
+        }) = self.config.nodes[self.node].caller.clone()
         else {
             return;
         };
@@ -147,14 +190,59 @@ impl<'a> ItemBuilder<'a> {
             let header = declaration.arguments.header.clone();
             check_own_provider(self.config, self.node, &header, findings);
 
-            let name = self.qualified(&key);
-            let kind = ItemKind::Provider(ProviderBlock {
-                provider: key.provider.clone(),
-                address: ProviderAddress::new(name.as_str()),
-                is_unchecked: declaration.schema.is_open,
+            let is_repeated = declaration.repeat.expression().is_some();
+            let mut choice = ProviderChoice::new(&key.provider, is_repeated);
+            // While the keys are not known, one instance without a key stands in for them all.
+            let instances = match self.config.nodes[self.node].provider_keys.get(&key) {
+                Some(keys) => keys.iter().cloned().map(Some).collect(),
+                None => vec![None],
+            };
+            for instance in instances {
+                let suffix = instance.clone().map(|it| InstanceKey::Name(it).to_string());
+                let name = self.qualified(format!("{key}{}", suffix.unwrap_or_default()));
+                let id = self.add_provider(name, &declaration, instance.clone());
+                choice.blocks.push((instance, id));
+            }
+            providers.declare(self.node, key, choice, &header, findings);
+        }
+        if self.node == ROOT {
+            self.add_doubles(providers, catalog);
+        }
+    }
+
+    fn add_provider(
+        &mut self,
+        name: String,
+        declaration: &Arc<ProviderDeclaration>,
+        key: Option<Arc<str>>,
+    ) -> ItemId {
+        let name = match declaration.mock {
+            Some(_) => name + Mock::SUFFIX,
+            None => name,
+        };
+        let kind = ItemKind::Provider(ProviderBlock {
+            provider: declaration.key.provider.clone(),
+            address: ProviderAddress::new(name.as_str()),
+            is_unchecked: declaration.schema.is_open,
+            mock: declaration.mock.clone(),
+            key,
+        });
+        let definition = Definition::Provider(declaration.clone());
+        self.add(name, &declaration.arguments.header, kind, definition)
+    }
+
+    /// Adds a mock of each provider, for the objects that a test overrides.
+    fn add_doubles(&mut self, providers: &mut ProviderTable, catalog: &Catalog) {
+        let Some(test) = self.config.test.clone() else {
+            return;
+        };
+        for schema in catalog.providers {
+            let declaration = Arc::new(ProviderDeclaration {
+                mock: Some(test.overrides.clone()),
+                ..ProviderDeclaration::implied(schema.name.clone(), catalog)
             });
-            let id = self.add(name, &header, kind, Definition::Provider(declaration));
-            providers.declare(self.node, key, id, &header, findings);
+            let id = self.add_provider(format!("overrides of {}", schema.name), &declaration, None);
+            providers.doubles.insert(schema.name.clone(), id);
         }
     }
 
@@ -218,29 +306,41 @@ impl<'a> ItemBuilder<'a> {
         for declaration in &module.resources {
             let key = &declaration.provider;
             let span = &declaration.provider_span;
-            let provider = providers.resolve(self.config, self.node, key, span, findings);
+            let selector = declaration.provider_instance.clone().map(|key| Selector {
+                key,
+                in_call_of: None,
+            });
+            let choice = providers.resolve(self.config, self.node, key, span, findings);
+            let mut choice = select(choice, selector, key, span, findings);
+            if self.config.test.is_some() {
+                choice.double = providers.doubles.get(&key.provider).copied();
+            }
+            let used: Vec<ItemId> = choice.items().collect();
 
             let header = &declaration.arguments.header;
-            let kind = ItemKind::Resource(self.resource(declaration, provider));
+            let kind = ItemKind::Resource(self.resource(declaration, choice));
             let definition = Definition::Resource(declaration.clone());
             let id = self.add_symbol(declaration.symbol(), header, kind, definition);
-            self.config.items[id].uses.push(provider);
+            self.config.items[id].uses.extend(used);
             ids.push(id);
         }
         ids
     }
 
-    fn resource(&self, declaration: &Arc<ResourceDeclaration>, provider: ItemId) -> Resource {
+    fn resource(
+        &self,
+        declaration: &Arc<ResourceDeclaration>,
+        providers: ProviderChoice,
+    ) -> Resource {
         let module = self.config.nodes[self.node].path.clone();
         let type_name = declaration.type_name.clone();
         let name = declaration.name.clone();
         let lifecycle = &declaration.lifecycle;
         Resource {
             address: Address::new(module, declaration.mode, type_name, name),
-            provider,
-            provider_address: ProviderAddress::new(self.config.items[provider].name.as_str()),
+            providers,
             repetition: declaration.repeat.kind(),
-            prevent_destroy: lifecycle.prevent_destroy,
+            is_kept: lifecycle.is_kept,
             create_before_destroy: lifecycle.create_before_destroy,
             ignore_changes: lifecycle.ignore_changes.clone(),
             has_postconditions: !lifecycle.postconditions.is_empty(),
@@ -250,7 +350,9 @@ impl<'a> ItemBuilder<'a> {
 
     /// Adds `module.NAME` to the caller. It is made of the outputs, and comes after the resources.
     fn add_whole_module(&mut self, outputs: Vec<ItemId>, resources: Vec<ItemId>) {
-        let Some(Caller { node: caller, call }) = self.config.nodes[self.node].caller.clone()
+        let Some(Caller {
+            node: caller, call, ..
+        }) = self.config.nodes[self.node].caller.clone()
         else {
             return;
         };

@@ -9,7 +9,7 @@ mod sites;
 mod undeclared;
 
 use providers::ProviderTable;
-pub use references::check_expression;
+pub use references::{check_assertion, check_expression};
 pub use sites::{Site, for_each_site};
 
 use crate::config::Config;
@@ -24,7 +24,7 @@ pub fn link(config: &mut Config, catalog: &Catalog, findings: &mut Findings) {
         arguments::check(config, node, findings);
     }
     // Imports come last, since they name resources in any module.
-    declare::imports(config, findings);
+    declare::imports(config, catalog, findings);
 
     for item in config.items.ids() {
         let edges = references::edges(config, item, findings);

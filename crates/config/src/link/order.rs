@@ -86,7 +86,9 @@ fn renumber(config: &mut Config, sorted: &[ItemId]) {
             edges.dedup();
         }
         if let ItemKind::Resource(resource) = &mut item.kind {
-            resource.provider = new_ids[resource.provider];
+            for id in resource.providers.items_mut() {
+                *id = new_ids[*id];
+            }
         }
     }
     for node in config.nodes.iter_mut() {

@@ -2,32 +2,35 @@
 
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
+use std::sync::Arc;
 
 use groundplan_core::{Code, Diagnostic, Span};
 
 use crate::config::{Caller, Config};
 use crate::findings::Findings;
 use crate::ids::{ItemId, NodeId, ROOT};
-use crate::module::{Catalog, Module, ProviderKey};
-
-/// Stands in for a provider block that is missing. The load fails, so nothing evaluates it.
-const ANY_ITEM: ItemId = ItemId::new(0);
+use crate::module::{Catalog, Module, ProviderKey, instance_key_in};
+use crate::provider_choice::{ProviderChoice, Selector};
 
 /// The provider configurations that each node declares or is passed.
 #[derive(Default)]
-pub struct ProviderTable(HashMap<(NodeId, ProviderKey), ItemId>);
+pub struct ProviderTable {
+    choices: HashMap<(NodeId, ProviderKey), ProviderChoice>,
+    /// By provider, the mock for the objects that a test overrides.
+    pub doubles: HashMap<Arc<str>, ItemId>,
+}
 
 impl ProviderTable {
-    /// Adds the provider block `id`, whose header is `span`.
+    /// Adds the provider block whose header is `span`.
     pub fn declare(
         &mut self,
         node: NodeId,
         key: ProviderKey,
-        id: ItemId,
+        choice: ProviderChoice,
         span: &Span,
         findings: &mut Findings,
     ) {
-        if self.0.insert((node, key.clone()), id).is_some() {
+        if self.choices.insert((node, key.clone()), choice).is_some() {
             let summary = "Duplicate provider configuration";
             let detail = format!(
                 "This module has a configuration for {key} already, from its caller or by another \
@@ -45,7 +48,10 @@ impl ProviderTable {
         catalog: &Catalog,
         findings: &mut Findings,
     ) {
-        let Some(Caller { node: caller, call }) = &config.nodes[node].caller else {
+        let Some(Caller {
+            node: caller, call, ..
+        }) = &config.nodes[node].caller
+        else {
             return;
         };
         let inner_names = &config.nodes[node].module.provider_names;
@@ -62,16 +68,21 @@ impl ProviderTable {
                 let detail = format!("The module expects a {wanted} provider here, not {given}.");
                 findings.error(&span, Code::InvalidArgument, "Wrong provider", detail);
             }
-            let id = self.resolve(config, *caller, &given, &span, findings);
-            self.0.insert((node, key), id);
+            let selector = instance_key_in(outer).map(|key| Selector {
+                key,
+                in_call_of: Some(node),
+            });
+            let choice = self.resolve(config, *caller, &given, &span, findings);
+            let choice = select(choice, selector, &given, &span, findings);
+            self.choices.insert((node, key), choice);
         }
         for key in &inner_names.expected {
-            if let Entry::Vacant(missing) = self.0.entry((node, key.clone())) {
+            if let Entry::Vacant(missing) = self.choices.entry((node, key.clone())) {
                 let summary = "Missing required provider configuration";
                 let detail =
                     format!("The module expects {key}. Pass it with providers = {{ {key} = … }}.");
                 findings.error(&call.header, Code::MissingProvider, summary, detail);
-                missing.insert(ANY_ITEM);
+                missing.insert(ProviderChoice::new(&key.provider, false));
             }
         }
     }
@@ -84,21 +95,26 @@ impl ProviderTable {
         key: &ProviderKey,
         span: &Span,
         findings: &mut Findings,
-    ) -> ItemId {
-        if let Some(id) = self.find(config, node, key) {
-            return id;
+    ) -> ProviderChoice {
+        if let Some(choice) = self.find(config, node, key) {
+            return choice.clone();
         }
         let module = &config.nodes[node].module;
         if !module.incomplete {
             report_missing(module, node, key, span, findings);
         }
-        ANY_ITEM
+        ProviderChoice::new(&key.provider, false)
     }
 
-    fn find(&self, config: &Config, mut node: NodeId, key: &ProviderKey) -> Option<ItemId> {
+    fn find(
+        &self,
+        config: &Config,
+        mut node: NodeId,
+        key: &ProviderKey,
+    ) -> Option<&ProviderChoice> {
         loop {
-            if let Some(id) = self.0.get(&(node, key.clone())) {
-                return Some(*id);
+            if let Some(choice) = self.choices.get(&(node, key.clone())) {
+                return Some(choice);
             }
             // Only default configurations are inherited.
             if key.alias.is_some() {
@@ -107,6 +123,35 @@ impl ProviderTable {
             node = config.nodes[node].caller.as_ref()?.node;
         }
     }
+}
+
+/// Narrows `choice` by the key that is written at `span`, which it must have if it is repeated.
+pub fn select(
+    mut choice: ProviderChoice,
+    selector: Option<Selector>,
+    name: &ProviderKey,
+    span: &Span,
+    findings: &mut Findings,
+) -> ProviderChoice {
+    let needs_key = choice.is_repeated && choice.selector.is_none();
+    let detail = match selector {
+        Some(_) if needs_key => {
+            choice.selector = selector;
+            return choice;
+        }
+        Some(_) if !choice.blocks.is_empty() => {
+            format!("{name} has no for_each, so it takes no key.")
+        }
+        None if needs_key => format!("{name} has for_each, so say which instance: {name}[KEY]."),
+        Some(_) | None => return choice,
+    };
+    findings.error(
+        span,
+        Code::InvalidArgument,
+        "Invalid provider reference",
+        detail,
+    );
+    choice
 }
 
 fn report_missing(
@@ -142,7 +187,10 @@ pub fn check_own_provider(
     provider: &Span,
     findings: &mut Findings,
 ) {
-    while let Some(Caller { node: caller, call }) = &config.nodes[node].caller {
+    while let Some(Caller {
+        node: caller, call, ..
+    }) = &config.nodes[node].caller
+    {
         if call.repeat.expression().is_some() || !call.depends_on.is_empty() {
             let summary = "Module has its own provider configuration";
             let detail = format!(

@@ -26,7 +26,10 @@ pub fn edges(config: &Config, item: ItemId, findings: &mut Findings) -> Edges {
     let mut checker = ReferenceChecker::new(config, findings);
     let mut edges = Edges::default();
     for_each_site(config, item, &mut |expr, site| {
-        edges.uses.extend(checker.expression(expr, site));
+        let used = checker.expression(expr, site).into_iter();
+        edges
+            .uses
+            .extend(used.filter(|used| !site.is_provisioner || *used != item));
     });
     match &config.items[item].definition {
         // A variable's validations refer to the variable itself, which is no cycle.
@@ -58,6 +61,19 @@ pub fn edges(config: &Config, item: ItemId, findings: &mut Findings) -> Edges {
 pub fn check_expression(config: &Config, expr: &Expr) -> Result<()> {
     let mut findings = Findings::default();
     ReferenceChecker::new(config, &mut findings).expression(expr, Site::plain(ROOT));
+    findings.diagnostics.or(())
+}
+
+/// Like [`check_expression`], but it leaves out the references that start with a test's `names`.
+pub fn check_assertion(config: &Config, expr: &Expr, names: &[&str]) -> Result<()> {
+    let mut findings = Findings::default();
+    let mut checker = ReferenceChecker::new(config, &mut findings);
+    checker.check_calls(expr);
+    for reference in expr.references() {
+        if !names.contains(&&*reference.root) {
+            checker.reference(&reference, Site::plain(ROOT));
+        }
+    }
     findings.diagnostics.or(())
 }
 
@@ -121,10 +137,12 @@ impl<'a> ReferenceChecker<'a> {
         let provider_functions = &self.config.provider_functions;
         self.attempts.clear();
         for call in expr.calls() {
+            // `try` catches this too. A provider's function has to be found, to load its plugin.
+            let may_fail = self.is_attempted(&call.span) && !call.name.starts_with("provider::");
             if matches!(&*call.name, "try" | "can") {
                 self.attempts.push(call.span.range.clone());
             }
-            if !is_function(&call.name, provider_functions) {
+            if !may_fail && !is_function(&call.name, provider_functions) {
                 let summary = "Call to unknown function";
                 let detail = format!("There is no function named {:?}.", call.name);
                 let error = Diagnostic::error(Code::UnknownFunction, summary, detail);
@@ -150,7 +168,9 @@ impl<'a> ReferenceChecker<'a> {
             (Referent::EachKey | Referent::EachValue, _) if repetition != Repetition::ForEach => {
                 "each.key and each.value exist only in the arguments of a block that has for_each."
             }
-            (Referent::SelfObject, None) => "self exists only in a resource's postcondition.",
+            (Referent::SelfObject, None) => {
+                "self exists only in a resource's postconditions, provisioners and connection."
+            }
             (Referent::SelfObject, Some(subject)) => {
                 if let Some(Step::Key(name)) = reference.steps.first() {
                     has_attribute(&subject.schema, name, &reference.span, self.findings);

@@ -4,7 +4,9 @@ use groundplan_lang::{Expr, Reference};
 
 use crate::config::{Caller, Config, Definition};
 use crate::ids::{ItemId, NodeId};
-use crate::module::{Arguments, Condition, Dynamic, Repeat, ResourceDeclaration};
+use crate::module::{
+    Arguments, Condition, Dynamic, Provisioner, Repeat, ResourceDeclaration, instance_key_in,
+};
 
 /// What is in scope where an expression is written.
 #[derive(Clone, Copy)]
@@ -17,6 +19,8 @@ pub struct Site<'a> {
     pub subject: Option<&'a ResourceDeclaration>,
     /// The `dynamic` blocks around it, the outermost first.
     pub dynamics: &'a [&'a Dynamic],
+    /// It is evaluated once the object exists, and so may name the resource that it is in.
+    pub is_provisioner: bool,
 }
 
 impl<'a> Site<'a> {
@@ -32,6 +36,7 @@ impl<'a> Site<'a> {
             repeat,
             subject: None,
             dynamics: &[],
+            is_provisioner: false,
         }
     }
 
@@ -74,6 +79,11 @@ pub fn for_each_site(config: &Config, item: ItemId, visit: &mut impl FnMut(&Expr
             if let (Some(expr), Some(caller)) = (call.repeat.expression(), &node.caller) {
                 visit(expr, Site::plain(caller.node));
             }
+            for (_, passed) in &call.providers {
+                if let (Some(key), Some(caller)) = (instance_key_in(passed), &node.caller) {
+                    visit(&key, Site::in_call(caller));
+                }
+            }
         }
         Definition::Module => {}
         Definition::Import(import) => {
@@ -86,7 +96,14 @@ pub fn for_each_site(config: &Config, item: ItemId, visit: &mut impl FnMut(&Expr
             }
             visit(&import.id, repeated);
         }
-        Definition::Provider(provider) => visit_arguments(&provider.arguments, plain, visit),
+        Definition::Provider(provider) if provider.is_from_test => {}
+        Definition::Provider(provider) => {
+            if let Some(for_each) = provider.repeat.expression() {
+                visit(for_each, plain);
+            }
+            let repeated = Site::repeated(item.node, &provider.repeat);
+            visit_arguments(&provider.arguments, repeated, visit);
+        }
         Definition::Resource(resource) => visit_resource(resource, item.node, visit),
     }
 }
@@ -104,8 +121,27 @@ fn visit_resource(
     };
     visit_conditions(&lifecycle.preconditions, repeated, visit);
     visit_conditions(&lifecycle.postconditions, with_self, visit);
-    if let Some(expr) = resource.repeat.expression() {
+    for expr in resource
+        .repeat
+        .expression()
+        .into_iter()
+        .chain(&lifecycle.prevent_destroy)
+    {
         visit(expr, Site::plain(node));
+    }
+    if let Some(key) = &resource.provider_instance {
+        visit(key, repeated);
+    }
+    let in_provisioner = Site {
+        is_provisioner: true,
+        ..with_self
+    };
+    for expr in resource
+        .provisioners
+        .iter()
+        .flat_map(Provisioner::expressions)
+    {
+        visit(expr, in_provisioner);
     }
     for trigger in &lifecycle.triggers {
         if let Some((key, _)) = &trigger.computed {

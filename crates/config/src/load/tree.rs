@@ -1,24 +1,31 @@
 //! Reads the tree of module calls, from the root down.
 
-use std::collections::{BTreeSet, HashMap, VecDeque};
+use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
 
-use groundplan_core::{Code, Diagnostic, ModulePath, Result};
-use groundplan_lang::FunctionsOnly;
+use groundplan_core::{Code, Diagnostic, Diagnostics, ModulePath, Result};
+use groundplan_lang::{Block, Expr, FunctionsOnly};
 
-use crate::config::{Caller, Node};
+use super::sources::{Packages, Source};
+use crate::config::{Caller, Node, call_key};
+use crate::constant;
+use crate::early::{Early, lacks_a_variable};
+use crate::evaluate::keys_of_for_each;
 use crate::findings::Findings;
 use crate::ids::{NodeId, PerNode};
 use crate::limits;
 use crate::module::{Call, Catalog, Module, Outline};
 use crate::settings::{self, Settings};
-use crate::source::{self, Origin, Repository, Sources};
+use crate::source::{self, Sources};
+use crate::testing::TestSetup;
 
 /// Every module of a configuration, at each place where it is called.
 #[derive(Default)]
 pub struct ModuleTree {
     pub nodes: PerNode<Node>,
-    pub repositories: BTreeSet<Repository>,
+    pub packages: Packages,
+    /// Why modules are missing from it.
+    pub unreadable: Diagnostics,
 }
 
 impl ModuleTree {
@@ -27,9 +34,13 @@ impl ModuleTree {
         sources: &dyn Sources,
         catalog: &Catalog,
         constants: FunctionsOnly,
+        early: &Early,
+        test: Option<&TestSetup>,
         findings: &mut Findings,
     ) -> Result<Self> {
         let mut reader = TreeReader {
+            early,
+            test,
             sources,
             catalog,
             constants,
@@ -50,6 +61,8 @@ impl ModuleTree {
 }
 
 struct TreeReader<'a> {
+    early: &'a Early<'a>,
+    test: Option<&'a TestSetup>,
     sources: &'a dyn Sources,
     catalog: &'a Catalog<'a>,
     constants: FunctionsOnly<'a>,
@@ -61,11 +74,13 @@ struct TreeReader<'a> {
 
 impl TreeReader<'_> {
     fn read_all(&mut self) -> Result<()> {
-        let root = Node::new(ModulePath::default(), self.module(source::ROOT)?, None);
+        let root = Node::new(ModulePath::default(), self.root_module()?, None);
         let mut pending = VecDeque::from([self.tree.nodes.push(root)]);
         let mut items = 0;
         while let Some(caller) = pending.pop_front() {
             let module = self.tree.nodes[caller].module.clone();
+            self.find_provider_keys(caller);
+            self.check_constants(caller);
             for call in &module.calls {
                 self.check_limits(caller, call)?;
                 if let Some(child) = self.add_child(caller, call) {
@@ -81,6 +96,65 @@ impl TreeReader<'_> {
             }
         }
         Ok(())
+    }
+
+    /// The root module, or the one that a test runs in its place.
+    fn root_module(&mut self) -> Result<Arc<Module>> {
+        let mut directory = source::ROOT.to_owned();
+        if let Some(chosen) = self.test.and_then(|test| test.module.as_ref()) {
+            let evaluate = |expr: &Expr| constant::evaluate(expr, "The module of a run");
+            let source = Source::read(&chosen.source, chosen.version.as_ref(), evaluate)?;
+            let key = self.key_of(&ModulePath::default());
+            directory = source.locate(&directory, &key, self.sources, &mut self.tree.packages)?;
+        }
+        let mut module = self.read_module(&directory)?;
+        check_handed_over(&module, self.catalog, self.findings);
+        if let Some(test) = self.test {
+            test.replace_providers(&mut module, self.catalog, self.constants, self.findings);
+        }
+        Ok(Arc::new(module))
+    }
+
+    /// Names a call among all that this directory fetches, also for its tests.
+    fn key_of(&self, path: &ModulePath) -> String {
+        match self.test.and_then(|test| test.module.as_ref()) {
+            Some(chosen) => format!("test@{}@{}", chosen.key(), call_key(path)),
+            None => call_key(path),
+        }
+    }
+
+    fn find_provider_keys(&mut self, node: NodeId) {
+        for provider in self.tree.nodes[node].module.providers.clone() {
+            let Some(expr) = provider.repeat.expression() else {
+                continue;
+            };
+            let value = match self.test.filter(|_| provider.is_from_test) {
+                Some(test) => test.evaluate(expr),
+                None => self.early.evaluate(expr, &self.tree.nodes, node),
+            };
+            match value.and_then(|value| keys_of_for_each(&value, expr)) {
+                Ok(keys) => {
+                    let known = &mut self.tree.nodes[node].provider_keys;
+                    known.insert(provider.key.clone(), keys);
+                }
+                Err(errors) if lacks_a_variable(&errors.0) => {}
+                Err(errors) => self.findings.diagnostics.extend(errors),
+            }
+        }
+    }
+
+    /// Checks what a module's call gives to its variables with `const = true`.
+    fn check_constants(&mut self, node: NodeId) {
+        let nodes = &self.tree.nodes;
+        for (name, variable) in &nodes[node].module.variables {
+            if let Some((caller, expr)) =
+                nodes[node].argument(name).filter(|_| variable.is_constant)
+                && let Err(errors) = self.early.evaluate(expr, nodes, caller.node)
+                && !lacks_a_variable(&errors.0)
+            {
+                self.findings.diagnostics.extend(errors);
+            }
+        }
     }
 
     fn check_limits(&self, caller: NodeId, call: &Call) -> Result<(), Diagnostic> {
@@ -106,11 +180,23 @@ impl TreeReader<'_> {
             Some(_) => error,
             None => error.at(&call.header),
         };
-        let module = self.called_module(caller, call, &path);
+        let evaluate = |expr: &Expr| self.early.evaluate(expr, &self.tree.nodes, caller);
+        let source = Source::read(&call.source, call.version.as_ref(), evaluate);
+        self.tree
+            .unreadable
+            .extend(source.as_ref().err().cloned().unwrap_or_default());
+        let source = self.findings.diagnostics.absorb(source)?;
+        let module = self.called_module(caller, call, &source, &path);
+        if let Err(errors) = &module {
+            self.tree.unreadable.extend(errors.clone().map(at_the_call));
+        }
         let module = module.map_err(|errors| errors.map(at_the_call));
-        let module = self.findings.diagnostics.absorb(module)?;
-
+        let mut module = self.findings.diagnostics.absorb(module)?;
+        if let Some(test) = self.test {
+            module = test.override_module(&path, module, self.findings);
+        }
         let called_by = Caller {
+            source: source.text,
             node: caller,
             call: call.clone(),
         };
@@ -124,25 +210,29 @@ impl TreeReader<'_> {
         &mut self,
         caller: NodeId,
         call: &Call,
+        source: &Source,
         path: &ModulePath,
     ) -> Result<Arc<Module>> {
         let invalid = |summary, detail| Diagnostic::error(Code::InvalidModule, summary, detail);
-        let directory = match &call.origin {
-            Origin::Local(path) => source::join(&self.tree.nodes[caller].module.directory, path),
-            Origin::Git {
-                repository,
-                subdirectory,
-            } => {
-                self.sources.fetch(repository)?;
-                self.tree.repositories.insert(repository.clone());
-                source::join(&repository.directory(), subdirectory)
-            }
-        };
+        let key = self.key_of(path);
+        let base = &self.tree.nodes[caller].module.directory;
+        let directory = source.locate(base, &key, self.sources, &mut self.tree.packages)?;
         if self.tree.is_within(caller, &directory) {
             let detail = format!("{path} calls {directory:?}, which it is itself a part of.");
             return Err(invalid("Module calls itself", detail).into());
         }
-        let module = self.module(&directory)?;
+        let module = if self
+            .test
+            .is_some_and(|test| test.outputs_for(path).is_some())
+        {
+            // Only its variables and outputs count, so its plugins need not even be there.
+            let others = std::mem::take(self.findings);
+            let module = self.read_module(&directory);
+            *self.findings = others;
+            Arc::new(module?)
+        } else {
+            self.module(&directory)?
+        };
         if module.files.is_empty() && !module.incomplete {
             let name = &call.name;
             let detail = format!("{directory:?} holds no .tf file. Check the source of {name:?}.");
@@ -156,6 +246,9 @@ impl TreeReader<'_> {
             return known.clone();
         }
         let module = self.read_module(directory).map(Arc::new);
+        if let Ok(module) = &module {
+            check_settings_of_child(&module.settings, self.findings);
+        }
         self.modules.insert(directory.to_owned(), module.clone());
         module
     }
@@ -163,19 +256,13 @@ impl TreeReader<'_> {
     fn read_module(&mut self, directory: &str) -> Result<Module> {
         let outline = Outline::read(self.sources.read(directory)?, self.findings);
         settings::check_version(&outline.settings)?;
-        let module = Module::read(
+        Ok(Module::read(
             directory,
             outline,
             self.catalog,
             self.constants,
             self.findings,
-        );
-        if directory == source::ROOT {
-            check_handed_over(&module, self.catalog, self.findings);
-        } else {
-            check_settings_of_child(&module.settings, self.findings);
-        }
-        Ok(module)
+        ))
     }
 }
 
@@ -204,7 +291,7 @@ fn check_settings_of_child(settings: &Settings, findings: &mut Findings) {
         let detail = "Only the root module can hand types to a plugin. Move this argument there.";
         findings.error(place, Code::InvalidArgument, summary, detail);
     }
-    if let Some((_, _, header)) = &settings.backend {
+    if let Some(Block { header, .. }) = &settings.state_block {
         let summary = "Backend configuration ignored";
         let detail = "Only the root module chooses a backend, so this block has no effect here.";
         findings.warning(header, Code::InvalidBlock, summary, detail);

@@ -10,7 +10,7 @@ use groundplan_lang::{Attribute, Block, Expr, Role};
 use super::dynamic::Dynamic;
 use super::{deprecation, item_limits};
 use crate::findings::Findings;
-use crate::section::Section;
+use crate::section::{ESCAPE, Section};
 
 /// The arguments and nested blocks that are written in one block.
 pub struct Arguments {
@@ -47,6 +47,11 @@ impl Arguments {
         }
         kinds.push(("dynamic", 1));
         kinds
+    }
+
+    /// Like [`Arguments::kinds`], for a block that also has arguments of the language's own.
+    pub fn outer_kinds(schema: &BlockSchema) -> Vec<(&str, usize)> {
+        [Self::kinds(schema), vec![(ESCAPE, 0)]].concat()
     }
 
     /// Takes all that is left of `section`. `what` names it in errors.

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use groundplan_core::schema::{ProviderSchema, ProvisionerAdvice, ResourceSchema};
+use groundplan_core::schema::{ProviderSchema, ResourceSchema};
 use groundplan_core::{Code, Diagnostic, Mode, Span, is_misspelling, nearest};
 
 /// All that a module's blocks are checked against.
@@ -86,7 +86,7 @@ impl<'a> Catalog<'a> {
         let noun = mode.noun();
         let plugin = self.provider(provider);
         let plugin = plugin.filter(|provider| !provider.plugin_types.is_empty());
-        let advice = self.advice_for_type(mode, name, plugin);
+        let advice = self.advice_for_type(provider, mode, name);
         let owner = match plugin {
             Some(plugin) => format!("The plugin {}", plugin.source),
             None => "Groundplan".to_owned(),
@@ -95,30 +95,48 @@ impl<'a> Catalog<'a> {
         Diagnostic::error(Code::UnknownType, format!("Unknown {noun}"), detail).at(span)
     }
 
-    /// What to write in place of provisioners, if a provider does their job.
-    pub fn provisioner_advice(&self) -> Option<&'a ProvisionerAdvice> {
-        self.providers
-            .iter()
-            .find_map(|provider| provider.provisioner_advice.as_ref())
-    }
-
-    fn advice_for_type(&self, mode: Mode, name: &str, plugin: Option<&ProviderSchema>) -> String {
-        let of_plugin = plugin.into_iter().flat_map(|plugin| &plugin.plugin_types);
-        let mut known = Vec::from_iter(self.types.keys().copied());
-        known.extend(of_plugin.map(|(mode, name)| (*mode, &**name)));
-        let has_type = |other: &Mode| *other != mode && known.contains(&(*other, name));
+    /// It names only types of the same provider, or of one whose name this looks like a slip for.
+    fn advice_for_type(&self, provider: &str, mode: Mode, name: &str) -> String {
+        let mut known: Vec<(Mode, &str)> = Vec::new();
+        let mut has_plugin = false;
+        for schema in self.providers {
+            let prefix = format!("{provider}_");
+            let types = self.types.keys().copied();
+            known.extend(types.filter(|(mode, name)| {
+                let is_related = *schema.name == *provider || name.starts_with(&prefix);
+                is_related && self.get_of(&schema.name, *mode, name).is_some()
+            }));
+            if *schema.name == *provider {
+                has_plugin = !schema.plugin_types.is_empty();
+                known.extend(
+                    schema
+                        .plugin_types
+                        .iter()
+                        .map(|(mode, name)| (*mode, &**name)),
+                );
+            }
+        }
+        // Someone who only reads an object must not be led to manage it.
+        let has_type = |other: &Mode| {
+            *other != mode && *other != Mode::Managed && known.contains(&(*other, name))
+        };
         if let Some(other) = Mode::ALL.into_iter().find(has_type) {
             let article = if other == Mode::Ephemeral { "an" } else { "a" };
             return format!("It can be declared in {article} {} block.", other.keyword());
         }
-        let of_this_mode = known.iter().filter(|(each, _)| *each == mode);
-        let names: Vec<&str> = of_this_mode.map(|(_, name)| *name).collect();
-        if let Some(nearest) = nearest(name, names.iter().copied()) {
+        let all = self.types.keys().chain(&known);
+        let slips = all.filter(|(each, meant)| *each == mode && is_misspelling(name, meant));
+        if let Some(nearest) = nearest(name, slips.map(|(_, meant)| *meant)) {
             return format!("Did you mean {nearest:?}?");
         }
-        if plugin.is_some() {
-            return "`groundplan schema` lists its types. Another version may have more.".into();
+        let of_this_mode = known.iter().filter(|(each, _)| *each == mode);
+        let names: Vec<&str> = of_this_mode.map(|(_, name)| *name).collect();
+        if has_plugin {
+            "`groundplan schema` lists its types. Another version may have more.".into()
+        } else if names.is_empty() {
+            "If a plugin has it, name that plugin's source in required_providers.".into()
+        } else {
+            format!("These are built in: {}.", names.join(", "))
         }
-        format!("These are built in: {}.", names.join(", "))
     }
 }

@@ -23,6 +23,8 @@ pub struct Import {
     pub id: Expr,
     pub is_by_identity: bool,
     pub repeat: Repeat,
+    /// It can only repeat the provider of the resource block.
+    pub provider: Option<Expr>,
 }
 
 impl Import {
@@ -41,13 +43,7 @@ impl Import {
                 "Give either `id` or `identity`, and not both.",
             );
         }
-        section.refuse(
-            "provider",
-            Code::UnsupportedArgument,
-            "Unsupported argument",
-            "An object is imported through the provider of its resource block. Choose the \
-             provider there.",
-        );
+        let provider = section.expression("provider");
         let to = section.require("to");
         let id = identity.or_else(|| Some(section.require("id")?.expr));
         section.finish("An import block");
@@ -72,6 +68,7 @@ impl Import {
             id,
             is_by_identity,
             repeat,
+            provider,
         })
     }
 

@@ -7,8 +7,10 @@ use groundplan_core::Type;
 use groundplan_core::schema::{Attribute, BlockSchema, NestedBlock, Nesting};
 use groundplan_lang::Body;
 
+use crate::section::ESCAPE;
+
 /// The blocks that belong to the language, and are in no schema.
-const META_BLOCKS: [&str; 3] = ["lifecycle", "provisioner", "connection"];
+const META_BLOCKS: [&str; 4] = [ESCAPE, "lifecycle", "provisioner", "connection"];
 
 /// A schema that accepts what `bodies` hold.
 ///
@@ -23,7 +25,12 @@ fn accepting(bodies: &[Body]) -> BlockSchema {
     let content_of = |body: &Body| body.content(&[]).unwrap_or_default();
     let mut attributes = BTreeMap::new();
     let mut nested = BTreeMap::<Arc<str>, (Nesting, Vec<Body>)>::new();
-    for content in bodies.iter().map(content_of) {
+    let outer = bodies.iter().flat_map(|body| content_of(body).blocks);
+    let escaped: Vec<Body> = outer
+        .filter(|it| &*it.kind == ESCAPE)
+        .map(|it| it.body)
+        .collect();
+    for content in bodies.iter().chain(&escaped).map(content_of) {
         for written in content.attributes {
             let attribute = Attribute {
                 write_only: true,

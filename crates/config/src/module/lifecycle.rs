@@ -13,7 +13,9 @@ use crate::section::Section;
 /// The meta-arguments in a `lifecycle` block.
 #[derive(Default)]
 pub struct Lifecycle {
-    pub prevent_destroy: bool,
+    pub prevent_destroy: Option<Expr>,
+    /// `destroy = false`.
+    pub is_kept: bool,
     pub create_before_destroy: bool,
     pub ignore_changes: Vec<Path>,
     pub triggers: Vec<Trigger>,
@@ -46,7 +48,8 @@ impl Lifecycle {
             });
             return (lifecycle, enabled);
         }
-        lifecycle.prevent_destroy = section.flag("prevent_destroy").unwrap_or(false);
+        lifecycle.prevent_destroy = section.expression("prevent_destroy");
+        lifecycle.is_kept = section.flag("destroy") == Some(false);
         lifecycle.create_before_destroy = section.flag("create_before_destroy").unwrap_or(false);
         if let Some(list) = section.expression("ignore_changes") {
             lifecycle.ignore_changes = read_ignored(&list, schema, section.findings);

@@ -3,7 +3,6 @@
 use groundplan_core::Code;
 use groundplan_lang::{Expr, Reference};
 
-use super::catalog::Catalog;
 use crate::constant;
 use crate::findings::Findings;
 use crate::section::Section;
@@ -66,6 +65,7 @@ impl Repeat {
 }
 
 /// A `validation`, `precondition`, `postcondition` or `assert` block.
+#[derive(Clone)]
 pub struct Condition {
     pub test: Expr,
     pub message: Expr,
@@ -131,40 +131,4 @@ pub fn read_depends_on(section: &mut Section) -> Vec<Reference> {
         }
     }
     references
-}
-
-/// Refuses `provisioner` and `connection` blocks.
-pub fn refuse_provisioners(section: &mut Section, catalog: &Catalog) {
-    let advice = catalog.provisioner_advice();
-    for block in section.blocks("provisioner") {
-        let name = &block.labels[0];
-        let mut detail = format!(
-            "Groundplan runs no provisioners, {name:?} included, because a plan cannot show what \
-             they do."
-        );
-        if let Some(advice) = advice {
-            let specific = advice.by_type.iter().find(|(each, _)| each == name);
-            let successor = specific.map_or(&advice.otherwise, |(_, successor)| successor);
-            detail += &format!(" Use {successor}.");
-        }
-        section.findings.error(
-            &block.header,
-            Code::UnsupportedFeature,
-            "Unsupported provisioner",
-            detail,
-        );
-    }
-    if section.has("connection") {
-        let mut detail =
-            "A connection block serves provisioners, which Groundplan does not run.".to_owned();
-        if let Some(advice) = advice {
-            detail += &format!(" {}", advice.connection);
-        }
-        section.refuse(
-            "connection",
-            Code::UnsupportedFeature,
-            "Unsupported block type",
-            &detail,
-        );
-    }
 }

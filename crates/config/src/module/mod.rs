@@ -13,6 +13,9 @@ mod meta;
 mod outline;
 mod provider;
 mod provider_names;
+mod provider_reference;
+mod provisioner;
+pub mod provisioner_schemas;
 mod reader;
 mod resource;
 mod statements;
@@ -23,21 +26,23 @@ use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
 pub use arguments::{Arguments, Nested};
-pub use call::Call;
+pub use call::{Call, read_providers};
 pub use catalog::Catalog;
 pub use dynamic::Dynamic;
 use groundplan_core::{Mode, SourceFile, Span};
 use groundplan_lang::{Attribute, Block, Expr, FunctionsOnly};
 pub use import::Import;
 pub use lifecycle::{Trigger, has_attribute};
-pub use meta::{Condition, Repeat, Repetition};
+pub use meta::{Condition, Repeat, Repetition, static_list};
 pub use outline::{KINDS, NamedBlock, Outline, block_key};
 pub use provider::ProviderDeclaration;
-pub use provider_names::{Declared, ProviderKey, ProviderNames};
-use reader::ModuleReader;
+pub use provider_names::{Declared, ProviderKey, ProviderNames, instance_key_in};
+pub use provider_reference::ProviderReference;
+pub use provisioner::Provisioner;
+pub use reader::ModuleReader;
 pub use resource::ResourceDeclaration;
 pub use statements::{Move, Removal};
-pub use target::instance_key;
+pub use target::{instance_key, parse_target};
 pub use values::{Check, Output, Variable};
 
 use crate::findings::Findings;
@@ -111,6 +116,20 @@ impl Module {
             module.add_statement(block, &mut reader);
         }
         module.provider_names = provider_names;
+        module
+    }
+
+    /// Only the variables and the local values, which is all that the settings can refer to.
+    pub fn values_of(outline: &Outline, constants: FunctionsOnly) -> Self {
+        let mut module = Self {
+            directory: crate::source::ROOT.into(),
+            locals: outline.locals.clone(),
+            ..Self::default()
+        };
+        for block in outline.named.values().filter(|it| &*it.kind == "variable") {
+            let variable = Variable::read(block, &constants, &mut Findings::default());
+            module.variables.insert(block.name(), variable.into());
+        }
         module
     }
 
@@ -232,7 +251,7 @@ impl Module {
                 }
             }
             _ => {
-                if let Some(removal) = statements::read_removal(block, catalog, findings) {
+                if let Some(removal) = statements::read_removal(block, findings) {
                     self.removals.push(removal);
                 }
             }

@@ -8,12 +8,14 @@ use groundplan_core::{Code, Diagnostic, Diagnostics, Result, SourceFile, Span};
 use groundplan_lang::{Attribute, Block, Body};
 
 use super::inferred;
+use super::provider_reference::ProviderReference;
 use crate::findings::Findings;
 use crate::section::Section;
 use crate::{constant, source};
 
 /// Each kind of top-level block, with its number of labels.
-pub const KINDS: [(&str, usize); 14] = [
+pub const KINDS: [(&str, usize); 15] = [
+    ("language", 0),
     ("terraform", 0),
     ("groundplan", 0),
     ("provider", 1),
@@ -63,7 +65,7 @@ impl NamedBlock {
         let chosen = self
             .open(&[], &mut Findings::default())
             .expression("provider");
-        Some(constant::reference(&chosen?)?.root)
+        Some(ProviderReference::parse(&chosen?)?.local_name)
     }
 
     pub fn open<'a>(&self, kinds: &[(&'a str, usize)], findings: &'a mut Findings) -> Section<'a> {
@@ -131,7 +133,7 @@ impl Outline {
         }
         let overrides = source::is_override(&block.header.file.name);
         match kind {
-            "terraform" | "groundplan" => self.settings.push(block),
+            "terraform" | "groundplan" | "language" => self.settings.push(block),
             "locals" => self.add_locals(&block, overrides, findings),
             "moved" | "removed" | "import" | "check" if overrides => {
                 let detail = format!(

@@ -8,10 +8,12 @@ use groundplan_core::{Code, SourceFile};
 use super::arguments::Arguments;
 use super::catalog::Catalog;
 use super::inferred;
+use super::meta::Repeat;
 use super::outline::{NamedBlock, is_name};
 use super::provider_names::{Declared, ProviderKey};
 use super::reader::ModuleReader;
 use crate::settings;
+use crate::testing::Mock;
 
 /// A `provider` block, checked against its schema.
 pub struct ProviderDeclaration {
@@ -21,6 +23,11 @@ pub struct ProviderDeclaration {
     pub schema: Arc<BlockSchema>,
     pub arguments: Arguments,
     pub version: Option<Declared>,
+    /// Its `for_each`, if it has one.
+    pub repeat: Repeat,
+    /// It is written in a test file, and so sees that file's names in place of the module's.
+    pub is_from_test: bool,
+    pub mock: Option<Arc<Mock>>,
 }
 
 impl ProviderDeclaration {
@@ -38,6 +45,9 @@ impl ProviderDeclaration {
             },
             arguments,
             version: None,
+            repeat: Repeat::Once,
+            is_from_test: false,
+            mock: None,
         }
     }
 
@@ -50,7 +60,7 @@ impl ProviderDeclaration {
         } = reader;
         let provider = provider_names.provider(&block.name(), &block.header, catalog, findings)?;
         let schema = schema_of(&provider, catalog).unwrap_or_else(|| block.inferred_schema());
-        let mut section = block.open(&Arguments::kinds(&schema), findings);
+        let mut section = block.open(&Arguments::outer_kinds(&schema), findings);
         let alias = section.text("alias").map(Arc::<str>::from);
         if alias.as_ref().is_some_and(|alias| !is_name(alias)) {
             let detail = "An alias starts with a letter, and has only letters, digits, \
@@ -69,9 +79,8 @@ impl ProviderDeclaration {
             constraints: settings::read_constraints(&version, section.findings),
             place: version.name_span,
         });
-        for name in ["count", "for_each", "depends_on"] {
-            let detail =
-                format!("A provider block cannot have {name}. Write one block for each alias.");
+        for name in ["count", "depends_on"] {
+            let detail = format!("A provider block cannot have {name}.");
             section.refuse(
                 name,
                 Code::UnsupportedArgument,
@@ -79,6 +88,20 @@ impl ProviderDeclaration {
                 &detail,
             );
         }
+        if alias.is_none() {
+            let detail = "A provider block with for_each needs an alias, since a provider has only \
+                          one default configuration.";
+            section.refuse(
+                "for_each",
+                Code::MissingArgument,
+                "Missing provider alias",
+                detail,
+            );
+        }
+        let repeat = section
+            .expression("for_each")
+            .map_or(Repeat::Once, Repeat::ForEach);
+        section.unescape();
         let arguments = Arguments::read(section, &schema, &format!("The {provider} provider"));
         Some(Self {
             source: source_of(&provider, catalog),
@@ -86,12 +109,17 @@ impl ProviderDeclaration {
             schema,
             arguments,
             version,
+            repeat,
+            is_from_test: false,
+            mock: None,
         })
     }
 
     /// An empty block in a child module only says that the caller passes this configuration.
     pub fn is_empty(&self) -> bool {
-        self.arguments.attributes.is_empty() && self.arguments.blocks.is_empty()
+        self.arguments.attributes.is_empty()
+            && self.arguments.blocks.is_empty()
+            && self.repeat.expression().is_none()
     }
 }
 

@@ -3,11 +3,12 @@
 use std::fmt;
 use std::sync::Arc;
 
-use groundplan_core::{Code, Constraints, Diagnostic, Span, Step, Type};
+use groundplan_core::{Code, Constraints, Diagnostic, Span, Type};
 use groundplan_lang::{Attribute, Expr};
 
 use super::catalog::Catalog;
 use super::meta::static_list;
+use super::provider_reference::ProviderReference;
 use crate::findings::Findings;
 use crate::{constant, settings};
 
@@ -92,19 +93,19 @@ impl ProviderNames {
         Some(self.resolve(name))
     }
 
-    /// The configuration that `NAME` or `NAME.ALIAS` stands for.
+    /// The configuration that `NAME` or `NAME.ALIAS` stands for. See also [`instance_key_in`].
     pub fn key(
         &self,
         expr: &Expr,
         catalog: &Catalog,
         findings: &mut Findings,
     ) -> Option<ProviderKey> {
-        let parts = constant::reference(expr).and_then(|reference| match &reference.steps[..] {
-            [] => Some((reference.root, None)),
-            [Step::Key(alias)] => Some((reference.root, Some(alias.clone()))),
-            _ => None,
-        });
-        let Some((name, alias)) = parts else {
+        let Some(ProviderReference {
+            local_name: name,
+            alias,
+            ..
+        }) = ProviderReference::parse(expr)
+        else {
             let detail = "Write a provider's name, or its name and alias, as in kubernetes.west.";
             findings.error(
                 &expr.span(),
@@ -119,6 +120,11 @@ impl ProviderNames {
             alias,
         })
     }
+}
+
+/// The key in `NAME.ALIAS[KEY]`.
+pub fn instance_key_in(expr: &Expr) -> Option<Expr> {
+    ProviderReference::parse(expr)?.instance
 }
 
 /// One entry of `required_providers`, with its `configuration_aliases`.

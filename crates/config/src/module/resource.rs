@@ -4,14 +4,15 @@ use std::sync::Arc;
 
 use groundplan_core::schema::{BlockSchema, ResourceSchema};
 use groundplan_core::{Code, Mode, Path, Span};
-use groundplan_lang::Reference;
+use groundplan_lang::{Expr, Reference};
 
 use super::arguments::Arguments;
 use super::deprecation;
 use super::lifecycle::Lifecycle;
-use super::meta::{Repeat, read_depends_on, refuse_provisioners};
+use super::meta::{Repeat, read_depends_on};
 use super::outline::NamedBlock;
-use super::provider_names::ProviderKey;
+use super::provider_names::{ProviderKey, instance_key_in};
+use super::provisioner::{self, Provisioner};
 use super::reader::ModuleReader;
 use crate::reference::Symbol;
 
@@ -27,6 +28,9 @@ pub struct ResourceDeclaration {
     pub provider: ProviderKey,
     /// The `provider` argument, or else the header.
     pub provider_span: Span,
+    /// The key in a `provider` argument such as `aws.by_region[each.key]`.
+    pub provider_instance: Option<Expr>,
+    pub provisioners: Vec<Provisioner>,
     pub repeat: Repeat,
     pub depends_on: Vec<Reference>,
     pub lifecycle: Lifecycle,
@@ -68,10 +72,31 @@ impl ResourceDeclaration {
         };
         deprecation::check_type(mode, known, &block.header, findings);
         let schema = &known.block;
-        let mut kinds = Arguments::kinds(schema);
-        kinds.extend([("lifecycle", 0), ("provisioner", 1)]);
+        let mut kinds = Arguments::outer_kinds(schema);
+        kinds.push(("lifecycle", 0));
+        // A few types have a block of this name themselves.
+        let can_provision = mode == Mode::Managed && schema.nested("connection").is_none();
+        if can_provision {
+            kinds.extend(provisioner::KINDS);
+        }
         let mut section = block.open(&kinds, findings);
-        refuse_provisioners(&mut section, catalog);
+        let mut provisioners = Vec::new();
+        if known.expands {
+            let detail = format!(
+                "{type_name} stands for many objects, so it cannot have provisioners. Put them in a \
+                 terraform_data resource that refers to it."
+            );
+            section.refuse(
+                "provisioner",
+                Code::InvalidBlock,
+                "Unsupported provisioner",
+                &detail,
+            );
+        }
+        if can_provision {
+            provisioners = Provisioner::read_all(&mut section);
+        }
+        let mut provider_instance = None;
 
         let mut provider = ProviderKey {
             provider: owner.clone(),
@@ -84,6 +109,7 @@ impl ResourceDeclaration {
             if key.provider == *owner {
                 provider = key;
                 provider_span = chosen.span();
+                provider_instance = instance_key_in(&chosen);
             } else {
                 let detail = format!("{type_name} belongs to the provider {owner}, not to {key}.");
                 section.findings.error(
@@ -95,13 +121,18 @@ impl ResourceDeclaration {
             }
         }
         let (lifecycle, enabled) = Lifecycle::read(&mut section, mode, schema);
+        let repeat = Repeat::read(&mut section, enabled);
+        let depends_on = read_depends_on(&mut section);
+        section.unescape();
         Some(Self {
             mode,
             name: block.name(),
             provider,
             provider_span,
-            repeat: Repeat::read(&mut section, enabled),
-            depends_on: read_depends_on(&mut section),
+            provider_instance,
+            provisioners,
+            repeat,
+            depends_on,
             lifecycle,
             arguments: Arguments::read(section, schema, &type_name),
             type_name,

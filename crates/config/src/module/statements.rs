@@ -1,10 +1,12 @@
 //! `moved` and `removed` blocks.
 
+use std::sync::Arc;
+
 use groundplan_core::{Code, Mode, Span, Target};
 use groundplan_lang::{Attribute, Block};
 
 use super::catalog::Catalog;
-use super::meta::refuse_provisioners;
+use super::provisioner::{self, Provisioner};
 use super::target::parse_target;
 use crate::findings::Findings;
 use crate::section::Section;
@@ -27,6 +29,8 @@ pub struct Removal {
     pub from: Target,
     /// Whether the objects are deleted, and not only forgotten.
     pub destroy: bool,
+    /// They run before each object is deleted.
+    pub(crate) provisioners: Arc<[Provisioner]>,
     /// The block's header.
     pub span: Span,
 }
@@ -101,9 +105,10 @@ fn is_move_to_successor(from: &Target, to: &Target, catalog: &Catalog) -> bool {
     known.is_some_and(|known| known.schema.successor_of.as_ref() == Some(&old.type_name))
 }
 
-pub fn read_removal(block: &Block, catalog: &Catalog, findings: &mut Findings) -> Option<Removal> {
-    let mut section = Section::open(block, &[("lifecycle", 0), ("provisioner", 1)], findings);
-    refuse_provisioners(&mut section, catalog);
+pub fn read_removal(block: &Block, findings: &mut Findings) -> Option<Removal> {
+    let kinds = [&[("lifecycle", 0)][..], &provisioner::KINDS].concat();
+    let mut section = Section::open(block, &kinds, findings);
+    let provisioners = Provisioner::read_all(&mut section);
     let from = section.require("from");
     let mut lifecycle = section.merged("lifecycle", &[]);
     let destroy = lifecycle.flag("destroy");
@@ -126,6 +131,14 @@ pub fn read_removal(block: &Block, catalog: &Catalog, findings: &mut Findings) -
         );
         return None;
     }
+    for provisioner in &provisioners {
+        if !provisioner.runs_on_destroy || matches!(from, Target::Module(_)) {
+            let detail = "A removed block can have provisioners only if it names a resource, and \
+                          only with when = destroy.";
+            let header = &provisioner.arguments.header;
+            findings.error(header, Code::InvalidBlock, "Invalid removed block", detail);
+        }
+    }
     if destroy.is_none() {
         let detail = format!(
             "{from} will be forgotten and left as it is, as in OpenTofu, whereas Terraform would \
@@ -142,6 +155,7 @@ pub fn read_removal(block: &Block, catalog: &Catalog, findings: &mut Findings) -
     Some(Removal {
         from,
         destroy: destroy.unwrap_or(false),
+        provisioners: provisioners.into(),
         span: block.header.clone(),
     })
 }

@@ -24,6 +24,7 @@ const RESERVED: [&str; 8] = [
 ];
 
 /// A `variable` block.
+#[derive(Clone)]
 pub struct Variable {
     pub name: Arc<str>,
     pub header: Span,
@@ -36,6 +37,8 @@ pub struct Variable {
     pub sensitive: bool,
     pub ephemeral: bool,
     pub nullable: bool,
+    /// `const = true`: its value must be known before the configuration is loaded.
+    pub is_constant: bool,
     pub validations: Vec<Condition>,
 }
 
@@ -68,6 +71,7 @@ impl Variable {
             default: None,
             sensitive: section.flag("sensitive").unwrap_or(false),
             ephemeral: section.flag("ephemeral").unwrap_or(false),
+            is_constant: section.flag("const").unwrap_or(false),
             nullable: section.flag("nullable").unwrap_or(true),
             validations: Condition::read_all(&mut section, "validation"),
         };
@@ -129,12 +133,16 @@ impl Variable {
 }
 
 /// An `output` block.
+#[derive(Clone)]
 pub struct Output {
+    pub name: Arc<str>,
     pub header: Span,
     pub description: Option<String>,
     pub deprecated: Option<String>,
-    /// Absent only in a configuration that is refused.
+    /// Absent in a configuration that is refused, and where a test overrides the module.
     pub value: Option<Expr>,
+    /// What a test gives it in place of its value.
+    pub stand_in: Value,
     pub sensitive: bool,
     pub ephemeral: bool,
     pub depends_on: Vec<Reference>,
@@ -145,6 +153,7 @@ impl Output {
     pub fn read(block: &NamedBlock, findings: &mut Findings) -> Self {
         let mut section = block.open(&[("precondition", 0)], findings);
         let output = Self {
+            name: block.name(),
             header: block.header.clone(),
             description: section.text("description"),
             deprecated: section.text("deprecated"),
@@ -153,6 +162,7 @@ impl Output {
             depends_on: read_depends_on(&mut section),
             preconditions: Condition::read_all(&mut section, "precondition"),
             value: section.require("value").map(|value| value.expr),
+            stand_in: Value::NULL,
         };
         section.finish("An output block");
         output

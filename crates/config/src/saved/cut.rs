@@ -62,8 +62,12 @@ impl Config {
             }
             directories.insert(module.directory.to_string(), files);
         }
+        let mut variables = self.early.variables.clone();
+        variables.retain(|name, value| !value.has_secret() && !secrets.variables.contains(name));
         SavedSources {
             directories,
+            packages: self.receipts.clone(),
+            variables,
             repositories: self.repositories.clone(),
         }
     }

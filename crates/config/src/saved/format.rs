@@ -2,10 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use groundplan_core::Digest;
+use groundplan_core::{Digest, Value};
 use serde::{Deserialize, Serialize};
 
-use crate::source::Repository;
+use crate::source::{Receipt, Repository};
 
 /// Makes a keyed digest, so that a saved plan gives no way to test guesses at a secret.
 pub type Digester<'a> = &'a dyn Fn(&[u8]) -> Digest;
@@ -17,8 +17,21 @@ pub const PLACEHOLDER: &str = "null";
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct SavedSources {
     pub(super) directories: BTreeMap<String, Vec<SavedFile>>,
-    /// The git modules. One is fetched again only if a cut must be filled from it.
+    /// The git modules with a `ref`. One is fetched again only if its files are needed.
     pub(super) repositories: BTreeSet<Repository>,
+    /// Every other package, by its call.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub(super) packages: BTreeMap<String, Receipt>,
+    /// The root variables that loading needs, except the secret ones.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub(super) variables: BTreeMap<String, Value>,
+}
+
+impl SavedSources {
+    /// Whether it holds nothing that the first version of saved plans lacks.
+    pub fn fits_first_version(&self) -> bool {
+        self.packages.is_empty() && self.variables.is_empty()
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -1,6 +1,6 @@
 //! Loads a saved configuration, with its cuts filled from the files on disk.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
 use groundplan_core::{Code, Diagnostic, Digest, Location, Result, SourceFile};
@@ -12,7 +12,7 @@ use crate::config::Config;
 use crate::gaps::Gaps;
 use crate::load::{self, Load};
 use crate::settings::Settings;
-use crate::source::{self, Disk, Repository, Sources};
+use crate::source::{self, Disk, Package, Receipt, Repository, Sources};
 
 impl SavedSources {
     /// Loads the saved text, with each cut filled from the files on disk.
@@ -20,7 +20,27 @@ impl SavedSources {
     /// A secret that is missing or has changed does not fail the load. Evaluating it fails.
     pub fn load(&self, load: &Load, digest: Digester) -> Result<Config> {
         let (restored, gaps) = self.restore(self.directories.keys(), &load.disk(), Some(digest));
-        load::build(&restored, load, gaps)
+        load::build(&restored, load, &self.variables, gaps)
+    }
+
+    /// Puts every fetched module on disk as it was for the plan, for programs that read its files.
+    pub fn fetch_modules(&self, load: &Load) -> Result<()> {
+        self.fetch_where(&load.disk(), |_| true)
+    }
+
+    /// Fetches the packages whose folders `is_needed` accepts.
+    fn fetch_where(&self, disk: &Disk, is_needed: impl Fn(&str) -> bool) -> Result<()> {
+        for repository in &self.repositories {
+            if is_needed(&source::checkout_of(repository)) {
+                disk.cache.check_out(repository)?;
+            }
+        }
+        for (key, receipt) in &self.packages {
+            if is_needed(&format!("{}/", source::folder_of(key))) {
+                disk.cache.restore(key, receipt)?;
+            }
+        }
+        Ok(())
     }
 
     /// The saved settings, with the credentials that are on disk.
@@ -29,7 +49,7 @@ impl SavedSources {
     pub fn settings(&self, load: &Load) -> Result<Settings> {
         let root = self.directories.keys().filter(|each| *each == source::ROOT);
         let (restored, gaps) = self.restore(root, &load.disk(), None);
-        let (settings, credentials) = load::read_settings(&restored, load)?;
+        let (settings, credentials) = load::read_settings(&restored, load, &self.variables)?;
         for expr in &credentials {
             gaps.check(expr)?;
         }
@@ -41,7 +61,7 @@ impl SavedSources {
         directories: impl Iterator<Item = &'a String>,
         disk: &Disk,
         digest: Option<Digester>,
-    ) -> (Restored, Gaps) {
+    ) -> (Restored<'_>, Gaps) {
         let mut restored = HashMap::new();
         let mut gaps = Gaps::default();
         for directory in directories {
@@ -64,15 +84,15 @@ impl SavedSources {
             }
             restored.insert(directory.clone(), files);
         }
-        (Restored(restored), gaps)
+        let restored = Restored {
+            files: restored,
+            receipts: &self.packages,
+        };
+        (restored, gaps)
     }
 
     fn read_current(&self, directory: &str, disk: &Disk) -> Result<Vec<Result<Arc<SourceFile>>>> {
-        for repository in &self.repositories {
-            if directory.starts_with(&repository.directory()) {
-                disk.fetch(repository)?;
-            }
-        }
+        self.fetch_where(disk, |folder| directory.starts_with(folder))?;
         disk.read(directory)
     }
 }
@@ -153,19 +173,38 @@ fn credential_text(expr: &Expr, place: &str) -> String {
     }
 }
 
-/// The filled files of a saved plan, by directory.
-struct Restored(HashMap<String, Vec<Arc<SourceFile>>>);
+/// The modules of a saved plan.
+struct Restored<'a> {
+    /// The filled files, by directory.
+    files: HashMap<String, Vec<Arc<SourceFile>>>,
+    receipts: &'a BTreeMap<String, Receipt>,
+}
 
-impl Sources for Restored {
+impl Sources for Restored<'_> {
     fn read(&self, directory: &str) -> Result<Vec<Result<Arc<SourceFile>>>> {
-        let Some(files) = self.0.get(directory) else {
+        let Some(files) = self.files.get(directory) else {
             let detail = format!("It lacks the module in {directory:?}.");
             return Err(Diagnostic::error(Code::DamagedPlan, "Damaged plan", detail).into());
         };
         Ok(files.iter().cloned().map(Ok).collect())
     }
 
-    fn fetch(&self, _repository: &Repository) -> Result<()> {
+    fn check_out(&self, _repository: &Repository) -> Result<()> {
         Ok(())
+    }
+
+    fn provide(&self, key: &str, package: &Package) -> Result<Receipt> {
+        let receipt = self.receipts.get(key).filter(|it| it.package == *package);
+        receipt.cloned().ok_or_else(|| {
+            let detail = format!("It was not made with {package}. Make a new plan.");
+            Diagnostic::error(Code::StalePlan, "Cannot apply this plan", detail).into()
+        })
+    }
+
+    fn subdirectories(&self, directory: &str) -> Vec<String> {
+        let prefix = format!("{directory}/");
+        let inside = self.files.keys().filter_map(|it| it.strip_prefix(&prefix));
+        let names: BTreeSet<&str> = inside.filter_map(|it| it.split('/').next()).collect();
+        names.into_iter().map(str::to_owned).collect()
     }
 }

@@ -7,6 +7,8 @@ use groundplan_core::{Path, Span};
 use super::seeds;
 use crate::config::{Config, Definition, ItemKind, ValueKind};
 use crate::ids::{ItemId, PerItem, ROOT};
+use crate::module::provisioner_schemas::CONNECTION;
+use crate::reference::Symbol;
 use crate::regions::Regions;
 
 /// All in a configuration that a saved plan must not hold.
@@ -50,8 +52,26 @@ impl Config {
                 }
             }
         }
+        for name in &self.early_credentials.names {
+            let item = self.nodes[ROOT].symbols[&Symbol::Variable(name.as_str().into())];
+            secrets.variables.insert(name.clone());
+            if uses[item] == SecretUse::Credential {
+                secrets.credentials.insert(name.clone());
+            }
+        }
         for span in self.backend_credentials() {
             secrets.literals.push((span, SecretUse::Credential));
+        }
+        let provisioners = self.removals.iter().flat_map(|it| it.provisioners.iter());
+        for written in provisioners.flat_map(|it| &it.connection.attributes) {
+            if CONNECTION
+                .attribute(&written.name)
+                .is_some_and(|it| it.sensitive)
+            {
+                secrets
+                    .literals
+                    .push((written.expr.span(), SecretUse::Credential));
+            }
         }
         for (span, id) in found.literals {
             secrets.literals.push((span, uses[id]));

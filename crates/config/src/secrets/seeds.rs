@@ -12,7 +12,8 @@ use crate::config::{Config, Definition};
 use crate::constant;
 use crate::ids::ItemId;
 use crate::link::{Site, for_each_site};
-use crate::module::{Arguments, Repeat};
+use crate::module::Arguments;
+use crate::module::provisioner_schemas::CONNECTION;
 
 /// Traces every secret. `arguments` are further parts of resources that are known to be secret.
 pub fn trace_all(config: &Config, arguments: &[(ItemId, Path)]) -> Found {
@@ -21,6 +22,14 @@ pub fn trace_all(config: &Config, arguments: &[(ItemId, Path)]) -> Found {
     for (id, item) in config.items.enumerated() {
         for path in declared_secrets(&item.definition) {
             trace_item(&mut tracer, config, id, path);
+        }
+        if let Definition::Resource(resource) = &item.definition {
+            let site = Site::repeated(item.node, &resource.repeat);
+            for provisioner in &resource.provisioners {
+                for path in secrets_of_block(&CONNECTION, &[]) {
+                    trace_body(&mut tracer, id, &provisioner.connection, &path, site);
+                }
+            }
         }
         // An ordinary variable that a module is given as an ephemeral one stays ordinary.
         if matches!(&item.definition, Definition::Variable(variable) if variable.ephemeral) {
@@ -106,7 +115,7 @@ fn path_to_objects(here: &[Hop], name: &Arc<str>, nesting: Nesting) -> Vec<Hop> 
 fn trace_item(tracer: &mut Tracer, config: &Config, id: ItemId, path: Vec<Hop>) {
     let item = &config.items[id];
     let (arguments, repeat) = match &item.definition {
-        Definition::Provider(provider) => (&provider.arguments, &Repeat::Once),
+        Definition::Provider(provider) => (&provider.arguments, &provider.repeat),
         Definition::Resource(resource) => (&resource.arguments, &resource.repeat),
         _ => return tracer.item(id, path, RootVariables::All),
     };

@@ -1,33 +1,59 @@
 //! Where the text of modules comes from.
 
-mod git;
+mod cache;
 mod origin;
+mod package;
+mod paths;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-pub use git::{Repository, forget_fetched_modules};
+pub use cache::{Cache, Receipt, checkout_of, folder_of, forget_fetched_modules};
 use groundplan_core::{Code, Diagnostic, FileKind, Files, Result, SourceFile};
-use groundplan_io::Workspace;
 pub use origin::Origin;
+pub use package::{Fetched, Fetcher, Package, RegistryModule, Repository};
+pub use paths::{ROOT, join};
 
 use crate::limits;
-
-/// The root module's directory, as paths in a configuration spell it.
-pub const ROOT: &str = ".";
 
 /// The file system, or a saved plan.
 pub trait Sources {
     /// The configuration files of a directory, in the order in which they apply.
     fn read(&self, directory: &str) -> Result<Vec<Result<Arc<SourceFile>>>>;
 
-    /// Makes the repository's directory readable.
-    fn fetch(&self, repository: &Repository) -> Result<()>;
+    /// Makes the checkout of a repository with a `ref` readable.
+    fn check_out(&self, repository: &Repository) -> Result<()>;
+
+    /// Makes any other package readable, for the call whose names, joined by dots, are `key`.
+    fn provide(&self, key: &str, package: &Package) -> Result<Receipt>;
+
+    /// The names of the directories in a directory.
+    fn subdirectories(&self, directory: &str) -> Vec<String>;
+
+    /// `path` from `top`, where a `*` stands for the only directory that there is.
+    fn resolve_wildcard(&self, top: &str, path: &str) -> Result<String> {
+        let mut directory = top.to_owned();
+        for part in path.split('/') {
+            directory = match part {
+                "*" => match &self.subdirectories(&directory)[..] {
+                    [only] => join(&directory, only),
+                    others => {
+                        let count = others.len();
+                        let detail = format!("* stands for one directory, and there are {count}.");
+                        let summary = "Invalid module source";
+                        return Err(Diagnostic::error(Code::InvalidModule, summary, detail).into());
+                    }
+                },
+                name => join(&directory, name),
+            };
+        }
+        Ok(directory)
+    }
 }
 
 /// The configuration as it is on disk today.
 pub struct Disk<'a> {
-    pub workspace: &'a Workspace,
+    pub cache: Cache<'a>,
     pub files: &'a dyn Files,
 }
 
@@ -56,11 +82,18 @@ impl Sources for Disk<'_> {
             .collect())
     }
 
-    fn fetch(&self, repository: &Repository) -> Result<()> {
-        match self.files.kind(&repository.directory()) {
-            Ok(Some(FileKind::Directory)) => Ok(()),
-            _ => repository.fetch(self.workspace),
-        }
+    fn check_out(&self, repository: &Repository) -> Result<()> {
+        self.cache.check_out(repository)
+    }
+
+    fn provide(&self, key: &str, package: &Package) -> Result<Receipt> {
+        self.cache.provide(key, package)
+    }
+
+    fn subdirectories(&self, directory: &str) -> Vec<String> {
+        let mut entries = self.files.list(directory).unwrap_or_default();
+        entries.retain(|(_, kind)| *kind == FileKind::Directory);
+        entries.into_iter().map(|(name, _)| name).collect()
     }
 }
 
@@ -106,28 +139,6 @@ fn split_name(name: &str) -> Option<(&str, &str, &str)> {
 pub fn is_override(path: &str) -> bool {
     let name = path.rsplit('/').next().unwrap_or(path);
     split_name(name).is_some_and(|(stem, ..)| stem == "override" || stem.ends_with("_override"))
-}
-
-/// `path` as seen from the root, without `.` and with as few `..` as possible.
-pub fn join(directory: &str, path: &str) -> String {
-    let whole = if path.starts_with('/') {
-        path.to_owned()
-    } else {
-        format!("{directory}/{path}")
-    };
-    let mut parts: Vec<&str> = Vec::new();
-    for part in whole.split('/').filter(|part| !matches!(*part, "" | ".")) {
-        if part == ".." && parts.last().is_some_and(|last| *last != "..") {
-            parts.pop();
-        } else {
-            parts.push(part);
-        }
-    }
-    match parts.join("/") {
-        joined if whole.starts_with('/') => format!("/{joined}"),
-        joined if joined.is_empty() => ROOT.to_owned(),
-        joined => joined,
-    }
 }
 
 #[cfg(test)]

@@ -29,11 +29,10 @@ fn says_what_we_lack_and_the_nearest_thing_that_we_have() {
             "These are built in: kubernetes_manifest",
             "Did you mean \"test_thing\"?",
             "in a data block",
-            "Use an ssh_file resource",
-            "\"local-exec\" included",
-            "connection block",
-            "It can be declared in a resource block",
-            "no registry client",
+            "\"destination\" is required",
+            "\"command\" is required",
+            "If a plugin has it",
+            "Cannot fetch the module",
             "Did you mean \"resource\"?",
         ],
     );
@@ -80,7 +79,7 @@ fn checks_bodies_against_schemas() {
             "exactly one content block",
             "only one of count, for_each",
             "Did you mean \"input\"?",
-            "Variables not allowed",
+            "var.x is not declared",
             "Invalid replace_triggered_by",
             "two labels",
             "already a block resource \"test_thing\" \"b\" at main.tf:14",
@@ -301,6 +300,6 @@ fn settings_load_while_the_rest_is_broken() {
     assert!(shown(&settings(backend).unwrap_err()).contains("already a backend block"));
     assert_errors(
         "terraform {\nbackend \"s3\" { key = var.key }\n}",
-        &["-backend-config"],
+        &["var.key is not declared"],
     );
 }

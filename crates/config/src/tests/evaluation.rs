@@ -172,7 +172,8 @@ fn override_files_merge_as_in_terraform() {
     let resource = config
         .resource_at(&"test_thing.t".parse().unwrap())
         .unwrap();
-    assert!(resource.prevent_destroy && resource.create_before_destroy);
+    assert!(resource.create_before_destroy);
+    assert_eq!(plan(text).protected, ["test_thing.t"]);
     assert_errors(
         "--- override.tf\noutput \"o\" { value = 1 }",
         &["Nothing to override"],
@@ -209,7 +210,8 @@ fn providers_are_inherited_passed_and_renamed() {
         .filter_map(|item| match &item.kind {
             ItemKind::Resource(resource) => Some(format!(
                 "{}: {}",
-                item.name, config.items[resource.provider].name
+                item.name,
+                config.items[resource.providers.items().next().unwrap()].name
             )),
             _ => None,
         })

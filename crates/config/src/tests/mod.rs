@@ -41,11 +41,12 @@ impl Directory {
 
     fn with<T>(&self, read: impl FnOnce(&Load) -> T) -> T {
         read(&Load {
-            workspace: &Workspace::new("/srv/infra", Environment::default()),
             backend_credentials: &["secret_key", "https_proxy"].map(str::to_owned),
-            files: self,
-            unavailable: &[],
-            schemas: &[&SCHEMAS[0], &SCHEMAS[1]],
+            ..Load::new(
+                &Workspace::new("/srv/infra", Environment::default()),
+                self,
+                &[&SCHEMAS[0], &SCHEMAS[1]],
+            )
         })
     }
 
@@ -83,6 +84,8 @@ impl Files for Directory {
 /// Every instance's configuration, provider's configuration and root output, by its address.
 #[derive(Default)]
 struct Outcome {
+    /// The instances that have `prevent_destroy`.
+    protected: Vec<String>,
     values: BTreeMap<String, Value>,
     triggers: Vec<String>,
     warnings: Diagnostics,
@@ -122,6 +125,9 @@ fn evaluate(config: &Config, inputs: &Inputs, files: &Directory, stage: Stage) -
             ItemKind::Resource(_) => {
                 let mut values = Vec::new();
                 for instance in evaluator.instances(id, files)? {
+                    if instance.prevent_destroy {
+                        outcome.protected.push(instance.address.to_string());
+                    }
                     let mut value = instance.config.clone();
                     value
                         .fields_mut()

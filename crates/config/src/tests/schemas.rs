@@ -3,8 +3,7 @@
 use std::sync::LazyLock;
 
 use groundplan_core::schema::{
-    Attribute, BlockSchema, NestedBlock, Nesting, ProviderSchema, ProvisionerAdvice,
-    ResourceSchema, SecretDocument,
+    Attribute, BlockSchema, NestedBlock, Nesting, ProviderSchema, ResourceSchema, SecretDocument,
 };
 use groundplan_core::{Path, Type};
 
@@ -52,11 +51,6 @@ fn test_provider() -> ProviderSchema {
             deprecated(),
         ],
         data_sources: vec![ResourceSchema::new("test_lookup", "", lookup)],
-        provisioner_advice: Some(ProvisionerAdvice {
-            by_type: vec![("file".into(), "an ssh_file resource".into())],
-            otherwise: "a command".into(),
-            connection: "Name the hosts.".into(),
-        }),
         ..ProviderSchema::new("test", config)
     }
 }

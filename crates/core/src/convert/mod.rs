@@ -9,7 +9,7 @@ use std::sync::Arc;
 pub use unify::unify;
 use unify::{is_convertible, resolved};
 
-use crate::{AttributeType, Data, Fields, Number, Path, Step, Type, Value};
+use crate::{AttributeType, Bounds, Data, Fields, Number, Path, Refinement, Step, Type, Value};
 
 /// Why a value does not fit a type. The message never quotes the value, which may be secret.
 #[derive(Debug)]
@@ -73,11 +73,15 @@ fn convert_data(value: &Value, ty: &Type) -> Converted {
         {
             Ok(value.clone())
         }
-        (Data::Null(from) | Data::Unknown(from), _) if !is_convertible(from, ty) => {
+        (Data::Null(from) | Data::Unknown(from, _), _) if !is_convertible(from, ty) => {
             Err(ConvertError::mismatch(&from.name(), ty))
         }
         (Data::Null(from), _) => Ok(Value::new(Data::Null(resolved(ty, from)))),
-        (Data::Unknown(from), _) => Ok(Value::unknown(resolved(ty, from))),
+        (Data::Unknown(from, refinement), _) => Ok(converted_unknown(
+            from,
+            refinement.as_deref(),
+            resolved(ty, from),
+        )),
         (Data::Bool(flag), Type::String) => Ok(flag.to_string().into()),
         (Data::Number(number), Type::String) => Ok(number.to_string().into()),
         (Data::String(text), Type::Number) => text
@@ -87,7 +91,8 @@ fn convert_data(value: &Value, ty: &Type) -> Converted {
         (Data::String(text), Type::Bool) => parse_bool(text),
         // Unknown members may turn out equal, so the list has no length yet.
         (Data::Set(_, items), Type::List(_)) if items.len() > 1 && !value.is_wholly_known() => {
-            convert(&Value::unknown(value.ty()), ty)
+            let length = Refinement::within(value.bounds().unwrap_or(Bounds::LENGTH));
+            convert(&Value::refined(value.ty(), length), ty)
         }
         (Data::Tuple(_) | Data::List(..) | Data::Set(..), Type::List(element)) => {
             elements(value, element).map(|(element, items)| Value::list(element, items))
@@ -105,6 +110,32 @@ fn convert_data(value: &Value, ty: &Type) -> Converted {
         }
         _ => Err(ConvertError::mismatch(&value.type_name(), ty)),
     }
+}
+
+/// An unknown value of the type `to`, with as much of its refinement as a conversion preserves.
+fn converted_unknown(from: &Type, refinement: Option<&Refinement>, to: Type) -> Value {
+    let Some(refinement) = refinement else {
+        return Value::unknown(to);
+    };
+    let kept = match (from, &to) {
+        (Type::String, Type::String)
+        | (Type::Number, Type::Number)
+        | (Type::List(_) | Type::Set(_), Type::List(_))
+        | (Type::Map(_), Type::Map(_)) => refinement.clone(),
+        // Elements may turn out equal.
+        (Type::List(_) | Type::Set(_), Type::Set(_)) => Refinement {
+            bounds: refinement.bounds.map(|bounds| Bounds {
+                least: bounds.least.min(1),
+                ..bounds
+            }),
+            ..refinement.clone()
+        },
+        _ => Refinement {
+            not_null: refinement.not_null,
+            ..Refinement::default()
+        },
+    };
+    Value::refined(to, kept)
 }
 
 fn parse_bool(text: &str) -> Converted {

@@ -51,7 +51,7 @@ impl Rank {
     fn of(value: &Value) -> Self {
         match value.data() {
             Data::Null(_) => Self::Null,
-            Data::Unknown(_) => Self::Unknown,
+            Data::Unknown(..) => Self::Unknown,
             Data::Number(number) => Self::Number(number.clone()),
             Data::String(text) => Self::Text(text.clone()),
             _ => {
@@ -67,7 +67,7 @@ impl Rank {
 fn spell(value: &Value, out: &mut String) {
     let (open, close) = match value.data() {
         Data::Null(_) => return out.push('~'),
-        Data::Unknown(_) | Data::Withheld(_) => return out.push('?'),
+        Data::Unknown(..) | Data::Withheld(_) => return out.push('?'),
         Data::Bool(flag) => return out.push(if *flag { 'T' } else { 'F' }),
         Data::Number(number) => return out.push_str(&number.to_string()),
         Data::String(text) => return out.push_str(&format!("{text:?}")),

@@ -35,6 +35,8 @@ pub struct Attribute {
     pub default: Option<Value>,
     /// Though it is optional, the provider gives it a value when the configuration does not.
     pub filled: bool,
+    /// While its value is unknown, expressions may count on it not being null.
+    pub never_null: bool,
     pub sensitive: bool,
     /// The provider is given the value, but never returns it, and nothing of it is stored. It may
     /// be ephemeral. See [`crate::WriteOnly`].
@@ -175,6 +177,7 @@ impl Attribute {
             presence: Presence::Required,
             default: None,
             filled: false,
+            never_null: false,
             sensitive: false,
             write_only: false,
             reissued: false,

@@ -12,5 +12,5 @@ mod resource;
 pub use block::{Attribute, BlockSchema, NestedAttributes, NestedBlock, Nesting, Presence};
 pub use function::{FunctionBody, FunctionError, FunctionSchema, Parameter};
 pub use importer::{FlagKind, ImporterFlag, ImporterSchema};
-pub use provider::{ProviderSchema, ProvisionerAdvice, SecretDocument, implied_source};
+pub use provider::{ProviderSchema, SecretDocument, implied_source};
 pub use resource::{ApiServer, HostRole, ResourceSchema};

@@ -27,8 +27,6 @@ pub struct ProviderSchema {
     pub functions: Vec<FunctionSchema>,
     pub importers: Vec<ImporterSchema>,
     pub secret_documents: Vec<SecretDocument>,
-    /// Set if its resources do the job of Terraform's provisioners.
-    pub provisioner_advice: Option<ProvisionerAdvice>,
 }
 
 /// A kind of document whose fields are secret wherever a configuration spells one out.
@@ -45,17 +43,6 @@ pub struct SecretDocument {
     pub fields: Vec<Arc<str>>,
     /// Fields that only this kind has. They are secret even where the kind is not spelled out.
     pub distinctive_fields: Vec<Arc<str>>,
-}
-
-/// Advice for someone who writes a `provisioner` or `connection` block, which are refused.
-#[derive(Clone, Debug)]
-pub struct ProvisionerAdvice {
-    /// Types of provisioner, each with the words that complete "Use …" for it.
-    pub by_type: Vec<(Arc<str>, Arc<str>)>,
-    /// The words that complete "Use …" for any other type.
-    pub otherwise: Arc<str>,
-    /// Whole sentences that say what to write in place of a `connection` block.
-    pub connection: Arc<str>,
 }
 
 impl ProviderSchema {

@@ -18,8 +18,10 @@ impl Serialize for Value {
                 "an ephemeral value was about to be stored",
             )),
             Data::Withheld(digest) => tagged(serializer, "$secret", digest),
-            Data::Unknown(ty) if self.is_sensitive() => tagged(serializer, "$unknown_secret", ty),
-            Data::Unknown(ty) => tagged(serializer, "$unknown", ty),
+            Data::Unknown(ty, _) if self.is_sensitive() => {
+                tagged(serializer, "$unknown_secret", ty)
+            }
+            Data::Unknown(ty, _) => tagged(serializer, "$unknown", ty),
             Data::Null(_) => serializer.serialize_unit(),
             _ if self.is_sensitive() => {
                 Err(S::Error::custom("a secret was about to be stored in clear"))

@@ -39,7 +39,7 @@ impl Value {
     /// that is no 64-bit integer becomes the nearest float.
     pub fn reveal_json(&self) -> Json {
         match &self.data {
-            Data::Null(_) | Data::Unknown(_) | Data::Withheld(_) => Json::Null,
+            Data::Null(_) | Data::Unknown(..) | Data::Withheld(_) => Json::Null,
             Data::Bool(flag) => (*flag).into(),
             Data::Number(number) => {
                 let integer = number

@@ -229,7 +229,7 @@ impl Value {
         };
         match &self.data {
             Data::Null(_) => put(b'0', 0, &[]),
-            Data::Unknown(_) => put(b'?', 0, &[]),
+            Data::Unknown(..) => put(b'?', 0, &[]),
             Data::Withheld(digest) => put(b'*', 0, digest.as_bytes()),
             Data::Bool(flag) => put(b'b', usize::from(*flag), &[]),
             Data::Number(number) => {

@@ -5,6 +5,7 @@ mod fields;
 mod json;
 mod marks;
 mod reader;
+mod refinement;
 mod types;
 mod write_only;
 
@@ -13,6 +14,7 @@ use std::sync::Arc;
 
 pub use fields::Fields;
 pub use marks::Marks;
+pub use refinement::{Bounds, Refinement};
 pub use types::{AttributeType, Type};
 pub use write_only::WriteOnly;
 
@@ -37,7 +39,7 @@ pub struct Value {
 pub enum Data {
     Null(Type),
     /// Known only after apply.
-    Unknown(Type),
+    Unknown(Type, Option<Arc<Refinement>>),
     /// A secret of which only the keyed digest is at hand. It equals only the same digest.
     Withheld(Digest),
     Bool(bool),
@@ -59,7 +61,7 @@ impl Value {
         marks: Marks::NONE,
     };
     pub const UNKNOWN: Value = Value {
-        data: Data::Unknown(Type::Any),
+        data: Data::Unknown(Type::Any, None),
         marks: Marks::NONE,
     };
 
@@ -74,7 +76,7 @@ impl Value {
     }
 
     pub fn unknown(ty: Type) -> Self {
-        Self::new(Data::Unknown(ty))
+        Self::new(Data::Unknown(ty, None))
     }
 
     pub fn tuple(items: impl IntoIterator<Item = Value>) -> Self {
@@ -115,7 +117,7 @@ impl Value {
 
     /// Whether this value itself is unknown; see [`Value::is_wholly_known`] for its parts.
     pub fn is_unknown(&self) -> bool {
-        matches!(self.data, Data::Unknown(_))
+        matches!(self.data, Data::Unknown(..))
     }
 
     pub fn is_withheld(&self) -> bool {
@@ -293,7 +295,7 @@ impl Value {
 
     pub fn ty(&self) -> Type {
         match &self.data {
-            Data::Null(ty) | Data::Unknown(ty) => ty.clone(),
+            Data::Null(ty) | Data::Unknown(ty, _) => ty.clone(),
             Data::Withheld(_) => Type::Any,
             Data::Bool(_) => Type::Bool,
             Data::Number(_) => Type::Number,
@@ -314,7 +316,7 @@ impl Value {
 impl PartialEq for Value {
     fn eq(&self, other: &Self) -> bool {
         match (&self.data, &other.data) {
-            (Data::Null(_), Data::Null(_)) | (Data::Unknown(_), Data::Unknown(_)) => true,
+            (Data::Null(_), Data::Null(_)) | (Data::Unknown(..), Data::Unknown(..)) => true,
             (Data::Withheld(left), Data::Withheld(right)) => left == right,
             (Data::Bool(left), Data::Bool(right)) => left == right,
             (Data::Number(left), Data::Number(right)) => left == right,

@@ -131,7 +131,7 @@ impl<'de> Visitor<'de> for &mut ValueVisitor {
 fn read_tagged<'de, A: MapAccess<'de>>(tag: &str, mut map: A) -> Result<Value, A::Error> {
     let data = match tag {
         "secret" => Data::Withheld(map.next_value()?),
-        "unknown" => Data::Unknown(map.next_value()?),
+        "unknown" => Data::Unknown(map.next_value()?, None),
         "unknown_secret" => return Ok(Value::unknown(map.next_value()?).sensitive()),
         "number" => {
             let digits: String = map.next_value()?;

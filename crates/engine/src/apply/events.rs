@@ -3,7 +3,7 @@
 use std::time::Instant;
 
 use groundplan_core::{Address, Redactor, Scrubbed, Value};
-use groundplan_model::{Activity, Event};
+use groundplan_model::{Activity, Event, ProvisionerStage};
 
 /// Where the events about objects go.
 #[derive(Clone, Copy)]
@@ -51,6 +51,15 @@ impl<'a> Events<'a> {
         (self.sink)(Event::Output {
             address: address.clone(),
             line: self.redactor.scrub(line),
+        });
+    }
+
+    pub fn provisioner(self, address: &Address, kind: &'static str, stage: ProvisionerStage) {
+        let address = address.clone();
+        (self.sink)(Event::Provisioner {
+            address,
+            kind,
+            stage,
         });
     }
 

@@ -62,7 +62,7 @@ impl BlockExpansion<'_> {
                 artifacts: &files,
                 refresh: self.proposal.plan.refreshed,
             };
-            requests.push((&resource.provider_address, request));
+            requests.push((&instance.provider, request));
         }
         let expansions = self.sessions.expand(requests).await;
 

@@ -21,6 +21,7 @@ mod taints;
 
 use std::mem;
 
+use async_trait::async_trait;
 use groundplan_core::{Code, Diagnostic, Diagnostics, Result};
 use groundplan_model::{Action, Event, Outcome, PlanMode};
 use groundplan_state::{Entry, Journal, Phase, RunCommand, RunStart, State};
@@ -105,12 +106,15 @@ async fn execute(
     state_vault: &Vault,
     rechecked: &mut Rechecked,
 ) -> Result<Outcome> {
-    if !has_anything_to_record(proposal, state, rechecked) {
+    let is_recorded = has_anything_to_record(proposal, state, rechecked);
+    if !is_recorded && rechecked.pending.is_empty() {
         return Ok(Outcome {
             outputs: outputs_of(state),
             ..Outcome::default()
         });
     }
+    // A condition that was unknown in the plan has to be checked even if nothing changes.
+    let journal = if is_recorded { journal } else { &Unrecorded };
 
     let graph = order::build(project, &proposal.work, &rechecked.recovered)?;
     let mut opening = vec![run_started(project, proposal, options)];
@@ -130,6 +134,16 @@ async fn execute(
     Ok(complete(run, &graph, &rechecked.recovered).await)
 }
 
+/// The journal of a run that changes nothing, and so does not belong in the history.
+struct Unrecorded;
+
+#[async_trait]
+impl Journal for Unrecorded {
+    async fn append(&self, _entries: Vec<Entry>) -> Result<()> {
+        Ok(())
+    }
+}
+
 /// Runs the steps, and closes the run in the journal. `initial` is the state before the plan's edits.
 async fn complete(run: Run<'_>, graph: &Graph, initial: &State) -> Outcome {
     let project = run.project;
@@ -137,6 +151,12 @@ async fn complete(run: Run<'_>, graph: &Graph, initial: &State) -> Outcome {
     let journal = run.journal;
     let report = scheduler::run(&run, graph).await;
 
+    run.resolve
+        .lock()
+        .await
+        .partial()
+        .evaluation()
+        .show_to_probe();
     let mut edits = outputs::edits(&run, &report).await;
     let outputs = outputs::after(initial, &edits);
     let cancelled = run.options.is_stop_requested() && !report.is_complete;

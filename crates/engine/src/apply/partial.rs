@@ -8,7 +8,7 @@ use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
-use groundplan_config::{Evaluated, Instance, ItemId, PerItem, Resource, Stage};
+use groundplan_config::{Evaluated, Instance, ItemId, PerItem, Provisioning, Resource, Stage};
 use groundplan_core::{Address, Code, Diagnostic, Mode, Result, Value};
 use groundplan_model::{Action, PlanMode};
 use groundplan_sdk::{ConfiguredProvider, DataRequest, Object, Purpose};
@@ -18,6 +18,7 @@ use super::expansion::{BlockExpansion, ChosenInstance};
 use crate::evaluation::{Evaluation, instance_value};
 use crate::project::Project;
 use crate::proposal::Proposal;
+use crate::provisioning::{Promise, Provisioners, check_promises};
 use crate::sessions::Sessions;
 use crate::vault::has_withheld;
 use crate::work::Put;
@@ -129,6 +130,52 @@ impl<'a> PartialEvaluation<'a> {
         self.instances.get(&item).map_or(&[], |instances| instances)
     }
 
+    /// The provisioners of the object that `put` creates, with `object` as `self`.
+    pub fn creation_provisioners(&self, put: &Put, object: &Value) -> Result<Vec<Provisioning>> {
+        let mut instances = self.instances(put.item).iter();
+        let Some(instance) = instances.find(|it| it.address == put.address) else {
+            let detail = "The configuration no longer has this instance. Plan again.";
+            let summary = "The configuration differs from the plan";
+            return Err(Diagnostic::error(Code::StalePlan, summary, detail)
+                .about(&put.address)
+                .into());
+        };
+        let provisioners = self
+            .evaluation
+            .creation_provisioners(put.item, instance, object)?;
+        self.as_promised(&put.address, provisioners, |it| &it.on_create)
+    }
+
+    /// The provisioners that run before the object at `address` is deleted.
+    pub fn destruction_provisioners(&self, address: &Address) -> Result<Vec<Provisioning>> {
+        let Proposal {
+            plan, work, vault, ..
+        } = self.proposal;
+        let position = plan.changes.binary_search_by(|it| it.address.cmp(address));
+        let is_planned = work
+            .provisioners
+            .get(address)
+            .is_some_and(|it| !it.on_destroy.is_empty());
+        let Some(position) = position.ok().filter(|_| is_planned) else {
+            return Ok(Vec::new());
+        };
+        let object = vault.unseal(&plan.changes[position].before);
+        let provisioners = self.evaluation.destruction_provisioners(address, &object)?;
+        self.as_promised(address, provisioners, |it| &it.on_destroy)
+    }
+
+    fn as_promised(
+        &self,
+        address: &Address,
+        provisioners: Vec<Provisioning>,
+        promises: fn(&Provisioners) -> &Vec<Promise>,
+    ) -> Result<Vec<Provisioning>> {
+        let planned = self.proposal.work.provisioners.get(address);
+        let promises = planned.map_or(&[][..], |planned| promises(planned));
+        check_promises(address, promises, &provisioners, &self.proposal.vault)?;
+        Ok(provisioners)
+    }
+
     /// The objects of a block, with their attributes.
     pub fn objects(&self, item: ItemId) -> &BTreeMap<Address, Value> {
         &self.objects[item]
@@ -160,9 +207,9 @@ impl<'a> PartialEvaluation<'a> {
         Ok(())
     }
 
-    /// The session of a block's provider.
-    pub fn session_of(&self, resource: &Resource) -> Result<Arc<ConfiguredProvider>> {
-        self.sessions.get(&resource.provider_address)
+    /// The session of an instance's provider.
+    pub fn session_of(&self, instance: &Instance) -> Result<Arc<ConfiguredProvider>> {
+        self.sessions.get(&instance.provider)
     }
 
     /// Evaluates the instances of a block, and shows the vault their secrets.
@@ -186,13 +233,13 @@ impl<'a> PartialEvaluation<'a> {
             return Ok(Vec::new());
         };
         let schema = self.project.providers().schema_of(&resource.address)?;
-        let session = self.session_of(resource)?;
         let mut values = Vec::with_capacity(instances.len());
         for instance in instances.iter() {
             let mut objects = Vec::new();
             for (address, attributes) in self.objects_of(item, &instance.address) {
                 objects.push((address.object.clone(), self.unsealed(attributes)));
             }
+            let session = self.session_of(instance)?;
             values.push(instance_value(&session, schema, &instance.config, objects)?);
         }
         self.evaluation.set_values(item, instances, &values);
@@ -284,14 +331,14 @@ impl<'a> PartialEvaluation<'a> {
     }
 
     /// Opens those instances of an open ephemeral block that the plan could open.
-    pub async fn open_ephemerals(&mut self, item: ItemId, resource: &Resource) -> Result<()> {
+    pub async fn open_ephemerals(&mut self, item: ItemId) -> Result<()> {
         if self.proposal.work.late_ephemerals.contains(&item) {
             return Ok(());
         }
-        let session = self.session_of(resource)?;
         let instances = self.instances.get(&item).cloned().unwrap_or_default();
         for instance in instances.iter().filter(|it| it.config.is_wholly_known()) {
             let address = &instance.address;
+            let session = self.session_of(instance)?;
             let opened = self.sessions.open_ephemeral(&session, instance).await;
             let locate = |errors| self.project.locate(errors, Some(item), address, None);
             let value = opened.map_err(locate)?;
@@ -301,12 +348,7 @@ impl<'a> PartialEvaluation<'a> {
     }
 
     /// Reads a data source again if the plan withheld secrets of its answer that are still missing.
-    pub async fn find_data_secrets(
-        &mut self,
-        item: ItemId,
-        session: &ConfiguredProvider,
-        instance: &Instance,
-    ) -> Result<()> {
+    pub async fn find_data_secrets(&mut self, item: ItemId, instance: &Instance) -> Result<()> {
         let address = &instance.address;
         let Some(planned) = self.objects[item].get(address) else {
             return Ok(());
@@ -317,7 +359,9 @@ impl<'a> PartialEvaluation<'a> {
         let project = self.project;
         let vault = &self.proposal.vault;
         let locate = |errors| project.locate(errors, Some(item), address, None);
+        let session = self.session_of(instance)?;
         let request = DataRequest {
+            address,
             config: &instance.config,
             files: &project.files().for_provider(item),
         };

@@ -1,11 +1,10 @@
 //! Works out the values that were unknown in the plan, as the changes that give them are made.
 
 use std::collections::BTreeSet;
-use std::sync::Arc;
 
 use groundplan_config::{Instance, ItemId, ItemKind, PerItem, Resource, Stage};
 use groundplan_core::{Address, Diagnostics, Mode, Result, Value};
-use groundplan_sdk::{ConfiguredProvider, Purpose};
+use groundplan_sdk::Purpose;
 use groundplan_state::State;
 
 use super::expansion::BlockExpansion;
@@ -33,7 +32,7 @@ pub(super) enum Question<'a> {
     /// The objects of the instances whose specs were unknown in the plan.
     Expand(BlockExpansion<'a>),
     /// The instances of a data source that the plan could not read, or of an ephemeral resource.
-    Read(Arc<ConfiguredProvider>, Vec<Instance>),
+    Read(Vec<Instance>),
 }
 
 impl<'a> Resolve<'a> {
@@ -65,6 +64,11 @@ impl<'a> Resolve<'a> {
         self.partial.output(item)
     }
 
+    /// For what needs the values that have been found so far.
+    pub fn partial(&self) -> &PartialEvaluation<'a> {
+        &self.partial
+    }
+
     pub fn into_warnings(self) -> Diagnostics {
         self.warnings
     }
@@ -94,10 +98,8 @@ impl<'a> Resolve<'a> {
             ItemKind::Resource(resource) => {
                 let instances = self.partial.open_block(item)?;
                 return Ok(Some(match resource.address.mode {
-                    Mode::Data => self.deferred_reads(item, resource, &instances).await?,
-                    Mode::Ephemeral => {
-                        Question::Read(self.partial.session_of(resource)?, instances.to_vec())
-                    }
+                    Mode::Data => self.deferred_reads(item, &instances).await?,
+                    Mode::Ephemeral => Question::Read(instances.to_vec()),
                     Mode::Managed => Question::Expand(self.partial.expansion(
                         item,
                         resource,
@@ -154,10 +156,8 @@ impl<'a> Resolve<'a> {
     async fn deferred_reads(
         &mut self,
         item: ItemId,
-        resource: &Resource,
         instances: &[Instance],
     ) -> Result<Question<'a>> {
-        let session = self.partial.session_of(resource)?;
         let mut deferred = Vec::new();
         for instance in instances {
             let address = &instance.address;
@@ -167,12 +167,10 @@ impl<'a> Resolve<'a> {
             if self.partial.is_deferred(address) {
                 deferred.push(instance.clone());
             } else {
-                self.partial
-                    .find_data_secrets(item, &session, instance)
-                    .await?;
+                self.partial.find_data_secrets(item, instance).await?;
             }
         }
-        Ok(Question::Read(session, deferred))
+        Ok(Question::Read(deferred))
     }
 }
 

@@ -12,6 +12,7 @@ use groundplan_state::Record;
 use super::context::PlanContext;
 use super::ledger::Slot;
 use super::tokens::Tokens;
+use crate::provisioning::Provisioners;
 use crate::vault::{has_withheld, is_incomplete};
 use crate::work::{
     Expectation, ExpectationId, Put, PutId, ReadingDigest, Refresh, Removal, RemovalId,
@@ -120,6 +121,12 @@ impl<'a> PlanBuilder<'a> {
     /// Takes a change out of the plan, to be revised and added again.
     pub fn take_change(&mut self, address: &Address) -> Option<DraftChange> {
         self.draft.changes.remove(address)
+    }
+
+    /// The provisioners that apply runs for the change at `address`.
+    pub fn provisioners_mut(&mut self, address: &Address) -> &mut Provisioners {
+        let provisioners = &mut self.draft.work.provisioners;
+        provisioners.entry(address.clone()).or_default()
     }
 
     /// Has apply evaluate an item again.

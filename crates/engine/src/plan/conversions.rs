@@ -66,7 +66,7 @@ async fn ask(
     slot: &Slot,
 ) -> Result<Record> {
     let from = &slot.stored_at;
-    let session = context.sessions.get(&block.provider)?;
+    let session = context.sessions.get(&instance.provider)?;
     let resource_type = session.resource(&block.schema.name)?;
     let providers = context.project.providers();
     let built_in = providers.source(providers.name_for(from));
@@ -86,7 +86,7 @@ async fn ask(
     };
     let object = convertible.convert(request).await?;
     Ok(Record {
-        provider: block.provider.clone(),
+        provider: instance.provider.clone(),
         plugin: block.schema.plugin.clone(),
         schema_version: block.schema.version,
         object: context.vault.seal_object(&object),

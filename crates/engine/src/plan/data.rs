@@ -85,7 +85,7 @@ async fn read_instance(
     if has_pending_dependency {
         return Ok(unread(block, instance, Some(Reason::DependencyPending)));
     }
-    let session = context.sessions.get(&block.provider)?;
+    let session = context.sessions.get(&instance.provider)?;
     if instance.address.mode == Mode::Ephemeral {
         return Ok(InstanceValue {
             value: context.sessions.open_ephemeral(&session, instance).await?,
@@ -93,6 +93,7 @@ async fn read_instance(
         });
     }
     let request = DataRequest {
+        address: &instance.address,
         config: &instance.config,
         files: &context.project.files().for_provider(block.item),
     };

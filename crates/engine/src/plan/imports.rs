@@ -33,9 +33,10 @@ pub(super) async fn add_records(
         .iter()
         .map(|(block, instance, pending)| ask(context, block, instance, &pending.import));
     let answers = concurrently(calls).await;
-    for ((block, _, pending), answer) in importing.iter().zip(answers) {
+    for ((block, instance, pending), answer) in importing.iter().zip(answers) {
         let import = &pending.import;
-        let added = answer.and_then(|objects| add(context, observed, block, import, objects));
+        let added =
+            answer.and_then(|objects| add(context, observed, block, instance, import, objects));
         if let Err(errors) = added {
             let errors = errors.map(|error| at_import_block(error, pending));
             let errors = context
@@ -62,7 +63,7 @@ async fn ask(
         remembered: import.remembered.as_ref(),
         files: &context.project.files().for_provider(block.item),
     };
-    let session = context.sessions.get(&block.provider)?;
+    let session = context.sessions.get(&instance.provider)?;
     session
         .importable(&block.schema.name)?
         .import(request)
@@ -73,6 +74,7 @@ fn add(
     context: &PlanContext,
     observed: &mut Observed,
     block: &Block,
+    instance: &Instance,
     import: &Import,
     objects: Vec<Imported>,
 ) -> Result<()> {
@@ -97,7 +99,7 @@ fn add(
             return Err(Diagnostic::error(Code::DuplicateObject, summary, detail).into());
         }
         let record = Record {
-            provider: block.provider.clone(),
+            provider: instance.provider.clone(),
             plugin: block.schema.plugin.clone(),
             schema_version: block.schema.version,
             object: context.vault.seal_object(&object),

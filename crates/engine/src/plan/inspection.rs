@@ -10,6 +10,7 @@ use super::options::PlanOptions;
 use super::selection::Selection;
 use crate::evaluation::Evaluation;
 use crate::project::Project;
+use crate::reveal::Secrets;
 use crate::sealing::open_records;
 use crate::vault::has_withheld;
 
@@ -74,13 +75,18 @@ impl Inspection<'_> {
 
     /// A value from state with its secrets put back, if all of them could be worked out again.
     pub fn reveal(&self, stored: &Value) -> Option<Value> {
+        let revealed = self.secrets().0.unseal(stored);
+        (!has_withheld(&revealed)).then_some(revealed)
+    }
+
+    /// The secrets that the configuration and the objects have shown.
+    pub fn secrets(&self) -> Secrets {
         let vault = &self.context.vault;
         for item in self.context.project.config.items.ids() {
             if let Some((value, sensitive)) = self.evaluation.evaluator().output(item) {
                 vault.learn(&value.sensitive_if(sensitive));
             }
         }
-        let revealed = vault.unseal(stored);
-        (!has_withheld(&revealed)).then_some(revealed)
+        Secrets(vault.clone())
     }
 }

@@ -259,6 +259,10 @@ impl<'a> Ledger<'a> {
         Ok(found)
     }
 
+    pub fn release(&mut self, id: SlotId) {
+        self.slots[id.0].claimed = false;
+    }
+
     /// Undoes [`Ledger::claim`] for an object that leaves the plan.
     pub fn unclaim(&mut self, id: SlotId) {
         self.slots[id.0].claimed = false;

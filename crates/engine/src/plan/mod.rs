@@ -14,7 +14,8 @@
 //! 2. `orphans` plans the records that no desired object claimed. For a refresh, `refresh` accepts
 //!    them as they are.
 //! 3. `fallout` finds what those changes take with them, and may have the plan made again.
-//! 4. `finish` checks the plan as a whole, and adds its outputs and its digest.
+//! 4. `provisioners` adds the commands that run with the creates and the deletions.
+//! 5. `finish` checks the plan as a whole, and adds its outputs and its digest.
 
 mod builder;
 mod context;
@@ -32,6 +33,7 @@ mod observed;
 mod obstacles;
 mod options;
 mod orphans;
+mod provisioners;
 mod refresh;
 mod selection;
 mod survey;
@@ -132,6 +134,10 @@ async fn make_plan(context: &PlanContext<'_>, state: &State) -> Result<Attempt> 
     {
         return Ok(Attempt::Incomplete(more));
     }
+    if !builder.has_errors() {
+        provisioners::plan(context, &walked, &observed, &mut builder);
+    }
+    walked.evaluation.show_to_probe();
     let proposal = finish::finish(context, walked, observed, builder).await?;
     Ok(Attempt::Complete(Box::new(proposal)))
 }

@@ -180,6 +180,11 @@ impl<'a> Observed<'a> {
         Ok(Some(slot))
     }
 
+    /// Undoes [`Observed::claim`], for a desired object that starts anew.
+    pub fn release(&mut self, slot: SlotId) {
+        self.ledger.release(slot);
+    }
+
     /// Takes a desired object's marks for its record, without claiming the record.
     pub fn note_protection(&mut self, address: &Address, desired: &Desired) {
         if let Some(slot) = self.ledger.find(address, desired.identity.as_ref()) {

@@ -36,7 +36,6 @@ pub(super) struct Block<'a> {
     pub item: ItemId,
     pub resource: &'a Resource,
     pub schema: &'a ResourceSchema,
-    pub provider: ProviderAddress,
     /// The managed blocks that it comes after, sorted.
     pub depends_on: Vec<Address>,
     /// It has `create_before_destroy`, or a block that depends on it has.
@@ -309,7 +308,6 @@ impl<'a> Walk<'a> {
             item,
             resource,
             schema,
-            provider: resource.provider_address.clone(),
             depends_on,
             create_before_destroy: self.create_before_destroy[item],
             instances,
@@ -382,7 +380,11 @@ impl<'a> Walk<'a> {
                 .uses
                 .iter()
                 .any(is_changing_block)
-            || self.found.late_providers.contains(&block.resource.provider)
+            || block
+                .resource
+                .providers
+                .items()
+                .any(|it| self.found.late_providers.contains(&it))
     }
 
     pub fn add_data(&mut self, reading: DataReading) {

@@ -60,7 +60,7 @@ pub(super) async fn open<'a>(
     let data_blocks = walk.open_blocks(wave.data);
     data::read(context, walk, &data_blocks).await;
     wave.managed
-        .retain(|(_, resource)| walk.is_evaluated(resource.provider));
+        .retain(|(_, resource)| resource.providers.items().all(|it| walk.is_evaluated(it)));
     walk.open_blocks(wave.managed)
 }
 
@@ -106,7 +106,8 @@ pub(super) async fn expand<'b>(
                 walk.add_secret_argument(block.item, leaf);
             }
         }
-        for desired in expansion.objects {
+        for mut desired in expansion.objects {
+            desired.keep |= block.resource.is_kept;
             context.vault.learn(&desired.spec);
             let address = Address {
                 object: desired.key.clone(),
@@ -185,7 +186,7 @@ async fn ask_to_expand(
             artifacts: &each.files,
             refresh: !context.options.skip_refresh,
         };
-        (&each.block.provider, request)
+        (&each.instance.provider, request)
     });
     context.sessions.expand(requests).await
 }
@@ -308,6 +309,6 @@ fn reference_value(
         let shape = unknown_attributes(&block.schema.block, &instance.config);
         return Ok(Value::unknown(shape.ty()));
     }
-    let session = context.sessions.get(&block.provider)?;
+    let session = context.sessions.get(&instance.provider)?;
     instance_value(&session, block.schema, &instance.config, objects)
 }

@@ -5,10 +5,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::{RawValue, to_raw_value};
 
 const FORMAT: &str = "groundplan-plan";
-/// The latest version, which adds plugins, their sealed secrets and ephemeral values.
+/// The latest version, which adds plugins, ephemeral values, provisioners and fetched packages.
 const VERSION: u32 = 2;
 /// A plan that needs no more has this version, so that earlier releases can apply it.
-const VERSION_WITHOUT_PLUGINS: u32 = 1;
+const FIRST_VERSION: u32 = 1;
 /// How a zip archive starts, which is what Terraform's plan files are.
 const ZIP_SIGNATURE: &[u8] = b"PK";
 
@@ -23,14 +23,14 @@ struct Envelope<'a> {
 }
 
 /// The content of a plan file with this body.
-pub(super) fn wrap(body: &impl Serialize, has_plugins: bool) -> serde_json::Result<Vec<u8>> {
+pub(super) fn wrap(body: &impl Serialize, fits_first_version: bool) -> serde_json::Result<Vec<u8>> {
     let body = to_raw_value(body)?;
     serde_json::to_vec(&Envelope {
         format: FORMAT,
-        version: if has_plugins {
-            VERSION
+        version: if fits_first_version {
+            FIRST_VERSION
         } else {
-            VERSION_WITHOUT_PLUGINS
+            VERSION
         },
         checksum: Some(Digest::of(body.get().as_bytes())),
         body: Some(&body),

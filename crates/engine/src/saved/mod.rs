@@ -9,13 +9,13 @@ mod variables;
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use groundplan_config::{Assignment, Config, Item, ItemId, Load, SavedSources, Settings};
+use groundplan_config::{Config, Item, ItemId, Load, SavedSources, Settings};
 use groundplan_core::{Code, Diagnostic, Files, Result};
+use groundplan_io::json;
 use groundplan_io::sealing::Sealed;
-use groundplan_io::{Workspace, json};
 use groundplan_model::Plan;
 use groundplan_sdk::Pin;
-use groundplan_state::{State, credential_arguments};
+use groundplan_state::State;
 use serde::{Deserialize, Serialize};
 
 use files::SavedFiles;
@@ -72,8 +72,11 @@ impl Project {
             sealed: sealed.transpose()?,
         };
         let mut items = self.config.items.iter();
-        let has_plugins = !saved.plugins.is_empty() || items.any(Item::is_ephemeral);
-        envelope::wrap(&saved, has_plugins).map_err(|error| {
+        let fits_first_version = saved.plugins.is_empty()
+            && !items.any(Item::is_ephemeral)
+            && saved.work.provisioners.is_empty()
+            && saved.sources.fits_first_version();
+        envelope::wrap(&saved, fits_first_version).map_err(|error| {
             let detail = format!("Encoding it failed: {error}.");
             Diagnostic::error(Code::FileError, "Cannot save the plan", detail).into()
         })
@@ -89,28 +92,35 @@ impl SavedPlan {
         }
     }
 
-    /// The saved backend and encryption settings, with the credentials that `files` has.
-    pub fn settings(&self, workspace: &Workspace, files: &dyn Files) -> Result<Settings> {
+    /// The saved backend and encryption settings, with the credentials that `load` finds.
+    pub(crate) fn settings(&self, load: &Load) -> Result<Settings> {
         self.sources.settings(&Load {
-            workspace,
-            files,
-            schemas: &[],
-            unavailable: &[],
-            backend_credentials: &credential_arguments(),
+            workspace_name: &self.plan.base.workspace,
+            ..*load
         })
+    }
+
+    /// `state`, with the key that this plan's secrets are sealed with.
+    pub fn with_its_key(&self, mut state: State) -> Result<State> {
+        state.secret_key = self.key(&state)?;
+        Ok(state)
     }
 
     /// Loads the saved configuration, ready to be applied to `state`.
     ///
-    /// Only secrets come from `files`, `assignments` and the workspace's environment.
-    pub fn restore(
+    /// Only secrets come from `files`, and from the flags and the environment that `load` has.
+    pub(crate) fn restore(
         mut self,
-        workspace: &Workspace,
+        load: &Load,
         providers: Providers,
         state: &State,
         files: Arc<dyn Files>,
-        assignments: &[Assignment],
     ) -> Result<(Project, Proposal)> {
+        let Load {
+            workspace,
+            assignments,
+            ..
+        } = *load;
         check_belongs(&self.plan, state)?;
         let vault = Vault::new(self.key(state)?, &workspace.redactor);
         for put in self.work.puts.iter() {
@@ -118,13 +128,15 @@ impl SavedPlan {
             workspace.redactor.publish(&put.address, identity);
         }
         let load = Load {
-            workspace,
-            files: &*files,
+            workspace_name: &self.plan.base.workspace,
             schemas: &providers.schemas(),
-            unavailable: &[],
-            backend_credentials: &credential_arguments(),
+            ..*load
         };
         let config = self.sources.load(&load, &|text| vault.digest_bytes(text))?;
+        // Other programs read a module's files from disk, and not from the plan.
+        if !self.plugins.is_empty() || !self.work.provisioners.is_empty() {
+            self.sources.fetch_modules(&load)?;
+        }
         self.renumber_items(&config)?;
         let environment = &workspace.environment;
         let inputs = self
@@ -144,6 +156,7 @@ impl SavedPlan {
             work: self.work,
             vault,
             secret_arguments: Vec::new(),
+            evaluated: Default::default(),
         };
         Ok((project, proposal))
     }

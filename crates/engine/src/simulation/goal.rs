@@ -157,9 +157,9 @@ impl Goal {
         let workspace = self.project.workspace();
         let providers = self.project.providers().clone();
         let files = self.directory.clone();
-        saved
-            .restore(workspace, providers, state, files, &[])
-            .unwrap()
+        let schemas = self.project.providers().schemas();
+        let load = groundplan_config::Load::new(workspace, &*self.directory, &schemas);
+        saved.restore(&load, providers, state, files).unwrap()
     }
 }
 

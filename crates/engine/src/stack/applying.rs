@@ -3,7 +3,6 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use groundplan_config::Assignment;
 use groundplan_core::{Code, Diagnostic, Diagnostics, Result, Scrubbed};
 use groundplan_model::{Base, Outcome, Plan, PlanMode};
 use groundplan_state::{Backend, Locked, RunCommand};
@@ -13,7 +12,7 @@ use super::approval::Approval;
 use super::checkout::{git_commit, is_ci};
 use super::gates::{Gate, check_gates};
 use super::operator::{Operator, Unattended};
-use crate::{ApplyOptions, PlanOptions, Project, Proposal, SavedPlan};
+use crate::{ApplyOptions, PlanOptions, Project, Proposal, SavedPlan, Secrets};
 
 /// An apply whose backend is open, and which has not taken the lock yet.
 pub struct PreparedApply {
@@ -24,8 +23,7 @@ pub struct PreparedApply {
 /// Where the plan comes from once the lock is held.
 enum PlanSource {
     Configuration(Box<Project>, Box<PlanOptions>),
-    /// With the assignments that give its secret variables their values.
-    Saved(Box<SavedPlan>, Vec<Assignment>),
+    Saved(Box<SavedPlan>),
 }
 
 /// How an apply is approved and run.
@@ -44,6 +42,7 @@ pub struct ApplySettings<'a> {
 pub struct Applied {
     pub plan: Plan,
     pub outcome: Outcome,
+    pub secrets: Secrets,
 }
 
 /// A plan that is ready to be approved.
@@ -63,18 +62,15 @@ impl Stack {
         })
     }
 
-    /// Prepares to apply a saved plan. It takes only its secrets from `assignments`.
-    pub async fn prepare_saved(
-        &self,
-        saved: SavedPlan,
-        assignments: &[Assignment],
-    ) -> Result<PreparedApply> {
-        let settings = saved.settings(&self.workspace, &self.disk())?;
+    /// Prepares to apply a saved plan. It takes only its secrets from the stack's variables.
+    pub async fn prepare_saved(&self, saved: SavedPlan) -> Result<PreparedApply> {
+        let settings =
+            self.with_load(&self.disk(), &self.providers, |load| saved.settings(load))?;
         let backend = self.backends().open(&settings).await?;
         check_same_place(&saved.plan.base, &backend)?;
         Ok(PreparedApply {
             backend: backend.keeping_encryption(),
-            source: PlanSource::Saved(Box::new(saved), assignments.to_vec()),
+            source: PlanSource::Saved(Box::new(saved)),
         })
     }
 
@@ -135,6 +131,7 @@ impl Stack {
             .execute(&project, &proposal, commit, locked, settings, operator)
             .await?;
         Ok(Applied {
+            secrets: proposal.secrets(),
             plan: proposal.plan,
             outcome,
         })
@@ -159,19 +156,20 @@ impl Stack {
                 };
                 let (commit, proposal) = self.workspace.interrupt().cancellable(plan).await?;
                 self.check_key(&proposal, state, &prepared.backend)?;
-                operator.show_plan(&proposal.plan);
+                operator.show_plan(&proposal.plan, &proposal.secrets());
                 Ok(PendingPlan {
                     project: *project,
                     proposal,
                     commit,
                 })
             }
-            PlanSource::Saved(saved, assignments) => {
+            PlanSource::Saved(saved) => {
                 let commit = saved.commit.clone();
                 let providers = self.pinned_providers(&saved.plugins).await?;
                 let disk = Arc::new(self.disk());
-                let (mut project, proposal) =
-                    saved.restore(&self.workspace, providers, state, disk, &assignments)?;
+                let (mut project, proposal) = self.with_load(&*disk, &self.providers, |load| {
+                    saved.restore(load, providers, state, disk.clone())
+                })?;
                 project.open_leases = self.open_leases.clone();
                 Ok(PendingPlan {
                     project,
@@ -208,7 +206,7 @@ impl Stack {
         problems.or(())
     }
 
-    async fn execute(
+    pub(super) async fn execute(
         &self,
         project: &Project,
         proposal: &Proposal,
@@ -251,7 +249,7 @@ fn check_same_place(base: &Base, backend: &Backend) -> Result<()> {
 }
 
 /// Turns a diagnostic of an outcome back into the type that a `Result` carries.
-fn with_plain_strings(diagnostic: Diagnostic<Scrubbed>) -> Diagnostic {
+pub(super) fn with_plain_strings(diagnostic: Diagnostic<Scrubbed>) -> Diagnostic {
     Diagnostic {
         severity: diagnostic.severity,
         code: diagnostic.code,

@@ -5,10 +5,10 @@
 
 use std::sync::Arc;
 
-use groundplan_config::{Assignment, Config, Load, Requirements};
+use groundplan_config::{Config, FetchedModule, Load, Requirements};
 use groundplan_core::{Code, Diagnostic, Diagnostics, Files, PluginRequirement, Result};
 use groundplan_sdk::{Pin, Provided};
-use groundplan_state::{State, credential_arguments};
+use groundplan_state::State;
 
 use super::Stack;
 use crate::files::InputFiles;
@@ -43,9 +43,9 @@ impl Stack {
     }
 
     /// The configuration, with the values that [`Stack::inputs`] finds.
-    pub async fn load_with(&self, assignments: &[Assignment]) -> Result<Project> {
+    pub async fn load_with_inputs(&self) -> Result<Project> {
         let mut project = self.load().await?;
-        project.inputs = self.inputs(&project, assignments)?;
+        project.inputs = self.inputs(&project)?;
         Ok(project)
     }
 
@@ -57,6 +57,17 @@ impl Stack {
     /// Like [`Stack::load`], but it goes on without the plugins that cannot be had.
     pub async fn load_partly(&self) -> PartlyLoaded {
         self.load_partly_from(Arc::new(self.disk())).await
+    }
+
+    /// Fetches the modules that are missing, and lists all that are not local. It installs no plugin.
+    ///
+    /// Each has its address, its source, and its version or commit.
+    pub fn fetch_modules(&self) -> Result<Vec<FetchedModule>> {
+        self.with_load(
+            &self.disk(),
+            &self.providers,
+            groundplan_config::fetch_modules,
+        )
     }
 
     /// What the modules say about providers, also if they have errors. It installs nothing.
@@ -150,13 +161,11 @@ impl Stack {
     }
 
     fn load_built_in(&self, files: &dyn Files) -> (Result<Config>, Requirements) {
-        groundplan_config::load_with_requirements(&Load {
-            workspace: &self.workspace,
+        self.with_load(
             files,
-            schemas: &self.providers.schemas(),
-            unavailable: &[],
-            backend_credentials: &credential_arguments(),
-        })
+            &self.providers,
+            groundplan_config::load_with_requirements,
+        )
     }
 
     async fn load_with_plugins(
@@ -184,12 +193,12 @@ impl Stack {
         let (errors, warnings): (Vec<_>, Vec<_>) = diagnostics.partition(|it| it.is_error());
 
         let providers = self.providers.with_plugins(provided.providers);
-        let config = groundplan_config::load(&Load {
-            workspace: &self.workspace,
-            files: &*files,
-            schemas: &providers.schemas(),
-            unavailable: &unavailable,
-            backend_credentials: &credential_arguments(),
+        let config = self.with_load(&*files, &providers, |load| {
+            let unavailable = &unavailable;
+            groundplan_config::load(&Load {
+                unavailable,
+                ..*load
+            })
         });
         let origin = Origin {
             files,

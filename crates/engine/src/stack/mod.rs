@@ -3,7 +3,7 @@
 //! Everything here takes its directory and environment from a [`Workspace`], and reaches a person
 //! only through an [`Operator`]. One process can therefore work on several stacks at once.
 //!
-//! To plan, call [`Stack::load_with`], [`Stack::read_for`] and [`Stack::plan`]. To apply, call
+//! To plan, call [`Stack::load_with_inputs`], [`Stack::read_for`] and [`Stack::plan`]. To apply, call
 //! [`Stack::prepare`] or [`Stack::prepare_saved`], and then [`Stack::apply`].
 
 mod applying;
@@ -17,6 +17,7 @@ mod locking;
 mod operator;
 mod plan_file;
 mod planning;
+mod testing;
 #[cfg(test)]
 mod tests;
 
@@ -27,14 +28,16 @@ pub use approval::Approval;
 pub use backends::Backends;
 pub use checkout::is_ci;
 pub use gates::{Gate, check_gates};
-use groundplan_config::{Assignment, Inputs, Load, Settings};
-use groundplan_core::Result;
+use groundplan_config::testing::TestSetup;
+use groundplan_config::{Assignment, Fetcher, Inputs, Load, Settings};
+use groundplan_core::{Files, Result};
 use groundplan_io::Workspace;
 use groundplan_sdk::PluginHost;
 use groundplan_state::Backend;
 pub use loading::PartlyLoaded;
 pub use operator::{Confirmation, EventSink, Operator, Unattended};
 pub use planning::StateView;
+pub use testing::{FileReport, RunReport, Tests};
 
 use crate::leases::OpenLeases;
 use crate::{Disk, Project, Providers};
@@ -49,6 +52,11 @@ pub struct Stack {
     providers: Providers,
     plugins: Option<Arc<dyn PluginHost>>,
     open_leases: OpenLeases,
+    fetcher: Option<Arc<dyn Fetcher>>,
+    /// The `-var` and `-var-file` flags.
+    assignments: Vec<Assignment>,
+    /// Set while it loads the configuration for one run of a test.
+    test: Option<Arc<TestSetup>>,
 }
 
 impl Stack {
@@ -59,7 +67,32 @@ impl Stack {
             providers,
             plugins: None,
             open_leases: OpenLeases::default(),
+            fetcher: None,
+            assignments: Vec::new(),
+            test: None,
         }
+    }
+
+    /// Lets its configuration call modules that are somewhere else.
+    #[must_use]
+    pub fn with_fetcher(self, fetcher: impl Fetcher + 'static) -> Self {
+        Self {
+            fetcher: Some(Arc::new(fetcher)),
+            ..self
+        }
+    }
+
+    /// Gives values to variables, as the `-var` and `-var-file` flags do.
+    #[must_use]
+    pub fn with_assignments(self, assignments: Vec<Assignment>) -> Self {
+        Self {
+            assignments,
+            ..self
+        }
+    }
+
+    pub fn assignments(&self) -> &[Assignment] {
+        &self.assignments
     }
 
     /// Lets its configuration use plugins.
@@ -92,21 +125,47 @@ impl Stack {
         Backends::new(&self.workspace)
     }
 
-    /// The values that the environment, the variable files and `assignments` give to variables.
-    pub fn inputs(&self, project: &Project, assignments: &[Assignment]) -> Result<Inputs> {
+    /// The values that the environment, the variable files and the flags give to variables.
+    pub fn inputs(&self, project: &Project) -> Result<Inputs> {
         let environment = &self.workspace.environment;
-        groundplan_config::read_inputs(&project.config, &self.disk(), environment, assignments)
+        groundplan_config::read_inputs(
+            &project.config,
+            &self.disk(),
+            environment,
+            &self.assignments,
+        )
+    }
+
+    /// Calls `read` with all that it takes to load from `files`, with the types of `providers`.
+    fn with_load<T>(
+        &self,
+        files: &dyn Files,
+        providers: &Providers,
+        read: impl FnOnce(&Load) -> T,
+    ) -> T {
+        // Opening the backend reports a selection that cannot be read.
+        let workspace_name = self
+            .backends()
+            .workdir()
+            .workspace_name()
+            .unwrap_or_default();
+        read(&Load {
+            backend_credentials: &groundplan_state::credential_arguments(),
+            assignments: &self.assignments,
+            workspace_name: &workspace_name,
+            fetcher: self.fetcher.as_deref(),
+            test: self.test.as_ref(),
+            ..Load::new(&self.workspace, files, &providers.schemas())
+        })
     }
 
     /// The backend and encryption settings, which can be read even if other blocks are broken.
     pub fn settings(&self) -> Result<Settings> {
-        groundplan_config::load_settings(&Load {
-            workspace: &self.workspace,
-            files: &self.disk(),
-            schemas: &self.providers.schemas(),
-            unavailable: &[],
-            backend_credentials: &groundplan_state::credential_arguments(),
-        })
+        self.with_load(
+            &self.disk(),
+            &self.providers,
+            groundplan_config::load_settings,
+        )
     }
 
     /// The backend that [`Stack::settings`] name, for work that needs nothing but the state.

@@ -5,6 +5,8 @@ use groundplan_core::{Diagnostic, Scrubbed};
 use groundplan_model::{Event, Plan};
 use groundplan_state::LockInfo;
 
+use crate::Secrets;
+
 /// Receives the events of one apply.
 pub type EventSink<'a> = Box<dyn Fn(Event) + Send + Sync + 'a>;
 
@@ -18,7 +20,7 @@ pub trait Operator: Sync {
     fn warn(&self, _warnings: &[Diagnostic<Scrubbed>]) {}
 
     /// Shows a plan that an apply has just made, before it is approved.
-    fn show_plan(&self, _plan: &Plan) {}
+    fn show_plan(&self, _plan: &Plan, _secrets: &Secrets) {}
 
     /// Asks whether to apply the plan that was shown.
     async fn confirm(&self, _plan: &Plan) -> Confirmation {

@@ -40,14 +40,14 @@ fn settings(approval: Approval<'_>) -> ApplySettings<'_> {
 }
 
 async fn plan(stack: &Stack) -> Plan {
-    let project = stack.load_with(&[]).await.unwrap();
+    let project = stack.load_with_inputs().await.unwrap();
     let view = stack.read(&project.config.settings).await.unwrap();
     let proposal = stack.plan(&project, &view, PlanOptions::default()).await;
     proposal.unwrap().plan
 }
 
 async fn apply(stack: &Stack, settings: &ApplySettings<'_>) -> Result<Applied> {
-    let project = stack.load_with(&[]).await?;
+    let project = stack.load_with_inputs().await?;
     let prepared = stack.prepare(project, PlanOptions::default()).await?;
     stack.apply(prepared, settings, &Unattended).await
 }
@@ -116,7 +116,7 @@ async fn a_saved_plan_applies_only_to_the_state_that_it_was_made_for() {
     let given = settings(Approval::Given);
     apply(&blog, &given).await.unwrap();
 
-    let project = shop.load_with(&[]).await.unwrap();
+    let project = shop.load_with_inputs().await.unwrap();
     let view = shop.read(&project.config.settings).await.unwrap();
     let proposal = shop.plan(&project, &view, PlanOptions::default()).await;
     let proposal = proposal.unwrap();
@@ -130,7 +130,7 @@ async fn a_saved_plan_applies_only_to_the_state_that_it_was_made_for() {
     saving.await.unwrap();
     let apply_to = async |stack: &Stack| {
         let saved = shop.read_plan("release.plan")?;
-        let prepared = stack.prepare_saved(saved, &[]).await?;
+        let prepared = stack.prepare_saved(saved).await?;
         stack.apply(prepared, &given, &Unattended).await
     };
 

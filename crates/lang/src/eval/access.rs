@@ -4,7 +4,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use groundplan_core::{Code, Data, Type, Value};
+use groundplan_core::{Code, Data, Refinement, Type, Value};
 
 use super::Evaluator;
 use crate::syntax::ast::{Access, Accessor};
@@ -41,7 +41,7 @@ impl Evaluator<'_> {
                 "This value is null, so it has no attributes.",
             ),
             Data::Map(..) => self.entry(value, &name.clone().into(), range, "Missing map element"),
-            Data::Object(_) | Data::Unknown(Type::Any | Type::Map(_) | Type::Object(_)) => {
+            Data::Object(_) | Data::Unknown(Type::Any | Type::Map(_) | Type::Object(_), _) => {
                 self.entry(value, &name.clone().into(), range, UNSUPPORTED_ATTRIBUTE)
             }
             _ => {
@@ -63,18 +63,18 @@ impl Evaluator<'_> {
                 "Attempt to index null value",
                 "This value is null, so it has no elements.",
             ),
-            Data::Unknown(Type::Any) if !key.is_null() => Value::UNKNOWN,
+            Data::Unknown(Type::Any, _) if !key.is_null() => Value::UNKNOWN,
             Data::Object(_)
             | Data::Map(..)
-            | Data::Unknown(Type::Any | Type::Object(_) | Type::Map(_)) => {
+            | Data::Unknown(Type::Any | Type::Object(_) | Type::Map(_), _) => {
                 let key = self.require(key, &Type::String, range, INVALID_INDEX);
                 self.entry(value, &key, range, INVALID_INDEX)
             }
-            Data::Tuple(_) | Data::List(..) | Data::Unknown(Type::Tuple(_) | Type::List(_)) => {
+            Data::Tuple(_) | Data::List(..) | Data::Unknown(Type::Tuple(_) | Type::List(_), _) => {
                 let key = self.require(key, &Type::Number, range, INVALID_INDEX);
                 self.element(value, &key, range)
             }
-            Data::Set(..) | Data::Unknown(Type::Set(_)) => self.fail(
+            Data::Set(..) | Data::Unknown(Type::Set(_), _) => self.fail(
                 range,
                 INVALID_INDEX,
                 "A set's elements have no index. Use a for expression, or tolist().",
@@ -95,10 +95,10 @@ impl Evaluator<'_> {
     fn entry(&mut self, value: &Value, key: &Value, range: &Range<usize>, summary: &str) -> Value {
         let found = match (value.data(), key.as_str()) {
             (Data::Object(fields) | Data::Map(_, fields), Some(key)) => fields.get(key).cloned(),
-            (Data::Unknown(Type::Object(types)), Some(key)) => types
+            (Data::Unknown(Type::Object(types), _), Some(key)) => types
                 .get(key)
                 .map(|attribute| Value::unknown(attribute.ty.clone())),
-            (Data::Unknown(Type::Map(element)), _) => Some(Value::unknown((**element).clone())),
+            (Data::Unknown(Type::Map(element), _), _) => Some(Value::unknown((**element).clone())),
             (Data::Map(element, _), None) => Some(Value::unknown(element.clone())),
             _ => Some(Value::UNKNOWN),
         };
@@ -134,10 +134,10 @@ impl Evaluator<'_> {
     fn element(&mut self, value: &Value, key: &Value, range: &Range<usize>) -> Value {
         let index = key.as_i64().and_then(|index| usize::try_from(index).ok());
         let found = match value.data() {
-            Data::Unknown(Type::List(element)) => Some(Value::unknown((**element).clone())),
+            Data::Unknown(Type::List(element), _) => Some(Value::unknown((**element).clone())),
             Data::List(element, _) if key.is_unknown() => Some(Value::unknown(element.clone())),
             _ if key.is_unknown() => Some(Value::UNKNOWN),
-            Data::Unknown(Type::Tuple(types)) => index
+            Data::Unknown(Type::Tuple(types), _) => index
                 .and_then(|index| types.get(index))
                 .cloned()
                 .map(Value::unknown),
@@ -167,16 +167,21 @@ impl Evaluator<'_> {
                 "A splat cannot be applied to a null list, set or tuple.",
             ),
             Data::Null(_) => Value::tuple([]),
-            Data::Unknown(Type::List(element) | Type::Set(element)) => {
-                Value::unknown(Type::list(self.accessed_type(element, each)))
+            Data::Unknown(Type::List(element) | Type::Set(element), _) => {
+                let ty = Type::list(self.accessed_type(element, each));
+                let refinement = Refinement {
+                    bounds: value.bounds(),
+                    ..Refinement::NOT_NULL
+                };
+                Value::refined(ty, refinement)
             }
-            Data::Unknown(Type::Tuple(types)) => {
+            Data::Unknown(Type::Tuple(types), _) => {
                 let accessed = types.iter().map(|ty| self.accessed_type(ty, each));
                 Value::unknown(Type::Tuple(Arc::new(accessed.collect())))
             }
             // The value may turn out null, which gives no element, so even the result's type is
             // unknown. The accessors are still checked.
-            Data::Unknown(ty) => {
+            Data::Unknown(ty, _) => {
                 self.accessed_type(ty, each);
                 Value::UNKNOWN
             }

@@ -86,7 +86,7 @@ impl Evaluator<'_> {
                 }
                 return Some(arguments);
             }
-            Data::Unknown(Type::Any | Type::Tuple(_) | Type::List(_) | Type::Set(_)) => {
+            Data::Unknown(Type::Any | Type::Tuple(_) | Type::List(_) | Type::Set(_), _) => {
                 return None;
             }
             Data::Withheld(_) => self.withheld(range),
@@ -167,7 +167,7 @@ impl Evaluator<'_> {
     /// `can`
     fn succeeds(&mut self, node: &Tree) -> Value {
         match self.catch(node) {
-            Ok(value) if value.is_unknown() => Value::unknown(Type::Bool),
+            Ok(value) if value.is_unknown() => Value::unknown_not_null(Type::Bool),
             outcome => outcome.is_ok().into(),
         }
     }

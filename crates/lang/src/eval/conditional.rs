@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use groundplan_core::{Code, Data, Type, Value, convert, unify};
+use groundplan_core::{Code, Data, Refinement, Type, Value, convert, unify};
 
 use super::Evaluator;
 use super::operators::{LARGE_COLLECTION, Operand};
@@ -94,13 +94,24 @@ fn undecided_result(if_true: &Value, if_false: &Value) -> Option<Value> {
     if if_true.is_null() && if_false.is_null() {
         return Some(Value::new(Data::Null(ty)));
     }
-    Some(Value::new(Data::Unknown(ty)))
+    let measures_alike = |value: &&Value| match &ty {
+        Type::Number | Type::List(_) | Type::Map(_) | Type::Set(_) => value.ty() == ty,
+        _ => false,
+    };
+    let bounds = |value| Some(value).filter(measures_alike)?.bounds();
+    let both = bounds(if_true).zip(bounds(if_false));
+    let refinement = Refinement {
+        not_null: !if_true.may_be_null() && !if_false.may_be_null(),
+        bounds: both.map(|(first, second)| first.union(second)),
+        ..Refinement::default()
+    };
+    Some(Value::refined(ty, refinement))
 }
 
 fn has_no_type(value: &Value) -> bool {
     matches!(
         value.data(),
-        Data::Null(Type::Any) | Data::Unknown(Type::Any) | Data::Withheld(_)
+        Data::Null(Type::Any) | Data::Unknown(Type::Any, _) | Data::Withheld(_)
     )
 }
 

@@ -89,7 +89,7 @@ impl Evaluator<'_> {
             Data::Bool(_)
             | Data::Number(_)
             | Data::String(_)
-            | Data::Unknown(Type::Bool | Type::Number | Type::String) => {
+            | Data::Unknown(Type::Bool | Type::Number | Type::String, _) => {
                 let detail = format!(
                     "A {} has no elements to iterate over.",
                     collection.type_name()

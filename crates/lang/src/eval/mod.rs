@@ -8,6 +8,7 @@ mod call;
 mod conditional;
 mod loops;
 mod operators;
+mod sketch;
 mod template;
 
 use std::ops::Range;
@@ -43,18 +44,7 @@ struct Evaluator<'a> {
 impl Expr {
     /// The value, or every error that could be found.
     pub fn evaluate(&self, scope: &dyn Scope) -> Result<Value> {
-        let mut evaluator = Evaluator {
-            scope,
-            file: self.file.clone(),
-            locals: Vec::new(),
-            template_variables: None,
-            handled: Marks::NONE,
-            errors: Vec::new(),
-            fatal: None,
-            depth: 0,
-            template_depth: 0,
-            iterations: 0,
-        };
+        let mut evaluator = Evaluator::new(self, scope);
         let value = evaluator.value(&self.node);
         evaluator.within_limit(check_new_value(&value), &self.node.range);
         match evaluator.fatal {
@@ -64,7 +54,22 @@ impl Expr {
     }
 }
 
-impl Evaluator<'_> {
+impl<'a> Evaluator<'a> {
+    fn new(expr: &Expr, scope: &'a dyn Scope) -> Self {
+        Self {
+            scope,
+            file: expr.file.clone(),
+            locals: Vec::new(),
+            template_variables: None,
+            handled: Marks::NONE,
+            errors: Vec::new(),
+            fatal: None,
+            depth: 0,
+            template_depth: 0,
+            iterations: 0,
+        }
+    }
+
     fn value(&mut self, node: &Node) -> Value {
         if self.depth == MAX_EVALUATION_DEPTH {
             let detail = format!(

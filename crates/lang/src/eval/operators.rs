@@ -17,7 +17,16 @@ const INVALID_OPERAND: &str = "Invalid operand";
 pub(super) const LARGE_COLLECTION: usize = 64;
 
 fn bool_or_unknown(flag: Option<bool>) -> Value {
-    flag.map_or(Value::unknown(Type::Bool), Value::from)
+    flag.map_or_else(|| Value::unknown_not_null(Type::Bool), Value::from)
+}
+
+/// The result of comparing two numbers, if it is the same wherever they are within their bounds.
+fn compare_bounds(first: &Value, second: &Value, test: fn(Ordering) -> bool) -> Option<bool> {
+    let first = first.bounds()?;
+    let second = second.bounds()?;
+    let at_one_end = test(first.least.cmp(&second.most));
+    let at_the_other = test(first.most.cmp(&second.least));
+    (at_one_end == at_the_other).then_some(at_one_end)
 }
 
 /// One side of an operation. Its errors are held back, since the other side may make them
@@ -40,7 +49,7 @@ impl Evaluator<'_> {
             .as_number()
             .map(|number| Value::from(arithmetic::negate(number)));
         negated
-            .unwrap_or(Value::unknown(Type::Number))
+            .unwrap_or_else(|| Value::unknown_not_null(Type::Number))
             .marked(operand.marks())
     }
 
@@ -149,7 +158,8 @@ impl Evaluator<'_> {
         let second = self.require(&right.value, &Type::Number, &right.range, INVALID_OPERAND);
         let numbers = first.as_number().zip(second.as_number());
         let compare = |test: fn(Ordering) -> bool| {
-            bool_or_unknown(numbers.map(|(first, second)| test(first.cmp(second))))
+            let known = numbers.map(|(first, second)| test(first.cmp(second)));
+            bool_or_unknown(known.or_else(|| compare_bounds(&first, &second, test)))
         };
         match operator {
             Operator::Less => return compare(Ordering::is_lt),
@@ -159,7 +169,7 @@ impl Evaluator<'_> {
             _ => {}
         }
         let Some((first, second)) = numbers else {
-            return Value::unknown(Type::Number);
+            return Value::unknown_not_null(Type::Number);
         };
         match arithmetic::calculate(first, operator, second) {
             Ok(result) => result.into(),

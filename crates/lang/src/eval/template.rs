@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use groundplan_core::{Code, Diagnostic, Diagnostics, SourceFile, Type, Value};
+use groundplan_core::{Code, Diagnostic, Diagnostics, Refinement, SourceFile, Type, Value};
 
 use super::Evaluator;
 use super::loops::Inherited;
@@ -19,6 +19,24 @@ struct Output {
     inherited: Inherited,
     /// The places in `text` of the values that may be secret, each with whether it is marked so.
     insertions: Vec<(Range<usize>, bool)>,
+    /// How much of `text` comes before the first part that is unknown.
+    certain_bytes: usize,
+}
+
+impl Output {
+    /// The unknown string, refined by how it starts.
+    fn unknown_text(&self) -> Value {
+        let mut prefix = self.text[..self.certain_bytes].to_owned();
+        // An accent that follows could combine with the last letter.
+        if prefix.ends_with(|last: char| !last.is_ascii_punctuation() && last != ' ') {
+            prefix.pop();
+        }
+        let refinement = Refinement {
+            prefix: normalized(&prefix).as_str().unwrap_or_default().to_owned(),
+            ..Refinement::NOT_NULL
+        };
+        Value::refined(Type::String, refinement)
+    }
 }
 
 impl Evaluator<'_> {
@@ -33,7 +51,7 @@ impl Evaluator<'_> {
             redactor.remember_template(&output.text, &output.insertions);
         }
         let value = if output.inherited.unknown {
-            Value::unknown(Type::String)
+            output.unknown_text()
         } else {
             normalized(&output.text)
         };
@@ -69,6 +87,10 @@ impl Evaluator<'_> {
                     });
                     output.inherited.merge(inherited);
                 }
+            }
+            // The body of a loop may run before the loop is known to be unknown.
+            if !output.inherited.unknown && self.locals.is_empty() {
+                output.certain_bytes = output.text.len();
             }
         }
     }

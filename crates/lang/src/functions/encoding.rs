@@ -213,6 +213,8 @@ fn charset(call: &Arguments) -> Outcome<Charset> {
             Ok(Charset::Bytes(0xff))
         }
         "utf-16" => Ok(Charset::Utf16),
+        // IANA has these names for GBK, and the web's list does not.
+        "cp936" | "ms936" | "windows-936" => Ok(Charset::Other(encoding_rs::GBK)),
         name => Encoding::for_label_no_replacement(name.as_bytes())
             .map(Charset::Other)
             .ok_or_else(|| {

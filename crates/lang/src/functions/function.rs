@@ -139,7 +139,7 @@ impl Function {
             Unknowns::Handled => false,
         };
         if is_unknown {
-            return Ok(Value::unknown(self.result.clone()).marked(marks));
+            return Ok(self.unknown_result().marked(marks));
         }
         let mut arguments = Arguments {
             values: &values,
@@ -153,6 +153,16 @@ impl Function {
         };
         check_length(result.as_str().map_or(0, str::len))?;
         Ok(result.marked(marks))
+    }
+
+    /// Of the built-in functions whose result has a type, only the conversions can give null.
+    fn unknown_result(&self) -> Value {
+        let ty = self.result.clone();
+        if matches!(self.body, Body::Provider(_)) || self.name.starts_with("to") {
+            Value::unknown(ty)
+        } else {
+            Value::unknown_not_null(ty)
+        }
     }
 
     fn parameter(&self, index: usize) -> Option<&Parameter> {

@@ -79,7 +79,7 @@ impl ProviderFunctions {
         self.0.insert(function.name.clone(), function);
     }
 
-    pub(crate) fn none() -> &'static Self {
+    pub fn none() -> &'static Self {
         static NONE: ProviderFunctions = ProviderFunctions(BTreeMap::new());
         &NONE
     }

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use groundplan_core::{Data, Digest, Marks, Type, Value, convert, unify};
+use groundplan_core::{Bounds, Data, Digest, Marks, Refinement, Type, Value, convert, unify};
 use unicode_segmentation::UnicodeSegmentation;
 
 use super::arguments::check_count;
@@ -116,7 +116,8 @@ pub const FUNCTIONS: &[Definition] = &[
         "sort(list list(string)) list(string)",
         "Strings in the order of their bytes.",
         sort,
-    ),
+    )
+    .with_unknowns(),
 ];
 
 /// A list of the same element type as `model`, or a tuple if that has none.
@@ -137,7 +138,7 @@ pub fn fingerprint(value: &Value) -> Digest {
 pub fn has_unknown_length(value: &Value) -> bool {
     match value.data() {
         Data::Set(_, members) => members.len() > 1 && !value.is_wholly_known(),
-        Data::Unknown(ty) => matches!(
+        Data::Unknown(ty, _) => matches!(
             ty,
             Type::Any | Type::List(_) | Type::Set(_) | Type::Tuple(_)
         ),
@@ -215,6 +216,10 @@ fn distinct(call: &mut Arguments) -> Outcome {
 }
 
 fn sort(call: &mut Arguments) -> Outcome {
+    if !call[0].is_wholly_known() {
+        let length = Refinement::within(call[0].bounds().unwrap_or(Bounds::LENGTH));
+        return Ok(Value::refined(Type::list(Type::String), length));
+    }
     let mut texts = call.texts(0)?;
     texts.sort_unstable();
     Ok(Value::list(
@@ -290,7 +295,7 @@ fn contains(call: &mut Arguments) -> Outcome {
 
 fn element(call: &mut Arguments) -> Outcome {
     match call[0].data() {
-        Data::Unknown(Type::List(element)) => return Ok(Value::unknown((**element).clone())),
+        Data::Unknown(Type::List(element), _) => return Ok(Value::unknown((**element).clone())),
         Data::List(element, _) if call[1].is_unknown() => {
             return Ok(Value::unknown(element.clone()));
         }
@@ -359,13 +364,13 @@ fn index(call: &mut Arguments) -> Outcome {
 
 fn length(call: &mut Arguments) -> Outcome {
     let length = match call[0].data() {
-        Data::Bool(_) | Data::Number(_) | Data::Unknown(Type::Bool | Type::Number) => {
+        Data::Bool(_) | Data::Number(_) | Data::Unknown(Type::Bool | Type::Number, _) => {
             return Err(call.wrong_type(0, "a string or a collection"));
         }
         Data::String(text) => text.graphemes(true).count(),
         Data::Object(fields) | Data::Map(_, fields) => fields.len(),
-        Data::Unknown(Type::Tuple(types)) => types.len(),
-        Data::Unknown(Type::Object(types)) => types.len(),
+        Data::Unknown(Type::Tuple(types), _) => types.len(),
+        Data::Unknown(Type::Object(types), _) => types.len(),
         Data::Tuple(items) | Data::List(_, items) => items.len(),
         // Unknown members sort last, so a set of primitives need not be walked.
         Data::Set(Type::String | Type::Number, members)
@@ -376,9 +381,18 @@ fn length(call: &mut Arguments) -> Outcome {
             members.len()
         }
         Data::Set(_, members) if !has_unknown_length(&call[0]) => members.len(),
-        _ => return Ok(Value::unknown(Type::Number)),
+        _ => return Ok(unknown_length(&call[0])),
     };
     Ok((length as i64).into())
+}
+
+fn unknown_length(value: &Value) -> Value {
+    let mut bounds = value.bounds().unwrap_or(Bounds::LENGTH);
+    if let Some(refinement) = value.refinement() {
+        let characters = refinement.prefix.graphemes(true).count();
+        bounds.least = bounds.least.max(characters as i64);
+    }
+    Value::refined(Type::Number, Refinement::within(bounds))
 }
 
 fn match_keys(call: &mut Arguments) -> Outcome {

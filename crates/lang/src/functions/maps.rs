@@ -57,11 +57,11 @@ fn keys(call: &mut Arguments) -> Outcome {
     match call[0].data() {
         Data::Object(fields) => Ok(Value::tuple(names(fields))),
         Data::Map(_, fields) => Ok(Value::list(Type::String, names(fields))),
-        Data::Unknown(Type::Object(types)) => {
+        Data::Unknown(Type::Object(types), _) => {
             Ok(Value::tuple(types.keys().cloned().map(Value::from)))
         }
-        Data::Unknown(Type::Map(_)) => Ok(Value::unknown(Type::list(Type::String))),
-        Data::Unknown(Type::Any) => Ok(Value::UNKNOWN),
+        Data::Unknown(Type::Map(_), _) => Ok(Value::unknown(Type::list(Type::String))),
+        Data::Unknown(Type::Any, _) => Ok(Value::UNKNOWN),
         _ => Err(call.wrong_type(0, "a map or object")),
     }
 }
@@ -69,8 +69,8 @@ fn keys(call: &mut Arguments) -> Outcome {
 fn lookup(call: &mut Arguments) -> Outcome {
     let element = match call[0].data() {
         Data::Map(element, _) => element,
-        Data::Unknown(Type::Map(element)) => element,
-        Data::Object(_) | Data::Unknown(Type::Object(_) | Type::Any) => &Type::Any,
+        Data::Unknown(Type::Map(element), _) => element,
+        Data::Object(_) | Data::Unknown(Type::Object(_) | Type::Any, _) => &Type::Any,
         _ => return Err(call.wrong_type(0, "a map or object")),
     };
     let default = call
@@ -145,7 +145,7 @@ fn merge_stack(stack: &[&Value]) -> Outcome {
             Data::Object(_)
                 | Data::Map(..)
                 | Data::Withheld(_)
-                | Data::Unknown(Type::Any | Type::Map(_) | Type::Object(_))
+                | Data::Unknown(Type::Any | Type::Map(_) | Type::Object(_), _)
         )
     };
     let last_other = stack.iter().rposition(|value| !may_be_map(value));

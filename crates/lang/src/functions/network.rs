@@ -55,14 +55,26 @@ fn address(text: &str) -> Option<IpAddr> {
     {
         return Some(octets.into());
     }
-    text.parse().ok()
+    // An IPv4 address that is written within IPv6 counts as IPv4 in Terraform.
+    text.parse().ok().map(|found: IpAddr| found.to_canonical())
+}
+
+fn network(text: &str) -> Option<IpNet> {
+    /// The bits that come before an IPv4 address that is written within IPv6.
+    const MAPPING_BITS: u8 = 96;
+    let (start, length) = text.split_once('/')?;
+    let length: u8 = length.parse().ok()?;
+    match address(start)? {
+        IpAddr::V4(inner) if start.contains(':') => match length.checked_sub(MAPPING_BITS) {
+            Some(length) => IpNet::new(inner.into(), length).ok(),
+            None => IpNet::new(inner.to_ipv6_mapped().into(), length).ok(),
+        },
+        start => IpNet::new(start, length).ok(),
+    }
 }
 
 fn prefix(call: &Arguments, index: usize) -> Outcome<IpNet> {
-    let parsed = call
-        .text(index)
-        .split_once('/')
-        .and_then(|(start, length)| IpNet::new(address(start)?, length.parse().ok()?).ok());
+    let parsed = network(call.text(index));
     parsed.map(|network| network.trunc()).ok_or_else(|| {
         let quoted = call.quote(call.text(index));
         invalid(

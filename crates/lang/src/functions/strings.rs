@@ -66,8 +66,9 @@ pub const FUNCTIONS: &[Definition] = &[
     define(
         "startswith(text string, prefix string) bool",
         "Whether the text starts with the prefix.",
-        |call| Ok(call.text(0).starts_with(call.text(1)).into()),
-    ),
+        starts_with,
+    )
+    .with_unknowns(),
     define(
         "strcontains(text string, part string) bool",
         "Whether the part occurs in the text.",
@@ -214,4 +215,14 @@ fn title(call: &mut Arguments) -> Outcome {
         starts_word = separates(character);
     }
     text(&titled)
+}
+
+fn starts_with(call: &mut Arguments) -> Outcome {
+    let known_start = call[0].refinement().map_or("", |it| &it.prefix);
+    Ok(match (call[0].as_str(), call[1].as_str()) {
+        (Some(text), Some(prefix)) => text.starts_with(prefix).into(),
+        (None, Some(prefix)) if known_start.starts_with(prefix) => true.into(),
+        (None, Some(prefix)) if !prefix.starts_with(known_start) => false.into(),
+        _ => Value::unknown_not_null(Type::Bool),
+    })
 }

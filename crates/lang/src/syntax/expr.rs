@@ -124,6 +124,43 @@ impl Expr {
         }
     }
 
+    /// The steps after the keyword in `null.name`, which is how the null provider's alias is named.
+    pub fn as_steps_after_null(&self) -> Option<Vec<Step>> {
+        let is_null = |node: &Node| matches!(&node.kind, NodeKind::Literal(it) if it.is_null());
+        let spelled = self.spelled().ok()?;
+        match &spelled.node.kind {
+            NodeKind::Access(base, accessors) if is_null(base) => {
+                accessors.iter().map(Accessor::as_step).collect()
+            }
+            _ => is_null(&spelled.node).then(Vec::new),
+        }
+    }
+
+    /// The two parts of `something[key]`, whatever the key is.
+    pub fn split_last_index(&self) -> Option<(Expr, Expr)> {
+        let spelled = self.spelled().ok()?;
+        let (NodeKind::Variable(_, accessors) | NodeKind::Access(_, accessors)) =
+            &spelled.node.kind
+        else {
+            return None;
+        };
+        let (last, before) = accessors.split_last()?;
+        let Access::Index(key) = &last.kind else {
+            return None;
+        };
+        let kind = match &spelled.node.kind {
+            NodeKind::Variable(reference, _) => {
+                let mut reference = reference.clone();
+                reference.steps.truncate(before.len());
+                NodeKind::Variable(reference, before.to_vec())
+            }
+            NodeKind::Access(base, _) => NodeKind::Access(base.clone(), before.to_vec()),
+            _ => return None,
+        };
+        let range = spelled.node.range.clone();
+        Some((self.part(&Arc::new(Node { range, kind })), self.part(key)))
+    }
+
     /// The call that the whole expression is.
     pub fn as_call(&self) -> Option<Call> {
         let NodeKind::Call(_) = self.node.kind else {

@@ -28,10 +28,10 @@ pub(super) fn shape<'a>(value: &'a Value, ty: &'a Type) -> Result<Shape<'a>, Cod
     Ok(match (value.data(), ty) {
         (Data::Withheld(_), _) => return Err(CodecError::new("a secret is not at hand")),
         (Data::Null(Type::Any), _) => Shape::Null,
-        (Data::Unknown(Type::Any), _) => Shape::Unknown,
+        (Data::Unknown(Type::Any, _), _) => Shape::Unknown,
         (_, Type::Any) => Shape::Typed(value.ty()),
         (Data::Null(_), _) => Shape::Null,
-        (Data::Unknown(_), _) => Shape::Unknown,
+        (Data::Unknown(..), _) => Shape::Unknown,
         (Data::Bool(flag), Type::Bool) => Shape::Bool(*flag),
         (Data::Number(number), Type::Number) => Shape::Number(number),
         (Data::String(text), Type::String) => Shape::String(text),

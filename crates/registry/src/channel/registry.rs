@@ -4,19 +4,18 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
 use groundplan_core::{SourceAddress, Version};
-use reqwest::Url;
 use serde::Deserialize;
-use serde_json::Value as Json;
 use tokio::sync::{Mutex, OnceCell};
 
 use super::{Listing, Location, Offer, Release, Trust, signature};
-use crate::web::{self, Link, Web};
-use crate::{Attempt, hash};
+use crate::cli_config::Services;
+use crate::web::{Link, Web};
+use crate::{Attempt, hash, services};
 
 /// The registries of all hosts.
 pub struct Registries {
     /// The URLs that `host` blocks give.
-    configured: BTreeMap<String, String>,
+    configured: Services,
     /// The default registry, too, must have a key for each plugin.
     needs_signatures: bool,
     /// Each host is asked once, even if it fails.
@@ -60,7 +59,7 @@ struct Key {
 }
 
 impl Registries {
-    pub fn new(configured: BTreeMap<String, String>, needs_signatures: bool) -> Self {
+    pub fn new(configured: Services, needs_signatures: bool) -> Self {
         Self {
             configured,
             needs_signatures,
@@ -150,27 +149,10 @@ impl Registries {
         let cell = discovered.entry(host.to_owned()).or_default().clone();
         drop(discovered);
         let base = cell
-            .get_or_init(|| self.discover(host, web))
+            .get_or_init(|| services::registry(host, "providers", &self.configured, web))
             .await
             .clone()?;
         base.join(&format!("{}/{}/{path}", source.namespace(), source.name()))
-    }
-
-    async fn discover(&self, host: &str, web: &Web) -> Attempt<Link> {
-        let url = Url::parse(&format!("https://{host}/.well-known/terraform.json"));
-        let url = url.map_err(|error| format!("{host} is not a host: {error}."))?;
-        let well_known = Link::of_host(host, url);
-        let base = match self.configured.get(host) {
-            Some(url) => well_known.join(url)?,
-            None => {
-                let found = web.json::<Json>(&well_known).await?;
-                let base = found.as_ref().and_then(|(services, link)| {
-                    Some(link.join(services.get("providers.v1")?.as_str()?))
-                });
-                base.ok_or_else(|| format!("{host} is not a registry of providers."))??
-            }
-        };
-        Ok(Link::of_host(host, web::as_base(base.url)))
     }
 }
 

@@ -12,7 +12,7 @@ use std::path::{Path, PathBuf};
 use groundplan_core::{Code, Diagnostic, Result, SourceAddress};
 use groundplan_io::{Environment, Workspace};
 pub use installation::{Installation, Method};
-pub use places::plugin_directories;
+pub use places::{credentials_file, plugin_directories};
 use syntax::Item;
 
 /// What all the files say about plugins. Their other settings are for other programs.
@@ -24,9 +24,11 @@ pub struct CliConfig {
     pub tokens: BTreeMap<String, String>,
     /// The name of the credentials helper, and its first arguments.
     pub helper: Option<(String, Vec<String>)>,
-    /// The URL of a host's registry, where a `host` block takes the place of discovery.
-    pub registries: BTreeMap<String, String>,
+    pub registries: Services,
 }
+
+/// The URLs that `host` blocks give in place of discovery, by host and service.
+pub type Services = BTreeMap<(String, String), String>;
 
 impl CliConfig {
     pub fn read(workspace: &Workspace) -> Result<Self> {
@@ -83,11 +85,14 @@ impl CliConfig {
             }
             "host" => {
                 for host in item.items()? {
-                    if let Some(services) = inner(host, "services")?
-                        && let Some(url) = inner(services, "providers.v1")?
-                    {
-                        let url = url.text()?.to_owned();
-                        self.registries.insert(host_of(host)?, url);
+                    let Some(services) = inner(host, "services")? else {
+                        continue;
+                    };
+                    for name in ["providers.v1", "modules.v1"] {
+                        if let Some(url) = inner(services, name)? {
+                            let key = (host_of(host)?, name.to_owned());
+                            self.registries.insert(key, url.text()?.to_owned());
+                        }
                     }
                 }
             }

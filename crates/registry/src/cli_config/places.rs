@@ -30,6 +30,14 @@ pub fn files(workspace: &Workspace) -> Vec<PathBuf> {
     paths
 }
 
+/// The file in which `login` keeps tokens. It is among [`files`], unless a variable names those.
+pub fn credentials_file(workspace: &Workspace) -> Option<PathBuf> {
+    let usual = workspace.environment.home()?.join(".terraform.d");
+    let opentofu = under(workspace, "XDG_CONFIG_HOME", "opentofu");
+    let directory = first([Some(usual.clone()), opentofu]).unwrap_or(usual);
+    Some(directory.join("credentials.tfrc.json"))
+}
+
 /// The user's directories that are mirrors when no `provider_installation` block says otherwise.
 pub fn plugin_directories(workspace: &Workspace) -> Vec<PathBuf> {
     let environment = &workspace.environment;

@@ -56,7 +56,7 @@ fn each_way_of_writing_a_file_gives_the_same_settings() {
         assert_eq!(config.tokens["app.example.com"], "first");
         assert_eq!(config.helper.unwrap().1, ["--mount", "ci"]);
         assert_eq!(
-            config.registries["app.example.com"],
+            config.registries[&("app.example.com".into(), "providers.v1".into())],
             "https://app.example.com/p/"
         );
 

@@ -16,12 +16,12 @@ use groundplan_core::{
 use groundplan_io::Workspace;
 
 pub use self::options::Options;
+use crate::Installed;
 use crate::channel::{Channel, Registries};
 use crate::cli_config::{self, CliConfig, Method};
-use crate::credentials::{Credentials, Helper};
+use crate::credentials::Credentials;
 use crate::store::Store;
 use crate::web::Web;
-use crate::{Installed, Platform};
 
 /// How many packages are fetched at once.
 const AT_ONCE: usize = 8;
@@ -89,7 +89,8 @@ impl Installer {
         options: &Options,
         progress: impl Fn(Progress) + Send + Sync + 'static,
     ) -> Result<Self> {
-        let config = CliConfig::read(workspace)?;
+        let mut config = CliConfig::read(workspace)?;
+        let credentials = Credentials::take_from(&mut config, workspace);
         let directories = cli_config::plugin_directories(workspace);
         let given = options.channels(workspace)?;
         let prefers_directories = given.is_empty() && config.installation.is_none();
@@ -106,16 +107,6 @@ impl Installer {
             given.into_iter().map(Method::for_all).collect()
         };
 
-        let platform = Platform::current().to_string();
-        let helper = config.helper.map(|(name, arguments)| Helper {
-            name,
-            arguments,
-            directories: directories
-                .into_iter()
-                .flat_map(|directory| [directory.join(&platform), directory])
-                .collect(),
-        });
-        let tokens = config.tokens;
         let enforcement = workspace.environment.get("OPENTOFU_ENFORCE_GPG_VALIDATION");
         Ok(Self {
             workspace: workspace.clone(),
@@ -123,7 +114,7 @@ impl Installer {
             prefers_directories,
             overrides: installation.overrides,
             registries: Registries::new(config.registries, enforcement == Some("true")),
-            web: Web::new(workspace, Credentials { tokens, helper }),
+            web: Web::new(workspace, credentials),
             store: Store::new(workspace, config.cache),
             progress: Box::new(progress),
         })

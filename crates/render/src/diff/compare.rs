@@ -19,6 +19,18 @@ use super::whole::{
 const NAMING_KEYS: [&str; 6] = ["id", "name", "filename", "title", "alert", "record"];
 
 pub fn of_change(change: &Change) -> Vec<Node> {
+    let mut nodes = of_attributes(change);
+    if !change.provisioners.is_empty() {
+        let provisioners = Value::tuple(change.provisioners.clone());
+        nodes.extend(attributes(
+            Mark::Add,
+            &Value::object([("provisioners", provisioners)]),
+        ));
+    }
+    nodes
+}
+
+fn of_attributes(change: &Change) -> Vec<Node> {
     let (before, after) = change.shown();
     match change.action {
         Action::Create | Action::Read => attributes(Mark::Add, after),

@@ -129,7 +129,7 @@ pub(super) fn scalar(value: &Value) -> Option<String> {
     Some(match value.data() {
         Data::Withheld(_) => MASK.to_owned(),
         Data::Null(_) => "null".to_owned(),
-        Data::Unknown(_) => "(known after apply)".to_owned(),
+        Data::Unknown(..) => "(known after apply)".to_owned(),
         Data::Bool(flag) => flag.to_string(),
         Data::Number(number) => number.to_string(),
         Data::String(text) if !is_multiline(text) => quoted(text),

@@ -4,7 +4,9 @@ use std::time::Duration;
 
 use groundplan_core::{Address, Diagnostic, ModulePath, Redactor, Scrubbed};
 use groundplan_io::Clock;
-use groundplan_model::{Action, Activity, Change, Drift, Event, Outcome, Plan, PlanMode, Totals};
+use groundplan_model::{
+    Action, Activity, Change, Drift, Event, Outcome, Plan, PlanMode, ProvisionerStage, Totals,
+};
 use serde_json::{Map, Value as Json, json};
 
 use super::diagnostic::diagnostic_json;
@@ -97,6 +99,11 @@ impl JsonStream {
                 let text = wording::failed(*activity, *elapsed);
                 self.hook("errored", address, *activity, &text, Some(*elapsed))
             }
+            Event::Provisioner {
+                address,
+                kind,
+                stage,
+            } => self.provisioner(address, kind, stage),
             Event::Stopping { running } => self.message("log", wording::stopping(*running), []),
         };
         Some(message)
@@ -138,7 +145,7 @@ impl JsonStream {
     }
 
     /// Takes its members by value, since `json!` would copy them.
-    fn message<const N: usize>(
+    pub fn message<const N: usize>(
         &self,
         kind: &str,
         text: String,
@@ -159,6 +166,29 @@ impl JsonStream {
         let text = self.redactor.mask(text);
         let hook = json!({ "resource": resource(address), "message": text });
         self.message("progress", format!("{address}: {text}"), [("hook", hook)])
+    }
+
+    fn provisioner(&self, address: &Address, kind: &str, stage: &ProvisionerStage) -> Json {
+        let mut hook = json!({ "resource": resource(address), "provisioner": kind });
+        let (message_type, text) = match stage {
+            ProvisionerStage::Started => {
+                ("provision_start", format!("Provisioning with '{kind}'..."))
+            }
+            ProvisionerStage::Printed(line) => {
+                let line = self.redactor.mask(line);
+                hook["output"] = line.as_ref().into();
+                ("provision_progress", format!("({kind}): {line}"))
+            }
+            ProvisionerStage::Succeeded => (
+                "provision_complete",
+                format!("({kind}) Provisioning complete"),
+            ),
+            ProvisionerStage::Failed => (
+                "provision_errored",
+                format!("({kind}) Provisioning errored"),
+            ),
+        };
+        self.message(message_type, format!("{address}: {text}"), [("hook", hook)])
     }
 
     /// A message that an activity has reached `stage`.

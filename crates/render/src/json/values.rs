@@ -38,8 +38,8 @@ pub fn sensitive_mask(value: &Value) -> Json {
         return true.into();
     }
     match value.data() {
-        Data::Unknown(Type::List(_) | Type::Set(_) | Type::Tuple(_)) => json!([]),
-        Data::Unknown(Type::Map(_) | Type::Object(_)) => json!({}),
+        Data::Unknown(Type::List(_) | Type::Set(_) | Type::Tuple(_), _) => json!([]),
+        Data::Unknown(Type::Map(_) | Type::Object(_), _) => json!({}),
         _ => masks(value, sensitive_mask),
     }
 }

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
 use groundplan_core::{Address, Redactor};
-use groundplan_model::{Activity, Event};
+use groundplan_model::{Activity, Event, ProvisionerStage};
 
 use crate::escape::{clipped, plain};
 use crate::style::{BOLD, RED, YELLOW, paint};
@@ -78,6 +78,22 @@ impl Board {
             } => {
                 self.end(&address, activity);
                 self.say(&address, &paint(RED, wording::failed(activity, elapsed)));
+            }
+            Event::Provisioner {
+                address,
+                kind,
+                stage,
+            } => {
+                let text = match stage {
+                    ProvisionerStage::Started => format!("Provisioning with '{kind}'..."),
+                    ProvisionerStage::Printed(line) => {
+                        let line = line.replace('\t', "    ");
+                        format!("({kind}) {}", plain(&line, &self.redactor))
+                    }
+                    ProvisionerStage::Succeeded => return,
+                    ProvisionerStage::Failed => paint(RED, format_args!("({kind}) Failed")),
+                };
+                self.say(&address, &text);
             }
             Event::Stopping { running } => {
                 self.lines += &paint(YELLOW, wording::stopping(running));

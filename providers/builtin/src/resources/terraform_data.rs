@@ -25,7 +25,10 @@ pub fn definition() -> ResourceDefinition<BuiltinSession> {
             "A change replaces the resource.",
         ),
         Attribute::computed("output", Type::Any, "The input, once it is applied."),
-        Attribute::computed("id", Type::String, "A random UUID."),
+        Attribute {
+            never_null: true,
+            ..Attribute::computed("id", Type::String, "A random UUID.")
+        },
     ]);
     let description = "Holds a value, and takes part in the order and in replacement.";
     let schema = ResourceSchema {

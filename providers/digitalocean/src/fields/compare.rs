@@ -123,7 +123,7 @@ fn planned_value(field: &Field, wanted: &Value, actual: Option<&Value>, changed:
 pub(super) fn is_blank(value: &Value) -> bool {
     match value.data() {
         Data::Null(_) | Data::Bool(false) => true,
-        Data::Bool(true) | Data::Unknown(_) | Data::Withheld(_) => false,
+        Data::Bool(true) | Data::Unknown(..) | Data::Withheld(_) => false,
         Data::String(text) => text.is_empty(),
         Data::Number(number) => number.as_i64() == Some(0),
         _ => value.children().next().is_none(),

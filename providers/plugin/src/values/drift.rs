@@ -85,6 +85,6 @@ pub(super) fn is_unset(value: &Value) -> bool {
         Data::Number(number) => number.as_i64() == Some(0),
         Data::String(text) => text.is_empty(),
         Data::List(..) | Data::Set(..) | Data::Map(..) => value.children().next().is_none(),
-        Data::Tuple(_) | Data::Object(_) | Data::Unknown(_) | Data::Withheld(_) => false,
+        Data::Tuple(_) | Data::Object(_) | Data::Unknown(..) | Data::Withheld(_) => false,
     }
 }

@@ -12,7 +12,6 @@ use groundplan_sdk::{ExportRequest, ExportedContent};
 
 use crate::cli::objects;
 use crate::cli::terminal::Terminal;
-use crate::cli::variables::VariableArgs;
 use crate::import::{create_file, create_private_file, import_block};
 
 /// Write what other tools need to carry on: YAML, Terraform import blocks and a host inventory
@@ -28,13 +27,11 @@ pub struct ExportArgs {
     /// Also write the objects of plugins as a Terraform state, which holds their secrets in clear
     #[arg(long)]
     terraform_state: bool,
-    #[command(flatten)]
-    variables: VariableArgs,
 }
 
 pub async fn run(args: ExportArgs, stack: &Stack, terminal: &Terminal) -> Result<ExitCode> {
     check_destination(&args.directory, stack.workspace())?;
-    let mut project = stack.load_with(&args.variables.assignments).await?;
+    let mut project = stack.load_with_inputs().await?;
     let view = stack.read_for(&mut project).await?;
     let options = view.offline_options();
     let options = stack

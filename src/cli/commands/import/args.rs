@@ -8,7 +8,6 @@ use groundplan_engine::Providers;
 
 use crate::cli::arguments::Toggle;
 use crate::cli::locking::LockArgs;
-use crate::cli::variables::VariableArgs;
 
 const TERRAFORM: &str = "terraform";
 /// The help lists the importers of these providers first, since they import whole clusters.
@@ -58,8 +57,6 @@ pub struct SharedArgs {
     /// With false, never ask for anything
     #[arg(long, toggle())]
     pub input: Option<bool>,
-    #[command(flatten)]
-    pub variables: VariableArgs,
     #[command(flatten)]
     pub lock: LockArgs,
 }

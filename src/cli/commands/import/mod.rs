@@ -31,7 +31,7 @@ pub async fn run(args: ImportArgs, stack: &Stack, terminal: &Terminal) -> Result
         return Ok(check::run(stack, terminal).await);
     }
     let may_ask = variables::may_ask(args.shared.input, &stack.workspace().environment);
-    let mut project = stack.load_with(&args.shared.variables.assignments).await?;
+    let mut project = stack.load_with_inputs().await?;
     if may_ask {
         variables::ask_for_missing(&mut project, terminal).await?;
     }
@@ -173,8 +173,7 @@ impl LockedImport<'_> {
             return Ok(extended);
         }
         let read_inputs = async {
-            let assignments = &self.args.shared.variables.assignments;
-            extended.inputs = self.stack.inputs(&extended, assignments)?;
+            extended.inputs = self.stack.inputs(&extended)?;
             if self.may_ask {
                 variables::ask_for_missing(&mut extended, self.terminal).await?;
             }

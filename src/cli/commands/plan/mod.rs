@@ -31,16 +31,15 @@ pub struct PlanArgs {
 
 pub async fn run(args: PlanArgs, stack: &Stack, terminal: &Terminal) -> Result<ExitCode> {
     let planning = &args.planning;
-    if planning.json {
-        terminal.start_json_stream();
-    }
+    planning.start_json_stream(stack, terminal)?;
+    let options = planning.options(stack.workspace())?;
     let mut project = planning.load(stack, terminal).await?;
     let view = stack.read_for(&mut project).await?;
     if let Some(path) = &args.generate_config_out {
         project = generate::missing_blocks(path, project, &view, stack, terminal).await?;
     }
-    let proposal = stack.plan(&project, &view, planning.options()).await?;
-    planning.show(&proposal.plan, terminal);
+    let proposal = stack.plan(&project, &view, options).await?;
+    planning.show(&proposal.plan, &proposal.secrets(), terminal);
     if let Some(path) = &args.out {
         stack
             .save_plan(path, &project, &proposal, &view, terminal)

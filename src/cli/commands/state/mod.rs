@@ -4,14 +4,17 @@ mod earlier;
 mod edit;
 mod history;
 mod rekey;
+mod taint;
 
 use std::process::ExitCode;
 
 use groundplan_core::{Address, Code, Diagnostic, Result, Target};
 use groundplan_engine::stack::Stack;
-use groundplan_state::{Backend, Record};
+use groundplan_state::{Backend, Record, State};
 
 use self::edit::Editor;
+pub use self::taint::{TaintArgs, taint, untaint};
+use crate::cli::secrets::{SensitiveArgs, attributes};
 use crate::cli::terminal::Terminal;
 
 /// Look at the state and its history, or edit it. None of this changes infrastructure
@@ -25,7 +28,12 @@ pub enum StateCommand {
     List(SelectionArgs),
     /// Show the objects' recorded attributes
     #[command(after_help = "Example:\n  groundplan state show -serial=12 local_file.motd")]
-    Show(SelectionArgs),
+    Show {
+        #[command(flatten)]
+        selection: SelectionArgs,
+        #[command(flatten)]
+        sensitive: SensitiveArgs,
+    },
     History(history::HistoryArgs),
     Restore(edit::RestoreArgs),
     Mv(edit::MoveArgs),
@@ -66,14 +74,20 @@ pub async fn run(command: StateCommand, stack: &Stack, terminal: &Terminal) -> R
     };
     match command {
         StateCommand::List(selection) => {
-            let addresses = selection.describe(backend, |address, _| address.to_string());
-            terminal.print(&terminal.plain_lines(&addresses.await?));
+            let state = earlier::read(backend, selection.serial.serial).await?;
+            let addresses = selection.describe(&state, |address, _| address.to_string())?;
+            terminal.print(&terminal.plain_lines(&addresses));
         }
-        StateCommand::Show(selection) => {
-            let objects = selection.describe(backend, |address, record| {
-                groundplan_render::object(address, &record.object.attributes)
-            });
-            terminal.print(&objects.await?.join("\n"));
+        StateCommand::Show {
+            selection,
+            sensitive,
+        } => {
+            let state = earlier::read(backend, selection.serial.serial).await?;
+            let secrets = sensitive.find(&state, stack, terminal).await?;
+            let objects = selection.describe(&state, |address, record| {
+                groundplan_render::object(address, &attributes(record, secrets.as_ref()))
+            })?;
+            terminal.print(&objects.join("\n"));
         }
         StateCommand::Pull(SerialArgs { serial }) => pull(backend, serial, terminal).await?,
         StateCommand::History(args) => history::run(&args, backend, terminal).await?,
@@ -91,12 +105,11 @@ pub async fn run(command: StateCommand, stack: &Stack, terminal: &Terminal) -> R
 
 impl SelectionArgs {
     /// The text that `describe` gives for each selected object.
-    async fn describe(
+    fn describe(
         &self,
-        backend: &Backend,
+        state: &State,
         describe: impl Fn(&Address, &Record) -> String,
     ) -> Result<Vec<String>> {
-        let state = earlier::read(backend, self.serial.serial).await?;
         let selected = state.matching(&self.addresses)?;
         let mut texts = Vec::new();
         for (address, record) in &state.records {

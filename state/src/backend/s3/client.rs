@@ -9,7 +9,7 @@ use object_store::aws::{AmazonS3Builder, AmazonS3ConfigKey};
 use object_store::{Certificate, ClientOptions, RetryConfig};
 
 use super::bucket::Bucket;
-use super::credentials;
+use super::credentials::{self, Sts};
 use super::patience::Patience;
 use super::profile::Profile;
 use super::schema::UNSUPPORTED;
@@ -37,10 +37,16 @@ pub(super) fn connect(settings: &S3Settings) -> Result<Bucket> {
     check_name("region", region)?;
     let max_retries = arguments.whole_number("max_retries", 0..=100)?.unwrap_or(5);
 
+    let options = client_options(settings, endpoint.as_ref())?;
+    let sts = Sts {
+        settings,
+        region,
+        options: &options,
+    };
     let builder = AmazonS3Builder::new()
         .with_bucket_name(bucket)
         .with_region(region)
-        .with_client_options(client_options(settings, endpoint.as_ref())?)
+        .with_client_options(options.clone())
         .with_retry(RetryConfig {
             max_retries: max_retries.into(),
             retry_timeout: Duration::from_secs(60),
@@ -48,7 +54,7 @@ pub(super) fn connect(settings: &S3Settings) -> Result<Bucket> {
         });
     let builder = with_address(builder, arguments, bucket, endpoint.as_ref());
     let builder = with_encryption(builder, settings);
-    let client = credentials::add(builder, settings, &profile)?
+    let client = credentials::add(builder, &sts, &profile)?
         .build()
         .map_err(|error| invalid(format!("The s3 backend cannot be set up: {error}.")))?;
     Ok(Bucket {
@@ -68,8 +74,8 @@ fn refuse_unsupported(arguments: &Arguments) -> Result<()> {
     for name in UNSUPPORTED {
         if arguments.get(name).is_some() {
             let detail = format!(
-                "The s3 backend does not support {name}. Remove it, and pass the account's or \
-                 role's temporary keys in the AWS_* variables."
+                "The s3 backend does not support {name}. Remove it, and check the account in \
+                 the bucket's policy."
             );
             return Err(invalid(detail).into());
         }

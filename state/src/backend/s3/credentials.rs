@@ -3,20 +3,27 @@
 use groundplan_core::{Code, Diagnostic, Redactor, Result};
 use object_store::aws::{AmazonS3Builder, AmazonS3ConfigKey as Key};
 
+use object_store::ClientOptions;
+use object_store::client::{HttpConnector, ReqwestConnector};
+
+use super::process::CredentialProcess;
 use super::profile::Profile;
+use super::role::{AssumedRole, Role};
 use super::settings::{S3Settings, parse_url};
+use super::temporary;
 use crate::backend::arguments::invalid;
 
 const WEB_IDENTITY_BLOCK: &str = "assume_role_with_web_identity";
 
 /// The entries of a profile that gets its credentials in a way that is not supported.
-const INDIRECT_CREDENTIALS: [&str; 5] = [
-    "role_arn",
+const INDIRECT_CREDENTIALS: [&str; 4] = [
     "sso_session",
     "sso_start_url",
-    "credential_process",
     "login_session",
+    "mfa_serial",
 ];
+/// How many profiles may lead to one another through `source_profile`.
+const LONGEST_CHAIN: usize = 8;
 
 /// What one source calls the parts of an access key.
 struct KeyNames {
@@ -89,12 +96,73 @@ impl<'a> AccessKey<'a> {
     }
 }
 
-/// Gives `builder` the first credentials that are found, in the order of AWS's own tools.
+/// How roles are assumed.
+pub(super) struct Sts<'a> {
+    pub settings: &'a S3Settings<'a>,
+    pub region: &'a str,
+    pub options: &'a ClientOptions,
+}
+
+impl Sts<'_> {
+    /// `builder` with the keys of `role` in place of its own.
+    fn assume(&self, builder: AmazonS3Builder, role: Role) -> Result<AmazonS3Builder> {
+        let unusable = |error| invalid(format!("The s3 backend cannot be set up: {error}."));
+        let usual = format!("https://sts.{}.amazonaws.com", self.region);
+        let endpoint = sts_endpoint(self.settings).or(self.settings.variable("AWS_ENDPOINT_URL"));
+        let endpoint = parse_url("The STS endpoint", endpoint.unwrap_or(&usual))?;
+        let options = self
+            .options
+            .clone()
+            .with_allow_http(endpoint.scheme_str() == Some("http"));
+        let assumed = AssumedRole {
+            role,
+            base: builder
+                .clone()
+                .build()
+                .map_err(unusable)?
+                .credentials()
+                .clone(),
+            client: ReqwestConnector::default()
+                .connect(&options)
+                .map_err(unusable)?,
+            endpoint,
+            region: self.region.to_owned(),
+        };
+        Ok(builder.with_credentials(temporary::provider(
+            assumed,
+            &self.settings.workspace.redactor,
+        )))
+    }
+}
+
+fn sts_endpoint<'a>(settings: &'a S3Settings) -> Option<&'a str> {
+    let endpoints = settings.arguments.get("endpoints");
+    let own = endpoints
+        .and_then(|it| it.get("sts")?.as_str())
+        .filter(|it| !it.is_empty());
+    own.or(settings.get("sts_endpoint", &["AWS_ENDPOINT_URL_STS"]))
+}
+
+/// Gives `builder` its credentials: those that are found, or with those the block's role.
 pub(super) fn add(
     builder: AmazonS3Builder,
-    settings: &S3Settings,
+    sts: &Sts,
     profile: &Profile,
 ) -> Result<AmazonS3Builder> {
+    let builder = with_first_found(builder, sts, profile)?;
+    match Role::of_arguments(sts.settings.arguments)? {
+        Some(role) => sts.assume(builder, role),
+        None => Ok(builder),
+    }
+}
+
+/// Takes the first credentials that are found, in the order of AWS's own tools.
+fn with_first_found(
+    builder: AmazonS3Builder,
+    sts: &Sts,
+    profile: &Profile,
+) -> Result<AmazonS3Builder> {
+    let settings = sts.settings;
     let arguments = settings.arguments;
     let redactor = &settings.workspace.redactor;
     if let Some(key) = AccessKey::find(IN_ARGUMENTS, redactor, |name| arguments.text(name))? {
@@ -115,11 +183,68 @@ pub(super) fn add(
             return Ok(builder);
         }
     }
+    with_profile(builder, sts, profile, 0)
+}
+
+/// `depth` counts the profiles that have led to this one.
+fn with_profile(
+    builder: AmazonS3Builder,
+    sts: &Sts,
+    profile: &Profile,
+    depth: usize,
+) -> Result<AmazonS3Builder> {
+    let settings = sts.settings;
+    let redactor = &settings.workspace.redactor;
     refuse_indirect_credentials(profile)?;
-    match AccessKey::find(IN_PROFILE, redactor, |name| profile.get(name))? {
-        Some(key) => Ok(key.add_to(builder)),
-        None => with_role_of_machine(builder, settings),
+    let Some(role) = Role::of_profile(profile) else {
+        return with_keys_of(builder, settings, profile);
+    };
+    let unusable =
+        |problem: &str| invalid(format!("The AWS profile {:?} {problem}.", profile.name));
+    let base = match (
+        profile.get("source_profile"),
+        profile.get("credential_source"),
+    ) {
+        (Some(name), _) if name == profile.name => with_keys_of(builder, settings, profile)?,
+        (Some(_), _) if depth == LONGEST_CHAIN => {
+            return Err(unusable("is in a circle of source profiles").into());
+        }
+        (Some(name), _) => with_profile(
+            builder,
+            sts,
+            &Profile::named(Some(name), settings)?,
+            depth + 1,
+        )?,
+        (None, Some("Environment")) => {
+            let key = AccessKey::find(IN_VARIABLES, redactor, |name| settings.variable(name))?;
+            key.ok_or_else(|| unusable("takes its keys from the environment, which has none"))?
+                .add_to(builder)
+        }
+        (None, Some(_)) => with_role_of_machine(builder, settings)?,
+        (None, None) => {
+            return Err(unusable("has a role, and no source_profile or credential_source").into());
+        }
+    };
+    sts.assume(base, role)
+}
+
+fn with_keys_of(
+    builder: AmazonS3Builder,
+    settings: &S3Settings,
+    profile: &Profile,
+) -> Result<AmazonS3Builder> {
+    let workspace = settings.workspace;
+    if let Some(key) = AccessKey::find(IN_PROFILE, &workspace.redactor, |name| profile.get(name))? {
+        return Ok(key.add_to(builder));
     }
+    let Some(command) = profile.get("credential_process") else {
+        return with_role_of_machine(builder, settings);
+    };
+    let process = CredentialProcess {
+        command: command.to_owned(),
+        workspace: workspace.clone(),
+    };
+    Ok(builder.with_credentials(temporary::provider(process, &workspace.redactor)))
 }
 
 /// Going on to the next source would act as another identity than the one that the profile means.
@@ -156,9 +281,7 @@ fn with_web_identity(
         .with_config(Key::WebIdentityTokenFile, token_file.to_string_lossy())
         .with_config(Key::RoleSessionName, session_name);
 
-    let endpoints = settings.arguments.nested("endpoints");
-    let fallback = settings.get("sts_endpoint", &["AWS_ENDPOINT_URL_STS"]);
-    if let Some(text) = endpoints.text("sts").or(fallback) {
+    if let Some(text) = sts_endpoint(settings) {
         let url = parse_url("The STS endpoint", text)?;
         builder = builder.with_config(Key::StsEndpoint, url.to_string());
     }

@@ -4,9 +4,12 @@ mod bucket;
 mod client;
 mod credentials;
 mod patience;
+mod process;
 mod profile;
+mod role;
 mod schema;
 mod settings;
+mod temporary;
 
 use std::sync::Arc;
 
@@ -63,6 +66,13 @@ impl S3Driver {
     fn folder(&self, workspace_name: &str) -> String {
         format!("{}.{SUFFIX}", self.terraform_key(workspace_name))
     }
+}
+
+/// The content of the object at `key`, for the arguments of an s3 backend. `None` if it is absent.
+pub async fn read_s3_object(arguments: &Value, workspace: &Workspace) -> Result<Option<Vec<u8>>> {
+    let arguments = Arguments::check("s3", &schema(), arguments, &workspace.redactor)?;
+    let driver = S3Driver::new(&arguments, workspace)?;
+    driver.bucket.get(driver.key.as_ref()).await
 }
 
 /// An argument that becomes part of keys. Unlike other arguments, it may be set to be empty.

@@ -19,6 +19,10 @@ impl Profile {
     /// A profile that is named must exist. The default one may be empty.
     pub fn load(settings: &S3Settings) -> Result<Self> {
         let named = settings.get("profile", &["AWS_PROFILE", "AWS_DEFAULT_PROFILE"]);
+        Self::named(named, settings)
+    }
+
+    pub fn named(named: Option<&str>, settings: &S3Settings) -> Result<Self> {
         let name = named.unwrap_or("default");
         let files = files(settings);
         let mut entries = BTreeMap::new();
@@ -84,7 +88,13 @@ fn section(text: &str, name: &str) -> Vec<(String, String)> {
             let value = without_comment(value).trim();
             is_nested = value.is_empty();
             let key = key.trim().to_lowercase();
-            entries.push((key, value.trim_matches('"').to_owned()));
+            // The quotes in a command are the shell's.
+            let value = if key == "credential_process" {
+                value
+            } else {
+                value.trim_matches('"')
+            };
+            entries.push((key, value.to_owned()));
         }
     }
     entries

@@ -20,13 +20,8 @@ const IGNORED_TEXTS: [&str; 4] = [
     "iam_endpoint",
     "retry_mode",
 ];
-/// Ignoring these would act as another identity, or skip a check that was asked for.
-pub(super) const UNSUPPORTED: [&str; 4] = [
-    "assume_role",
-    "role_arn",
-    "allowed_account_ids",
-    "forbidden_account_ids",
-];
+/// Ignoring these would skip a check that was asked for.
+pub(super) const UNSUPPORTED: [&str; 2] = ["allowed_account_ids", "forbidden_account_ids"];
 
 pub(in crate::backend) fn schema() -> BlockSchema {
     let mut attributes = [storage(), connection(), credentials()].concat();
@@ -147,6 +142,15 @@ fn credentials() -> Vec<Attribute> {
             "shared_credentials_file",
             "An older way to name one of those.",
         ),
+        text("role_arn", "An older way to say `assume_role.role_arn`."),
+        text(
+            "session_name",
+            "An older way to say `assume_role.session_name`.",
+        ),
+        text(
+            "external_id",
+            "An older way to say `assume_role.external_id`.",
+        ),
         files("shared_config_files", "Read in place of `~/.aws/config`."),
         flag(
             "skip_metadata_api_check",
@@ -172,7 +176,7 @@ fn blocks() -> Vec<NestedBlock> {
         text("s3", "The store's URL. Default: `AWS_ENDPOINT_URL_S3`."),
         text(
             "sts",
-            "Where a web identity is exchanged for keys. Default: `AWS_ENDPOINT_URL_STS`.",
+            "Where roles are assumed. Default: `AWS_ENDPOINT_URL_STS`.",
         ),
     ];
     endpoints.extend(ignored(&["iam", "dynamodb", "sso"], Type::String));
@@ -187,7 +191,37 @@ fn blocks() -> Vec<NestedBlock> {
             "The name that AWS's logs show. Default: `groundplan`.",
         ),
     ];
+    let texts =
+        |name, description| Attribute::optional(name, Type::list(Type::String), description);
+    let role = vec![
+        Attribute::required("role_arn", Type::String, "The role to assume."),
+        text(
+            "session_name",
+            "The name that AWS's logs show. Default: `groundplan`.",
+        ),
+        text(
+            "duration",
+            "How long each set of keys lasts, from `15m` to `12h`.",
+        ),
+        text(
+            "external_id",
+            "The id that the role's trust policy asks for.",
+        ),
+        text("policy", "A policy in JSON that narrows the role's."),
+        texts("policy_arns", "Managed policies that narrow the role's."),
+        text("source_identity", "Who is behind the session."),
+        Attribute::optional("tags", Type::map(Type::String), "The session's tags."),
+        texts(
+            "transitive_tag_keys",
+            "The tags that later sessions inherit.",
+        ),
+    ];
     vec![
+        block(
+            "assume_role",
+            "Trades the keys that are found for those of a role.",
+            role,
+        ),
         block("endpoints", "Servers other than AWS's own.", endpoints),
         block(
             "assume_role_with_web_identity",

@@ -41,6 +41,14 @@ resource "kubernetes_deployment_v1" "web" {
       }
       spec {
         container {
+          dynamic "lifecycle" {
+            for_each = ["sync"]
+            content {
+              pre_stop {
+                exec { command = [lifecycle.value] }
+              }
+            }
+          }
           name  = "web"
           image = "lab.invalid/web:1"
           dynamic "port" {

@@ -1,6 +1,6 @@
 //! Evaluates the configuration as the plan did, to configure providers and to find secrets again.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 
 use groundplan_config::{Instance, ItemId, ItemKind, Resource, Stage};
 use groundplan_core::{Address, Mode, Result, Value};
@@ -96,14 +96,11 @@ impl<'a> Recheck<'a> {
     ) -> Result<()> {
         let instances = self.partial.open_block(item)?;
         match resource.address.mode {
-            Mode::Ephemeral => self.partial.open_ephemerals(item, resource).await?,
+            Mode::Ephemeral => self.partial.open_ephemerals(item).await?,
             Mode::Data => {
-                let session = self.partial.session_of(resource)?;
                 for instance in instances.iter() {
                     if !self.partial.is_deferred(&instance.address) {
-                        self.partial
-                            .find_data_secrets(item, &session, instance)
-                            .await?;
+                        self.partial.find_data_secrets(item, instance).await?;
                     }
                 }
             }
@@ -117,7 +114,7 @@ impl<'a> Recheck<'a> {
                     .expansion(item, resource, state, lacks_secret)
                     .run()
                     .await;
-                self.find_live_secrets(item, resource, state).await;
+                self.find_live_secrets(item, state).await;
                 expanded?;
             }
         }
@@ -127,15 +124,18 @@ impl<'a> Recheck<'a> {
     /// Reads the objects that still lack a secret, such as a token that a server made.
     ///
     /// If reading fails, the secret stays withheld, and whatever needs it reports that.
-    async fn find_live_secrets(&self, item: ItemId, resource: &Resource, state: &State) {
+    async fn find_live_secrets(&self, item: ItemId, state: &State) {
         let objects = self.partial.objects(item);
+        let instances = self.partial.instances(item).iter();
+        let providers: HashMap<_, _> = instances.map(|it| (&it.address, &it.provider)).collect();
         let mut questions = Vec::new();
         for (address, attributes) in objects {
             if self.lacks_secret(attributes)
                 && let Some(record) = state.records.get(address)
+                && let Some(provider) = providers.get(&address.instance())
             {
                 questions.push(Question {
-                    provider: &resource.provider_address,
+                    provider,
                     address,
                     recorded: Some(&record.object),
                     spec: None,
@@ -150,6 +150,31 @@ impl<'a> Recheck<'a> {
                     .renew_credentials(address, &objects[address], &live.attributes);
             }
         }
+    }
+
+    /// Fails if a provisioner could not run as it was planned, as far as that is known by now.
+    pub fn check_provisioners(&self) -> Result<()> {
+        let Proposal { work, vault, .. } = self.proposal;
+        if work.provisioners.is_empty() {
+            return Ok(());
+        }
+        self.project.show_inputs_to(vault);
+        for put in work.puts.iter().filter(|put| work.provisions(put)) {
+            let object = vault.unseal(&put.record.object.attributes);
+            self.partial.creation_provisioners(put, &object)?;
+        }
+        for (address, provisioners) in &work.provisioners {
+            self.partial.destruction_provisioners(address)?;
+            for promise in provisioners
+                .on_destroy
+                .iter()
+                .chain(&provisioners.on_create)
+            {
+                let checked = promise.check_files(self.project.workspace(), vault);
+                checked.map_err(|error| error.about(address))?;
+            }
+        }
+        Ok(())
     }
 
     fn lacks_secret(&self, sealed: &Value) -> bool {

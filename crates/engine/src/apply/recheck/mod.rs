@@ -111,6 +111,7 @@ pub(super) async fn recheck(
     }
     differences.refuse_if_any()?;
     secrets::check_all_found(project, proposal)?;
+    recheck.check_provisioners()?;
     fallout::check(project, proposal, &recovered, recheck.sessions()).await?;
 
     // This entry goes first, but is made last: sealing it for the state takes the secrets of the

@@ -1,6 +1,7 @@
 //! Performs one step of the order.
 
 mod operation;
+mod provision;
 mod remove;
 mod run;
 mod start;

@@ -1,11 +1,12 @@
 //! Deleting or forgetting one object.
 
-use groundplan_core::Address;
+use groundplan_core::{Address, Result};
 use groundplan_model::Activity;
-use groundplan_sdk::{ApplyFailure, DeleteRequest, Effect};
+use groundplan_sdk::{ApplyFailure, DeleteRequest, Effect, FailureClass};
 use groundplan_state::{Edit, IntentKind, Record, Status};
 
 use super::operation::Operation;
+use super::provision::provision;
 use super::run::{Run, StepStatus};
 use crate::work::{Put, RemovalId, RemovalKind, Work};
 
@@ -38,6 +39,9 @@ async fn delete(run: &Run<'_>, id: RemovalId, address: &Address) -> StepStatus {
     let Some(permit) = run.permit(address).await else {
         return StepStatus::NotStarted;
     };
+    if let Err(errors) = run_provisioners(run, &removal.address).await {
+        return run.fail(errors, FailureClass::Application);
+    }
     let operation = Operation::new(run, address, format_args!("d{id}"));
     if !run.store(vec![operation.intent(IntentKind::Delete)]).await {
         return StepStatus::NotStarted;
@@ -69,6 +73,20 @@ async fn delete(run: &Run<'_>, id: RemovalId, address: &Address) -> StepStatus {
     }
     run.shared().results.totals.destroy += 1;
     StepStatus::Done
+}
+
+/// If one fails the object stays, and the next apply runs them all again.
+async fn run_provisioners(run: &Run<'_>, address: &Address) -> Result<()> {
+    if !run.proposal.work.provisioners.contains_key(address) {
+        return Ok(());
+    }
+    let provisioners = run
+        .resolve
+        .lock()
+        .await
+        .partial()
+        .destruction_provisioners(address)?;
+    provision(run, address, &provisioners).await
 }
 
 /// The put that makes the same object again after this removal.

@@ -28,8 +28,9 @@ async fn evaluate(run: &Run<'_>, item: ItemId) -> Result<StepStatus> {
             };
             run.shared().resolved.extend(objects);
         }
-        Some(Question::Read(session, instances)) => {
+        Some(Question::Read(instances)) => {
             for instance in &instances {
+                let session = run.sessions.get(&instance.provider)?;
                 let Some(answer) = read(run, &session, instance).await else {
                     return Ok(StepStatus::NotStarted);
                 };
@@ -55,6 +56,7 @@ async fn read(
     }
     let call = async {
         let request = DataRequest {
+            address: &instance.address,
             config: &instance.config,
             files: run.project.files().current(),
         };
@@ -67,8 +69,8 @@ async fn read(
     answer
 }
 
-/// Abandons `work` when the user stops the run. It must therefore change nothing.
-async fn unless_stopped<T>(run: &Run<'_>, work: impl Future<Output = T>) -> Option<T> {
+/// Abandons `work` when the user stops the run. It must therefore have nothing to record.
+pub(super) async fn unless_stopped<T>(run: &Run<'_>, work: impl Future<Output = T>) -> Option<T> {
     tokio::select! {
         biased;
         () = run.options.stop_requested() => None,

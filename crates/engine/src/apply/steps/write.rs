@@ -177,8 +177,15 @@ impl Writing<'_, '_> {
             spec: self.run.state_vault.seal(&planned.spec),
             ..Object::default()
         };
+        // Whatever a crash leaves behind has not been provisioned.
+        let status = if self.run.proposal.work.provisions(self.put) {
+            Status::Tainted
+        } else {
+            self.planned.status
+        };
         IntentKind::Create(Arc::new(Record {
             object,
+            status,
             ..self.planned.clone()
         }))
     }
@@ -224,7 +231,9 @@ impl Writing<'_, '_> {
         let Self { run, put, .. } = *self;
         let readiness = self.resource_type.readiness();
         let must_wait = readiness.is_some_and(|readiness| readiness.must_wait(&object));
-        let status = if must_wait {
+        let status = if run.proposal.work.provisions(put) {
+            Status::Tainted
+        } else if must_wait {
             Status::NotReady
         } else {
             Status::Ready
@@ -260,7 +269,7 @@ impl Writing<'_, '_> {
             let written = shared.written.entry(put.item).or_default();
             written.push((put.address.clone(), attributes));
         }
-        if must_wait {
+        if !status.is_ready() {
             shared.unready.insert(self.id, object);
         }
         StepStatus::Done

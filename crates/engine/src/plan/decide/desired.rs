@@ -21,6 +21,8 @@ pub(crate) struct Facts {
     pub in_new_container: bool,
     /// The marks that the configuration gives it.
     pub marks: Marks,
+    /// Its block has `destroy = false`, so a new object can take its place while it stays.
+    pub may_be_left_behind: bool,
     /// `-replace` names it or its instance.
     pub is_requested: bool,
     /// Something in its `replace_triggered_by` changes.
@@ -88,6 +90,8 @@ pub(crate) struct Decision {
     pub reason: Option<Reason>,
     /// What apply does, if anything.
     pub put: Option<PutKind>,
+    /// The recorded object is forgotten, and the put creates another.
+    pub leaves_behind: bool,
 }
 
 impl Decision {
@@ -95,13 +99,14 @@ impl Decision {
         action: Action::NoOp,
         reason: None,
         put: None,
+        leaves_behind: false,
     };
 
     fn new(action: Action, put: PutKind) -> Self {
         Self {
             action,
-            reason: None,
             put: Some(put),
+            ..Self::UNCHANGED
         }
     }
 
@@ -165,6 +170,11 @@ fn reason_to_replace(facts: &Facts, recorded: &Recorded) -> Option<Reason> {
 fn replace(facts: &Facts, recorded: &Recorded, reason: Reason) -> Result<Decision, Refusal> {
     if recorded.is_imported {
         Err(Refusal::ReplacesUnmanaged(replace_paths(&facts.answer)))
+    } else if facts.may_be_left_behind && !recorded.overlap.has_same_identity {
+        Ok(Decision {
+            leaves_behind: true,
+            ..Decision::new(Action::Create, PutKind::Create)
+        })
     } else if facts.marks.prevent_destroy {
         Err(Refusal::PreventDestroy)
     } else if facts.marks.guard {

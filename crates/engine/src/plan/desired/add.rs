@@ -28,6 +28,13 @@ pub(super) fn add(
     mut object: DesiredObject,
     mut answer: Answer,
 ) {
+    if answer.decision.leaves_behind
+        && let Some(slot) = object.slot.take()
+    {
+        // As an orphan that is kept, it is forgotten.
+        observed.release(slot);
+        object.reading = Reading::Unread;
+    }
     if let Some(slot) = object.slot {
         let record = &observed.ledger()[slot].record;
         overlook(&mut object.reading, &answer.ignored, record, &context.vault);
@@ -83,7 +90,7 @@ pub(super) fn add(
 
     let expectation = builder.expect_and_digest(Basis {
         address: &object.address,
-        provider: &object.block.provider,
+        provider: &object.instance.provider,
         slot,
         reading: &object.reading,
     });
@@ -166,7 +173,7 @@ fn add_unchanged(
         let slot = &observed.ledger()[id];
         let basis = Basis {
             address: &object.address,
-            provider: &object.block.provider,
+            provider: &object.instance.provider,
             slot: Some(slot),
             reading: &object.reading,
         };

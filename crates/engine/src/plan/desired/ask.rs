@@ -44,7 +44,7 @@ pub(super) async fn ask(
     object: &DesiredObject<'_>,
 ) -> Result<Answer> {
     let block = object.block;
-    let session = context.sessions.get(&block.provider)?;
+    let session = context.sessions.get(&object.instance.provider)?;
     let resource_type = session.resource(&block.schema.name)?;
     let is_gone = object.in_new_container || matches!(object.reading, Reading::Absent);
     let slot = object
@@ -102,15 +102,35 @@ pub(super) async fn ask(
         exists: object.reading.live().is_some(),
         in_new_container: object.in_new_container,
         marks: Marks {
-            prevent_destroy: block.resource.prevent_destroy,
+            prevent_destroy: object.instance.prevent_destroy,
             guard: object.desired.guard,
             keep: object.desired.keep,
         },
+        may_be_left_behind: block.resource.is_kept,
         is_requested: is_requested(&context.options.replace, object),
         is_triggered: is_triggered(object.instance, observed.ledger(), builder),
         missing_secret: missing_secret(context, object, &planned.action),
     };
     let decision = decide(&facts).map_err(|refusal| refusal.explain(&object.address))?;
+    if decision.leaves_behind {
+        let request = PlanRequest {
+            desired: &object.desired,
+            ignored: &[],
+            prior: None,
+            reading: &Reading::Absent,
+            interrupted: false,
+            replace: false,
+            ..request
+        };
+        return Ok(Answer {
+            decision,
+            planned: resource_type.plan(request).await?,
+            spec: object.desired.spec.clone(),
+            ignored: Vec::new(),
+            prior: None,
+            replacement: None,
+        });
+    }
     let Some(old) = prior.as_ref().filter(|_| decision.action.is_replace()) else {
         return Ok(Answer {
             decision,

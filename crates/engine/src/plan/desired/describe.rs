@@ -15,11 +15,11 @@ pub(super) fn planned_record(vault: &Vault, object: &DesiredObject, answer: &Ans
     let block = object.block;
     let desired = &object.desired;
     Record {
-        provider: block.provider.clone(),
+        provider: object.instance.provider.clone(),
         plugin: block.schema.plugin.clone(),
         schema_version: block.schema.version,
         status: Status::Ready,
-        prevent_destroy: block.resource.prevent_destroy,
+        prevent_destroy: object.instance.prevent_destroy,
         guard: desired.guard,
         keep: desired.keep,
         create_before_destroy: block.create_before_destroy,

@@ -128,7 +128,7 @@ async fn read<'b>(
     let questions: Vec<Question> = to_read
         .iter()
         .map(|object| Question {
-            provider: &object.block.provider,
+            provider: &object.instance.provider,
             address: &object.address,
             recorded: object.slot.map(|slot| &ledger[slot].record.object),
             spec: Some(&object.desired.spec),

@@ -52,6 +52,10 @@ pub(super) fn digest(
             let destinations = destinations.iter().map(|each| each.to_string().into());
             part = Value::tuple([part, Value::tuple(destinations)]);
         }
+        if let Some(provisioners) = draft.work.provisioners.get(&change.address) {
+            let shown = Value::tuple(change.provisioners.clone());
+            part = Value::tuple([part, shown, provisioners.digest_part()]);
+        }
         change.digest = Some(match key {
             SealingKey::Shared => hash(&part),
             SealingKey::PerRun => hash(&split_off_secrets(&part).0),

@@ -110,6 +110,11 @@ pub(super) async fn finish(
         work: draft.work,
         vault: context.vault.clone(),
         secret_arguments: walked.secret_arguments,
+        evaluated: walked
+            .evaluated
+            .ids()
+            .filter(|it| walked.evaluated[*it])
+            .collect(),
     })
 }
 

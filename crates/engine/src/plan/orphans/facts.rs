@@ -27,9 +27,11 @@ fn removed(project: &Project, address: &Address) -> Option<Removed> {
 
 pub(super) fn retention(context: &PlanContext, observed: &Observed, id: SlotId) -> Retention {
     let slot = &observed.ledger()[id];
+    let item = context.project.block_of(&slot.address);
+    let resource = item.and_then(|item| context.project.resource(item));
     Retention {
         removed: removed(context.project, &slot.address),
-        keep: observed.protection(id).keep,
+        keep: observed.protection(id).keep || resource.is_some_and(|it| it.is_kept),
         found: slot.record.object.found,
     }
 }
@@ -63,9 +65,9 @@ pub(super) fn deletion(
     let project = context.project;
     let slot = &observed.ledger()[id];
     let address = &slot.address;
-    let resource = project
-        .block_of(address)
-        .and_then(|item| project.resource(item));
+    let item = project.block_of(address);
+    let resource = item.and_then(|item| project.resource(item));
+    let prevent_destroy = item.and_then(|item| walked.evaluation.prevents_destroy(item, address));
     DeletionFacts {
         is_destroy: context.options.mode == PlanMode::Destroy,
         is_deposed: address.deposed.is_some(),
@@ -74,7 +76,7 @@ pub(super) fn deletion(
         recorded_prevent_destroy: slot.record.prevent_destroy,
         key: address.key.clone(),
         block: resource.map(|resource| BlockFacts {
-            prevent_destroy: resource.prevent_destroy,
+            prevent_destroy: prevent_destroy.unwrap_or(slot.record.prevent_destroy),
             repetition: resource.repetition,
             has_module: walked
                 .evaluation

@@ -60,6 +60,7 @@ impl Backends {
 
     /// The configured backend with `overrides` laid over its arguments, whatever was used before.
     pub async fn open_unguarded(&self, settings: &Settings, overrides: &Value) -> Result<Backend> {
+        settings.missing_variables.clone().or(())?;
         let mut options = self.default_options(settings)?;
         if let Some((kind, block, _)) = &settings.backend {
             let arguments = [block, overrides]

@@ -36,6 +36,7 @@ const UNCHANGED: Result<Decision, Refusal> = Ok(Decision {
     action: Action::NoOp,
     reason: None,
     put: None,
+    leaves_behind: false,
 });
 
 fn does(action: Action, put: PutKind, reason: Option<Reason>) -> Result<Decision, Refusal> {
@@ -43,6 +44,7 @@ fn does(action: Action, put: PutKind, reason: Option<Reason>) -> Result<Decision
         action,
         reason,
         put: Some(put),
+        leaves_behind: false,
     })
 }
 

@@ -1,0 +1,4 @@
+run "nothing_fails" {
+  command         = plan
+  expect_failures = [var.size]
+}
