@@ -345,7 +345,10 @@ fn two_resources_can_swap_their_dependency_while_both_are_replaced() {
 fn a_command_or_flag_that_we_lack_says_what_to_use() {
     let project = Project::with("");
     project
-        .run(&["metadata"]).failure().says("no metadata command").says("`schema`");
+        .run(&["metadata"])
+        .failure()
+        .says("no metadata command")
+        .says("`schema`");
     project
         .run(&["plan", "-state=old.tfstate"])
         .failure()

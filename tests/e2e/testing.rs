@@ -4,6 +4,7 @@ use groundplan_lab::Cluster;
 use serde_json::Value as Json;
 
 use crate::harness::{Project, Run};
+use crate::state::running::Running;
 
 /// Each file and run with its status, and the exit code.
 fn verdicts(run: &Run) -> Vec<String> {
@@ -117,4 +118,67 @@ fn a_real_bundle_is_created_and_destroyed_again() {
         .kubectl(&["get", "configmap", "theme", "-n", &namespace])
         .failure()
         .says("NotFound");
+}
+
+#[test]
+fn mistakes_in_a_test_file_stop_it_before_anything_is_applied() {
+    let project = Project::with(
+        r#"variable "name" { default = "made" }
+        variable "other" { default = "x" }
+        resource "local_file" "a" {
+          filename = var.name
+          content  = ""
+          provisioner "local-exec" { command = "echo ${var.other} >> log" }
+          provisioner "local-exec" {
+            when    = destroy
+            command = "echo gone >> log"
+          }
+        }
+        output "id" { value = uuid() }"#,
+    );
+    let test = |text: &str| project.write("a.tftest.hcl", text).run(&["test"]);
+    test("override_resource { target = local_file.b }\nrun \"a\" {}")
+        .failure()
+        .says("Override target not found");
+    test("run \"a\" { command = plan }\nrun \"b\" {\nvariables { other = run.a.id }\n}")
+        .failure()
+        .says("a run that only planned");
+    assert!(!project.path("log").exists());
+
+    test(
+        r#"mock_provider "local" {
+          mock_resource "local_file" { defaults = { file_permission = "0600" } }
+        }
+        run "a" {
+          variables { other = var.name }
+        }"#,
+    )
+    .success();
+    assert_eq!(project.read("log"), "made\ngone\n");
+}
+
+#[test]
+fn what_a_killed_test_left_is_destroyed_in_reverse_order() {
+    let logging = |name: &str, command: &str| {
+        format!(
+            r#"resource "terraform_data" "a" {{
+              provisioner "local-exec" {{
+                when    = destroy
+                command = "echo {name} >> log"
+              }}
+            }}
+            resource "terraform_data" "b" {{
+              depends_on = [terraform_data.a]
+              provisioner "local-exec" {{ command = "{command}" }}
+            }}"#
+        )
+    };
+    // The shell's parent is the test command.
+    let project = Project::with(&logging("main", "test -f go || kill -9 $PPID"));
+    project.write("setup/main.tf", logging("setup", "true"));
+    let runs = "run \"setup\" {\nmodule { source = \"./setup\" }\n}\nrun \"main\" {}";
+    project.write("a.tftest.hcl", runs);
+    Running::start(&project, &["test"]).finish();
+    project.write("go", "").run(&["test"]).success();
+    assert_eq!(project.read("log"), "main\nsetup\nmain\nsetup\n");
 }

@@ -26,6 +26,10 @@ const PLACE: [&str; 8] = [
 /// The arguments that name files on this machine.
 const FILE_ARGUMENTS: [&str; 3] = ["script", "scripts", "source"];
 
+const LOST_SECRET: &str = "This provisioner uses a secret of the object, and state holds only its \
+                           digest. Destroy the object with -target while the variable has its old \
+                           value, or take the provisioner out to go on without it.";
+
 /// The provisioners of one object. A saved plan stores this as it is.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Provisioners {
@@ -105,11 +109,16 @@ pub(crate) fn check_secrets(address: &Address, provisioners: &[Provisioning]) ->
     let Some(provisioning) = provisioners.iter().find(lacks_secret) else {
         return Ok(());
     };
-    let detail = "This provisioner uses a secret of the object, and state holds only its digest. \
-                  Give the variable that it came from its old value again, or take the provisioner \
-                  out to go on without it.";
-    let error = Diagnostic::error(Code::SecretUnavailable, "Secret not available", detail);
+    let error = Diagnostic::error(Code::SecretUnavailable, "Secret not available", LOST_SECRET);
     Err(error.at(&provisioning.span).about(address).into())
+}
+
+/// The language's own advice is to use a variable, which a destroy provisioner cannot do.
+pub(crate) fn with_advice_on_secrets(mut error: Diagnostic) -> Diagnostic {
+    if error.code == Code::SecretUnavailable {
+        LOST_SECRET.clone_into(&mut error.detail);
+    }
+    error
 }
 
 /// All that decides what a provisioner does. Credentials may differ from those of the plan.

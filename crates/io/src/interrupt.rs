@@ -40,9 +40,7 @@ impl Interrupt {
     pub fn subscribe(&self) -> watch::Receiver<bool> {
         self.0.subscribe()
     }
-}
 
-impl Interrupt {
     /// Runs `work` for a caller that is not async, until it ends or the run is interrupted.
     pub fn block_on<T: Send>(&self, work: impl Future<Output = T> + Send) -> std::io::Result<T> {
         let run = async {

@@ -20,6 +20,12 @@ pub trait Scope {
         None
     }
 
+    /// Whether a file may still be written before the expression counts, so that reading it now
+    /// gives an unknown value. Its path is made from `sources`.
+    fn awaits_file(&self, _sources: &[Reference], _is_unreadable: bool) -> bool {
+        false
+    }
+
     /// What functions can see besides their arguments.
     fn world(&self) -> World<'_>;
 

@@ -101,6 +101,10 @@ pub fn refuse_unshared(
     unshared: &[Arc<str>],
     plugin: &Executable,
 ) -> Result<(), Diagnostic> {
+    // These are the settings of a mock, which connects to nothing.
+    if values.children().all(|(_, value)| value.is_unknown()) {
+        return Ok(());
+    }
     let is_set = |value: &Value| !value.is_null() && value.as_bool() != Some(false);
     let mut names = unshared.iter();
     let Some(name) = names.find(|name| values.get(name).is_some_and(is_set)) else {

@@ -40,7 +40,12 @@ impl<'a> Connection<'a> {
             is_forwarded: wants_agent == Some(true),
             identity: text(block, "agent_identity").map(str::to_owned),
         };
-        let limit = duration(block, "timeout")?.unwrap_or(DEFAULT_TIMEOUT);
+        // The object exists by now, so as in Terraform a mistake here does not taint it.
+        let limit = duration(block, "timeout").unwrap_or_else(|error| {
+            (request.output)(&format!("{} The default is used.", error.detail));
+            None
+        });
+        let limit = limit.unwrap_or(DEFAULT_TIMEOUT);
         let (client, host) = Client::direct(&route, &agent, request.workspace)?;
         for endpoint in &route {
             (request.output)(&describe(endpoint));

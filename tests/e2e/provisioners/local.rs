@@ -172,3 +172,25 @@ fn a_destroy_command_that_fails_keeps_the_object_and_one_in_a_removed_block_runs
     assert_eq!(project.read("log"), "bye\n");
     project.assert_in_sync();
 }
+
+#[test]
+fn the_digest_covers_the_text_around_a_file_that_the_apply_writes() {
+    let written = "resource \"local_file\" \"f\" {\n filename = \"a\"\n content = \"x\"\n}\n";
+    let command = running("echo reviewed ${file(local_file.f.filename)} > out");
+    let project = Project::with(&format!("{written}{command}"));
+    let reviewed = project
+        .run(&["plan"])
+        .success()
+        .says("echo reviewed ${file(");
+    project.edit("main.tf", "reviewed", "swapped");
+    let digest = format!("-expect-digest={}", digest_of(&reviewed));
+    project.run(&["apply", &digest]).failure();
+    project.apply();
+    assert_eq!(project.read("out"), "swapped x\n");
+
+    project.write("main.tf", running("${element([], 0)} ${file(\"late\")}"));
+    project
+        .run(&["plan", "-replace=terraform_data.a"])
+        .failure()
+        .says("element");
+}

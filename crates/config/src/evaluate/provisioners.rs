@@ -1,9 +1,7 @@
 //! The provisioners of one object, with `self` as that object is or will be.
 
-use groundplan_core::{Address, Code, Diagnostic, Files, Result, Span, Type, Value};
-use groundplan_lang::{Attribute, Expr};
+use groundplan_core::{Address, Code, Diagnostic, Files, Result, Span, Value};
 
-use super::context::Stage;
 use super::each::Each;
 use super::errors::gather;
 use super::evaluator::Evaluator;
@@ -13,7 +11,6 @@ use super::scope::{Frame, Subject};
 use crate::ids::{ItemId, NodeId};
 use crate::module::provisioner_schemas::CONNECTION;
 use crate::module::{Provisioner, ResourceDeclaration};
-use crate::reference::{Referent, Symbol};
 
 /// One provisioner, as it applies to one object.
 #[derive(Clone)]
@@ -140,23 +137,6 @@ impl Frame<'_> {
         gather(provisioners.map(|provisioner| frame.provisioning(provisioner)))
     }
 
-    /// A provisioner runs late, and may read a file that an earlier change of its apply writes.
-    pub(super) fn evaluate_in_provisioner(&self, expr: &Expr) -> Result<Value> {
-        let is_before_apply = matches!(self.evaluator.context.stage, Stage::Plan | Stage::Recheck);
-        let path_sources = sources_of_paths(expr);
-        let is_resource = |symbol: &Symbol| matches!(symbol, Symbol::Resource(..));
-        if is_before_apply && path_sources.iter().any(is_resource) {
-            return Ok(Value::UNKNOWN);
-        }
-        expr.evaluate(self).or_else(|errors| {
-            let may_be_missing_file = errors.0.iter().all(|it| it.code == Code::FunctionFailed);
-            if is_before_apply && may_be_missing_file && !path_sources.is_empty() {
-                return Ok(Value::UNKNOWN);
-            }
-            Err(errors)
-        })
-    }
-
     fn provisioning(&self, provisioner: &Provisioner) -> Result<Provisioning> {
         let kind = provisioner.kind;
         let span = &provisioner.arguments.header;
@@ -177,14 +157,9 @@ impl Frame<'_> {
         let redactor = &self.evaluator.config.workspace.redactor;
         redactor.remember_secrets_in(&arguments);
         redactor.remember_secrets_in(&connection);
-        let sketch = |written: &Attribute| {
-            let is_resource = |symbol: &Symbol| matches!(symbol, Symbol::Resource(..));
-            if sources_of_paths(&written.expr).iter().any(is_resource) {
-                return Value::unknown(Type::String);
-            }
-            written.expr.sketch(self)
-        };
-        let sketches = written.iter().map(|it| (it.name.clone(), sketch(it)));
+        let sketches = written
+            .iter()
+            .map(|it| (it.name.clone(), it.expr.sketch(self)));
         Ok(Provisioning {
             kind: kind.name,
             may_fail: provisioner.may_fail,
@@ -194,21 +169,6 @@ impl Frame<'_> {
             span: span.clone(),
         })
     }
-}
-
-/// What the paths of the files that `expr` reads are made from.
-fn sources_of_paths(expr: &Expr) -> Vec<Symbol> {
-    let mut symbols = Vec::new();
-    for call in expr.calls() {
-        let reads_file = call.name.starts_with("file") || &*call.name == "templatefile";
-        let path = call.arguments.first().filter(|_| reads_file);
-        for reference in path.into_iter().flat_map(Expr::references) {
-            if let Ok((Referent::Symbol(symbol), _)) = Referent::of(&reference) {
-                symbols.push(symbol);
-            }
-        }
-    }
-    symbols
 }
 
 fn check_alternatives(arguments: &Value, names: &[&str]) -> Result<(), Diagnostic> {

@@ -61,10 +61,7 @@ impl<'a> Binding<'a> {
 impl<'a> Frame<'a> {
     pub fn evaluate(&self, expr: &Expr) -> Result<Value> {
         self.evaluator.config.gaps.check(expr)?;
-        match self.subject {
-            Some(Subject::Provisioned(..)) => self.evaluate_in_provisioner(expr),
-            _ => expr.evaluate(self),
-        }
+        expr.evaluate(self)
     }
 
     pub fn node(&self) -> &'a Node {
@@ -215,6 +212,19 @@ impl Scope for Frame<'_> {
             Referent::Applying => applying(self.evaluator.context.stage),
         };
         Ok((value, taken))
+    }
+
+    /// A provisioner runs late, and may read a file that an earlier change of its apply writes.
+    fn awaits_file(&self, sources: &[Reference], is_unreadable: bool) -> bool {
+        let is_resource = |reference: &Reference| {
+            matches!(
+                Referent::of(reference),
+                Ok((Referent::Symbol(Symbol::Resource(..)), _))
+            )
+        };
+        matches!(self.subject, Some(Subject::Provisioned(..)))
+            && matches!(self.evaluator.context.stage, Stage::Plan | Stage::Recheck)
+            && (is_unreadable || sources.iter().any(is_resource))
     }
 
     fn sketch(&self, reference: &Reference) -> Option<(Value, usize)> {

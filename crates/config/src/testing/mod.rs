@@ -6,6 +6,7 @@
 mod doubles;
 mod file;
 mod run;
+mod scope;
 mod setup;
 mod variables;
 

@@ -5,13 +5,12 @@ use std::sync::Arc;
 
 use groundplan_core::{Code, Diagnostic, Files, ModulePath, Result, Span, Target, Value};
 use groundplan_io::Workspace;
-use groundplan_lang::{
-    Attribute, Expr, FunctionsOnly, Phase, ProviderFunctions, Reference, Scope, World,
-};
+use groundplan_lang::{Attribute, Expr, FunctionsOnly};
 
 use super::doubles::{Mock, Override};
 use super::file::{TestFile, TestProvider};
-use super::run::{Run, TestModule};
+use super::run::{Command, Run, TestModule};
+use super::scope::FileScope;
 use super::variables::GlobalVariables;
 use crate::config::Config;
 use crate::findings::Findings;
@@ -31,8 +30,13 @@ pub struct TestSetup {
     pub(crate) overrides: Arc<Mock>,
     /// The outputs of the overridden modules.
     modules: Vec<(ModulePath, Value, Span)>,
-    /// What the run itself overrides, which therefore has to exist.
-    targets: Vec<Override>,
+    /// What is overridden, and whether it has to exist. One of the file may be meant for the module
+    /// of another run.
+    targets: Vec<(Override, bool)>,
+    /// The `variables` blocks of the file and of the run, and the values that they start from.
+    variable_blocks: [Vec<Attribute>; 2],
+    globals: GlobalVariables,
+    command: Command,
     providers: Vec<PassedProvider>,
     workspace: Workspace,
     files: Arc<dyn Files>,
@@ -56,19 +60,28 @@ impl TestSetup {
         workspace: &Workspace,
         files: Arc<dyn Files>,
     ) -> Result<Self> {
+        let has_one_module = file.runs.iter().all(|it| it.state_key() == run.state_key());
+        let of_file = file
+            .overrides
+            .iter()
+            .filter(|_| has_one_module || run.module.is_none());
+        let of_file = of_file.map(|it| (it.clone(), has_one_module));
+        let of_run = run.overrides.iter().map(|it| (it.clone(), true));
         let mut setup = Self {
             module: run.module.clone(),
-            variables: globals.0.clone(),
+            variables: BTreeMap::new(),
             runs,
             overrides: Arc::default(),
             modules: Vec::new(),
-            targets: run.overrides.clone(),
+            targets: of_file.chain(of_run).collect(),
+            variable_blocks: [file.variables.clone(), run.variables.clone()],
+            globals: globals.clone(),
+            command: run.command,
             providers: Vec::new(),
             workspace: workspace.clone(),
             files,
         };
-        setup.add_variables(&file.variables);
-        setup.add_variables(&run.variables);
+        setup.variables = setup.evaluate_variables(&BTreeMap::new());
         let mut overrides = Mock::default();
         for each in file.overrides.iter().chain(&run.overrides) {
             let values = setup.object(each.values.as_ref())?;
@@ -84,19 +97,65 @@ impl TestSetup {
 
     /// The values of the root module's variables.
     pub fn inputs(&self, config: &Config) -> Inputs {
-        RootVariables::of(config).take(&self.variables)
+        let declared = config.root().variables.iter();
+        let defaults = declared.filter_map(|(name, variable)| {
+            let (_, default) = variable.default.as_ref()?;
+            Some((
+                name.to_string(),
+                default.clone().sensitive_if(variable.sensitive),
+            ))
+        });
+        RootVariables::of(config).take(&self.evaluate_variables(&defaults.collect()))
     }
 
     /// An error counts only if the variable is used, since it may be meant for a later run.
-    fn add_variables(&mut self, block: &[Attribute]) {
-        let evaluate =
-            |it: &Attribute| (it.name.to_string(), Given::Value(self.evaluate(&it.expr)));
-        let values: Vec<_> = block.iter().map(evaluate).collect();
-        self.variables.extend(values);
+    fn evaluate_variables(&self, defaults: &BTreeMap<String, Value>) -> BTreeMap<String, Given> {
+        let mut variables = self.globals.0.clone();
+        for block in &self.variable_blocks {
+            let scope = self.scope(&variables, defaults);
+            let evaluate = |it: &Attribute| {
+                let value = it
+                    .expr
+                    .evaluate(&scope)
+                    .and_then(|value| self.usable(it, value));
+                (it.name.to_string(), Given::Value(value))
+            };
+            let values: Vec<_> = block.iter().map(evaluate).collect();
+            variables.extend(values);
+        }
+        variables
+    }
+
+    fn usable(&self, variable: &Attribute, value: Value) -> Result<Value> {
+        if value.is_wholly_known() || self.command == Command::Plan {
+            return Ok(value);
+        }
+        let detail = "This comes from a run that only planned, so it is not known. Let that run \
+                      apply, or give this one command = plan.";
+        let error = Diagnostic::error(
+            Code::InvalidArgument,
+            "Unknown value in a run that applies",
+            detail,
+        );
+        Err(error.at(&variable.expr.span()).into())
+    }
+
+    fn scope<'a>(
+        &'a self,
+        variables: &'a BTreeMap<String, Given>,
+        defaults: &'a BTreeMap<String, Value>,
+    ) -> FileScope<'a> {
+        FileScope {
+            runs: &self.runs,
+            variables,
+            defaults,
+            workspace: &self.workspace,
+            files: &*self.files,
+        }
     }
 
     pub(crate) fn evaluate(&self, expr: &Expr) -> Result<Value> {
-        expr.evaluate(self)
+        expr.evaluate(&self.scope(&self.variables, &BTreeMap::new()))
     }
 
     /// The variables that have a value. One from the environment or a flag is a string.
@@ -274,9 +333,9 @@ impl TestSetup {
         Arc::new(stand_in)
     }
 
-    /// Reports each override of the run that names nothing, since the real object would be made.
+    /// Reports each override that names nothing, since the real object would be made.
     pub(crate) fn check_targets(&self, config: &Config, findings: &mut Findings) {
-        for Override { target, place, .. } in &self.targets {
+        for (Override { target, place, .. }, must_exist) in &self.targets {
             let (module, exists) = match target {
                 Target::Resource(address) => (&address.module, config.item_at(address).is_some()),
                 Target::Module(path) => (path, config.node_at(path).is_some()),
@@ -288,7 +347,13 @@ impl TestSetup {
                     .any(|(outer, ..)| outer != module && outer.contains(module))
             {
                 let detail = format!("The configuration has no {target}.");
-                findings.warning(
+                let report = if *must_exist {
+                    Findings::error
+                } else {
+                    Findings::warning
+                };
+                report(
+                    findings,
                     place,
                     Code::NothingMatches,
                     "Override target not found",
@@ -296,39 +361,5 @@ impl TestSetup {
                 );
             }
         }
-    }
-}
-
-/// What the expressions of a test file see outside its assertions.
-impl Scope for TestSetup {
-    fn resolve(&self, reference: &Reference) -> Result<(Value, usize)> {
-        let name = reference.steps.first().and_then(|step| match step {
-            groundplan_core::Step::Key(name) => Some(&**name),
-            groundplan_core::Step::Index(_) => None,
-        });
-        let detail = match (&*reference.root, name) {
-            ("run", _) => return Ok((self.runs.clone(), 0)),
-            ("var", Some(name)) => match self.variables.get(name) {
-                Some(Given::Text(text)) => return Ok((text.as_str().into(), 1)),
-                Some(Given::Value(value)) => return Ok((value.clone()?, 1)),
-                None => format!("No variables block, file or flag gives var.{name} a value."),
-            },
-            _ => "Only var.NAME and run.NAME.OUTPUT can be used here.".to_owned(),
-        };
-        let error = Diagnostic::error(Code::InvalidReference, "Invalid reference", detail);
-        Err(error.at(&reference.span).into())
-    }
-
-    fn world(&self) -> World<'_> {
-        World {
-            workspace: Some(&self.workspace),
-            files: &*self.files,
-            phase: Phase::Apply,
-            plan_time: self.workspace.clock.now(),
-        }
-    }
-
-    fn provider_functions(&self) -> &ProviderFunctions {
-        ProviderFunctions::none()
     }
 }

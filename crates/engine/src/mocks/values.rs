@@ -75,11 +75,14 @@ fn attribute_value(
 ) -> Result<Value> {
     let name = &schema.name;
     let is_left_to_provider = schema.presence == Presence::Computed || schema.filled;
+    let has_its_default = schema.default.as_ref() == Some(&own);
     let value = match given {
-        Some(_) if !is_left_to_provider => {
+        Some(_) if !is_left_to_provider && !has_its_default => {
             return Err(invalid(name, "only the configuration sets it").into());
         }
-        Some(_) if !own.is_null() => return Err(invalid(name, "the configuration sets it").into()),
+        Some(_) if !own.is_null() && !has_its_default => {
+            return Err(invalid(name, "the configuration sets it").into());
+        }
         Some(given) => {
             convert(given, &schema.ty).map_err(|error| invalid(name, &error.to_string()))?
         }

@@ -11,7 +11,7 @@ use super::builder::PlanBuilder;
 use super::context::PlanContext;
 use super::observed::Observed;
 use super::walk::Walked;
-use crate::provisioning::{Promise, check_secrets};
+use crate::provisioning::{Promise, check_secrets, with_advice_on_secrets};
 use crate::vault::has_withheld;
 use crate::work::{Put, PutKind, RemovalKind};
 
@@ -83,7 +83,8 @@ fn on_destroy(
     let object = context.vault.unseal(&change.before);
     let provisioners = walked
         .evaluation
-        .destruction_provisioners(address, &object)?;
+        .destruction_provisioners(address, &object)
+        .map_err(|errors| errors.map(with_advice_on_secrets))?;
     check_secrets(address, &provisioners)?;
     if provisioners.is_empty() {
         return Ok(());

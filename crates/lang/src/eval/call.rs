@@ -6,6 +6,7 @@ use std::sync::Arc;
 use groundplan_core::{Code, Data, Diagnostic, Marks, SourceFile, Type, Value};
 
 use super::Evaluator;
+use crate::Expr;
 use crate::functions::{self, CallError, Caller, Function, World};
 use crate::limits::check_new_value;
 use crate::syntax::ast::{FunctionCall, Tree};
@@ -53,9 +54,27 @@ impl Evaluator<'_> {
         if self.errors.len() > errors || self.fatal.is_some() {
             return Value::UNKNOWN.marked(arguments.iter().map(Value::marks).collect());
         }
-        function
-            .call(arguments, self)
-            .unwrap_or_else(|error| self.report_call_error(function, call, range, error))
+        if self.awaits_file(function, call, false) {
+            return Value::UNKNOWN;
+        }
+        match function.call(arguments, self) {
+            Ok(value) => value,
+            Err(CallError::Call(_) | CallError::Argument(0, _))
+                if self.awaits_file(function, call, true) =>
+            {
+                Value::UNKNOWN
+            }
+            Err(error) => self.report_call_error(function, call, range, error),
+        }
+    }
+
+    fn awaits_file(&self, function: &Function, call: &FunctionCall, is_unreadable: bool) -> bool {
+        let reads_file = function.name.starts_with("file") || function.name == "templatefile";
+        let Some(path) = call.arguments.first().filter(|_| reads_file) else {
+            return false;
+        };
+        let sources = Expr::new(&self.file, path.clone()).references();
+        self.scope.awaits_file(&sources, is_unreadable)
     }
 
     fn unknown_function(&mut self, call: &FunctionCall) -> Value {

@@ -80,6 +80,11 @@ impl Tests<'_> {
         let states = report
             .diagnostics
             .absorb(TestStates::open(self.stack, path));
+        if let Some(states) = &states {
+            report
+                .diagnostics
+                .absorb(self.destroy_leftovers(file, states).await);
+        }
         let mut outputs = BTreeMap::<Arc<str>, Value>::new();
         // The run that last applied each state, in the order of those runs.
         let mut applied: Vec<(&Arc<Run>, Arc<TestSetup>)> = Vec::new();
@@ -100,10 +105,7 @@ impl Tests<'_> {
                     continue;
                 }
             };
-            let is_first = applied
-                .iter()
-                .all(|(it, _)| it.state_key() != run.state_key());
-            let mut outcome = run::perform(states, run, &setup, is_first).await;
+            let mut outcome = run::perform(states, run, &setup).await;
             outputs.insert(run.name.clone(), std::mem::take(&mut outcome.outputs));
             if run.command == Command::Apply && outcome.has_applied {
                 applied.retain(|(it, _)| it.state_key() != run.state_key());
@@ -120,6 +122,33 @@ impl Tests<'_> {
             states.close();
         }
         report
+    }
+
+    /// Destroys what a test that was killed has left, in the order in which it would have.
+    async fn destroy_leftovers(&self, file: &TestFile, states: &TestStates) -> Result<()> {
+        let mut outputs = BTreeMap::new();
+        let mut left: Vec<(&Arc<Run>, Arc<TestSetup>)> = Vec::new();
+        for run in &file.runs {
+            let Some(last) = states.last_applied(run) else {
+                continue;
+            };
+            // The run that applied last may have been renamed since.
+            let is_first = left.iter().all(|(it, _)| it.state_key() != run.state_key());
+            if is_first || *run.name == last {
+                left.retain(|(it, _)| it.state_key() != run.state_key());
+                left.push((run, self.set_up(file, run, &outputs)?));
+            }
+            let state = states.backend(run).await?.read().await?.state;
+            let stored = state
+                .outputs
+                .iter()
+                .map(|(name, it)| (name.clone(), it.value.clone()));
+            outputs.insert(run.name.clone(), Value::object(stored));
+        }
+        for (run, setup) in left.iter().rev() {
+            run::destroy(states, run, setup).await?;
+        }
+        Ok(())
     }
 
     fn set_up(

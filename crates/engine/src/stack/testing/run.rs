@@ -7,7 +7,7 @@ use groundplan_config::ItemKind;
 use groundplan_config::testing::{Command, Mock, Run, TestSetup};
 use groundplan_core::{Code, Diagnostic, Diagnostics, Mode, Result, Value};
 use groundplan_model::{Plan, PlanMode};
-use groundplan_state::{Backend, DEFAULT_WORKSPACE, LockRequest, State};
+use groundplan_state::{Backend, DEFAULT_WORKSPACE, LockRequest, Record, State};
 
 use super::states::TestStates;
 use super::verdict::{RunReport, weigh};
@@ -33,22 +33,14 @@ struct Progress {
     has_applied: bool,
 }
 
-/// `is_first` says that no earlier run of the file has applied the same module.
 pub(super) async fn perform(
     states: &TestStates,
     run: &Arc<Run>,
     setup: &Arc<TestSetup>,
-    is_first: bool,
 ) -> RunOutcome {
     let probe = Arc::new(Probe::new(run.clone()));
     let mut progress = Progress::default();
-    let attempt = async {
-        if is_first {
-            // A test that was killed may have left objects behind.
-            destroy(states, run, setup).await?;
-        }
-        carry_out(states, run, setup, &probe, &mut progress).await
-    };
+    let attempt = carry_out(states, run, setup, &probe, &mut progress);
     let errors = attempt.await.err().unwrap_or_default();
     progress.diagnostics.extend(errors);
     let could_not_apply = run.command == Command::Apply && !progress.has_applied;
@@ -127,6 +119,7 @@ async fn carry_out(
         progress.plan = Some(plan);
         return Ok(());
     }
+    states.note_apply(run)?;
     plan_and_apply(&stack, &project, &backend, &options, progress).await
 }
 
@@ -134,11 +127,14 @@ async fn carry_out(
 pub(super) async fn destroy(states: &TestStates, run: &Run, setup: &Arc<TestSetup>) -> Result<()> {
     let backend = states.backend(run).await?;
     let state = backend.read().await?.state;
-    let mut records = state.records.values();
-    let has_real_objects = records.any(|it| !it.provider.as_str().ends_with(Mock::SUFFIX));
-    if has_real_objects || !state.intents.is_empty() {
+    if !state.records.is_empty() || !state.intents.is_empty() {
         let destruction = async {
             let (stack, project) = load(states, setup, &state).await?;
+            let is_mocked = |it: &Record| it.provider.as_str().ends_with(Mock::SUFFIX);
+            let is_all_mocked = state.records.values().all(|it| is_mocked(it));
+            if is_all_mocked && state.intents.is_empty() && !project.config.has_provisioners() {
+                return Ok(());
+            }
             let options = PlanOptions {
                 mode: PlanMode::Destroy,
                 ..default_options()

@@ -13,6 +13,7 @@ use crate::stack::Stack;
 
 const FOLDER: &str = ".groundplan/tests";
 const KEY_FILE: &str = "key";
+const LAST_RUN_FILE: &str = "run";
 
 /// The folder of one test file's states, which no other process uses meanwhile.
 pub(super) struct TestStates {
@@ -26,10 +27,6 @@ impl TestStates {
     pub fn open(stack: &Stack, test_file: &str) -> Result<Self> {
         let name = &Digest::of(test_file.as_bytes()).to_string()[..12];
         let folder = stack.workspace.path(FOLDER).join(name);
-        let unwritable = |error: io::Error| {
-            let detail = format!("{FOLDER} cannot be written: {error}.");
-            Diagnostic::error(Code::FileError, "Cannot keep the test's state", detail)
-        };
         fs::create_dir_all(&folder).map_err(unwritable)?;
         let lock = File::create(folder.with_extension("lock")).map_err(unwritable)?;
         if lock.try_lock().is_err() {
@@ -73,6 +70,18 @@ impl TestStates {
         .await
     }
 
+    /// Notes which run is about to apply, since its variables are needed to destroy what it makes.
+    pub fn note_apply(&self, run: &Run) -> Result<()> {
+        let folder = self.folder.join(run.state_key());
+        fs::create_dir_all(&folder).map_err(unwritable)?;
+        Ok(fs::write(folder.join(LAST_RUN_FILE), &*run.name).map_err(unwritable)?)
+    }
+
+    /// The name of the run that last applied to the state of this run's module, if that is left.
+    pub fn last_applied(&self, run: &Run) -> Option<String> {
+        fs::read_to_string(self.folder.join(run.state_key()).join(LAST_RUN_FILE)).ok()
+    }
+
     /// Drops a state that tracks nothing real.
     pub fn discard(&self, run: &Run) {
         fs::remove_dir_all(self.folder.join(run.state_key())).ok();
@@ -85,4 +94,9 @@ impl TestStates {
             fs::remove_dir_all(&self.folder).ok();
         }
     }
+}
+
+fn unwritable(error: impl Into<io::Error>) -> Diagnostic {
+    let detail = format!("{FOLDER} cannot be written: {}.", error.into());
+    Diagnostic::error(Code::FileError, "Cannot keep the test's state", detail)
 }
