@@ -15,6 +15,7 @@ use super::writing::{create_file, flush_folder};
 /// Each file is flushed, which is slow. A disk merges flushes that are asked for at the same time,
 /// so many threads write.
 const WRITERS: usize = 32;
+const OWN_IGNORE_FILE: &str = ".groundplan/.gitignore";
 
 /// The directory as it will be: the files on disk, and those that are yet to be written.
 pub struct NewFiles {
@@ -33,7 +34,7 @@ impl NewFiles {
     }
 
     /// Fails if the file exists, unless it has this very content, as after an interrupted import.
-    pub fn add(&mut self, path: &str, content: &str) -> Result<()> {
+    pub fn add(&mut self, path: &str, content: &[u8]) -> Result<()> {
         let refuse = |problem: &str| {
             let detail = format!("{path} {problem}.");
             Err(Diagnostic::error(Code::FileError, "Cannot write a file", detail).into())
@@ -45,11 +46,10 @@ impl NewFiles {
             return refuse("cannot be the name of a new file");
         }
         match self.disk.read(path) {
-            Ok(present) if *present == *content.as_bytes() => Ok(()),
+            Ok(present) if *present == *content => Ok(()),
             Ok(_) => refuse("exists, and an import never overwrites a file. Move it away"),
             Err(error) if error.kind() == ErrorKind::NotFound => {
-                self.contents
-                    .insert(path.to_owned(), content.as_bytes().into());
+                self.contents.insert(path.to_owned(), content.into());
                 Ok(())
             }
             Err(error) => refuse(&format!("cannot be checked: {error}")),
@@ -60,11 +60,21 @@ impl NewFiles {
         self.contents.keys().map(String::as_str)
     }
 
-    /// Writes the files, other than the one at `left_out`.
-    pub fn write_all_except(&self, left_out: Option<&str>) -> Result<()> {
+    /// Keeps the working files out of Git. An ignore file that exists is not touched.
+    pub fn ignore_working_files(&mut self) -> Result<()> {
+        match self.disk.read(".gitignore") {
+            Err(_) => self.add(".gitignore", b".groundplan/\n"),
+            Ok(rules) if String::from_utf8_lossy(&rules).contains(".groundplan") => Ok(()),
+            Ok(_) if self.disk.read(OWN_IGNORE_FILE).is_ok() => Ok(()),
+            Ok(_) => self.add(OWN_IGNORE_FILE, b"*\n"),
+        }
+    }
+
+    /// Writes the files, other than those that are `left_out`.
+    pub fn write_all_except(&self, left_out: &[&str]) -> Result<()> {
         let paths: Vec<&str> = self
             .paths()
-            .filter(|path| Some(*path) != left_out)
+            .filter(|path| !left_out.contains(path))
             .collect();
         let batch_size = paths.len().div_ceil(WRITERS).max(1);
         std::thread::scope(|scope| {

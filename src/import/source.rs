@@ -31,6 +31,21 @@ pub fn blocks_source(providers: &Providers, blocks: &[FoundBlock]) -> Result<Str
     groundplan_lang::format(&file)
 }
 
+/// A sensitive variable's block, and an empty line.
+pub fn variable_block(name: &str) -> String {
+    format!("variable \"{name}\" {{\n  type      = string\n  sensitive = true\n}}\n\n")
+}
+
+/// A provider block whose arguments are plain values.
+pub fn provider_block(name: &str, settings: &Value) -> String {
+    let fields = settings.as_fields().into_iter().flat_map(|it| it.iter());
+    let arguments = fields.map(|(key, value)| format!("  {key} = {}\n", literal(value)));
+    format!(
+        "provider \"{name}\" {{\n{}}}\n",
+        String::from_iter(arguments)
+    )
+}
+
 /// An `import` block, after an empty line.
 pub fn import_block(to: &Address, id: &str) -> String {
     let id = literal(&id.into());

@@ -237,6 +237,12 @@ impl Config {
             || self.removals.iter().any(|it| !it.provisioners.is_empty())
     }
 
+    /// Whether the root module has a block for the provider's default configuration.
+    pub fn has_provider_block(&self, provider: &str) -> bool {
+        let mut keys = self.root().providers.iter().map(|it| &it.key);
+        keys.any(|key| &*key.provider == provider && key.alias.is_none())
+    }
+
     pub(crate) fn root(&self) -> &Module {
         &self.nodes[ROOT].module
     }

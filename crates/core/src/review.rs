@@ -65,8 +65,12 @@ impl Note {
 #[serde(rename_all = "snake_case")]
 pub enum NoteKind {
     DataLoss,
+    /// A password, key or certificate is drawn again.
+    Redrawn,
     /// Something restarts or powers off.
     Restart,
+    /// A chart's hook runs.
+    Hook,
     Information,
 }
 

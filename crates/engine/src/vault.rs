@@ -187,6 +187,13 @@ impl Vault {
     }
 }
 
+impl groundplan_sdk::Secrets for Vault {
+    fn restore(&self, sealed: &Value, candidates: &Value) -> Value {
+        self.learn(candidates);
+        self.unseal(sealed)
+    }
+}
+
 fn map_values(object: &Object, change: impl Fn(&Value) -> Value) -> Object {
     Object {
         identity: object.identity.clone(),

@@ -45,6 +45,9 @@ pub(crate) struct Work {
     pub unselected: BTreeMap<Address, Value>,
     /// The items that apply must evaluate: for unknown values, for secrets, or for a condition.
     pub pending: BTreeSet<ItemId>,
+    /// The blocks whose specs depend on live objects, which their providers check once more.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub resting_on_live: BTreeSet<Address>,
     /// The provider blocks whose settings are known only during apply.
     pub late_providers: BTreeSet<ItemId>,
     /// The ephemeral blocks that can be opened only after changes.

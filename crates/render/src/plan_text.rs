@@ -8,7 +8,7 @@ use groundplan_model::{Action, Change, Drift, Plan, PlanMode, Reason, Totals};
 
 use crate::diff::{self, Layout, Node, Printer};
 use crate::escape::{plain, quoted, visible};
-use crate::harm::{deletions, loses_data};
+use crate::harm::{deletions, has_note, loses_data};
 use crate::style::{BOLD, CYAN, FAINT, GREEN, PLAIN, RED, YELLOW, paint};
 use crate::wording::{self, block_header, counted};
 
@@ -37,6 +37,7 @@ pub fn plan(plan: &Plan, options: &PlanOptions, redactor: &Redactor) -> String {
         .iter()
         .filter(|change| change.is_visible())
         .collect();
+    page.redrawn(&changes);
     page.drift(plan);
     if !changes.is_empty() {
         page.changes(plan, &changes);
@@ -196,7 +197,8 @@ impl TextPage<'_> {
         for note in &change.notes {
             let (style, label) = match note.kind {
                 NoteKind::DataLoss => (RED.bold(), "loses data: "),
-                NoteKind::Restart => (YELLOW, ""),
+                NoteKind::Redrawn => (RED.bold(), ""),
+                NoteKind::Restart | NoteKind::Hook => (YELLOW, ""),
                 NoteKind::Information => (PLAIN, ""),
             };
             let text = plain(note.text.trim_end_matches('.'), self.redactor);
@@ -210,7 +212,25 @@ impl TextPage<'_> {
             && change.address.object.is_some()
         {
             let file = visible(&source.file);
-            self.aside(FAINT, &format!("from {file}:{}", source.line));
+            match source.line {
+                0 => self.aside(FAINT, &format!("from {file}")),
+                line => self.aside(FAINT, &format!("from {file}:{line}")),
+            }
+        }
+    }
+
+    /// It comes first, since a diff shows a new password as just another unknown value.
+    fn redrawn(&mut self, changes: &[&Change]) {
+        let mut redrawn = changes
+            .iter()
+            .filter(|it| has_note(it, NoteKind::Redrawn))
+            .peekable();
+        if redrawn.peek().is_some() {
+            let heading = "This plan draws new passwords, keys or certificates for:";
+            self.paragraph(&paint(RED.bold(), heading));
+        }
+        for change in redrawn {
+            self.line(&format!("  {}", visible(&change.address.to_string())));
         }
     }
 

@@ -79,6 +79,7 @@ pub fn import(request: &ImportRequest<'_>, computed: &[&str]) -> Imported {
         .filter_map(|&name| Some((name, request.config.get(name)?.clone())));
     let spec = with_attributes(&arguments, as_configured);
     Imported {
+        is_shared: false,
         key: None,
         object: record(&spec, request.id.into()),
     }

@@ -80,6 +80,8 @@ pub struct ImportRequest<'a> {
 pub struct Imported {
     /// As in `Desired::key`.
     pub key: Option<Arc<str>>,
+    /// As in `Desired::is_shared`.
+    pub is_shared: bool,
     pub object: Object,
 }
 
@@ -100,9 +102,23 @@ pub struct Discovery {
     /// Blocks of the configuration that have more to import, each with its id.
     pub extended: Vec<(Address, String)>,
     /// Files that the blocks name, by path. None of them exists yet, and none holds a secret.
-    pub files: Vec<(String, String)>,
+    pub files: Vec<(String, Vec<u8>)>,
+    /// The blocks of each of these names go into a file of that name.
+    pub in_own_files: Vec<String>,
+    pub variables: Vec<FoundVariable>,
+    /// The arguments of a provider block, which is written unless there is one or they are null.
+    pub provider_settings: Value,
     pub skipped: Vec<Skipped>,
     pub warnings: Vec<Diagnostic>,
+}
+
+/// A sensitive variable that stands for a secret in a block.
+pub struct FoundVariable {
+    pub name: String,
+    /// The name of the block, beside which it is declared.
+    pub block: String,
+    /// The import uses this string unless the variable is set. It is written nowhere.
+    pub value: Value,
 }
 
 /// A resource block that describes something as it is.

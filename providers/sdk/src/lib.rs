@@ -66,16 +66,16 @@ pub use exporting::{
 pub use groundplan_core::{FailureClass, Need, Note, NoteKind, Object, Place, Preview, Private};
 pub use ignoring::copy_at;
 pub use importing::{
-    DiscoverRequest, Discovery, FoundBlock, ImportRequest, Importable, Imported, Importer,
-    ImporterDefinition, Skipped, no_import_by_identity, not_importable,
+    DiscoverRequest, Discovery, FoundBlock, FoundVariable, ImportRequest, Importable, Imported,
+    Importer, ImporterDefinition, Skipped, no_import_by_identity, not_importable,
 };
 pub use late_results::{LateRequest, LateResult, LateResults};
 pub use object::{Desired, Live, Reading};
 pub use obstacles::{Obstacle, Obstacles};
 pub use outside_changes::OutsideChanges;
 pub use planning::{
-    Artifacts, ExpandRequest, Expansion, NoArtifacts, Phase, PlanRequest, Planned, PlannedAction,
-    PlannedDelete, ReadRequest, Unmet, ValidateRequest,
+    Artifacts, ExpandRequest, Expansion, NoArtifacts, NoSecrets, Phase, PlanRequest, Planned,
+    PlannedAction, PlannedDelete, ReadRequest, Secrets, Unmet, ValidateRequest,
 };
 pub use plugin_host::{Pin, PluginHost, Provided};
 pub use program_checks::ProgramChecks;

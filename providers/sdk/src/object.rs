@@ -6,6 +6,8 @@ use std::sync::Arc;
 
 use groundplan_core::{Identity, Location, Need, Token, Value, WriteOnly};
 
+use crate::{Note, Private};
+
 /// One object as the configuration wants it.
 #[derive(Clone, Debug, Default)]
 pub struct Desired {
@@ -31,6 +33,14 @@ pub struct Desired {
     pub guard: bool,
     /// It is forgotten where it would be deleted.
     pub keep: bool,
+    /// If an earlier block describes the same object, that one has it and this one is left out.
+    pub is_shared: bool,
+    /// Its spec depends on other live objects, so apply expands it again before the first write.
+    pub rests_on_live: bool,
+    /// What the plan says about it if it changes.
+    pub notes: Vec<Note>,
+    /// Handed to `plan`. Unlike the spec, it is neither shown nor in the plan's digest.
+    pub private: Private,
 }
 
 impl Desired {

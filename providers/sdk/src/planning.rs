@@ -34,6 +34,7 @@ pub struct ExpandRequest<'a> {
     pub phase: Phase<'a>,
     pub files: &'a dyn Files,
     pub artifacts: &'a dyn Artifacts,
+    pub secrets: &'a dyn Secrets,
     /// False under `-refresh=false`.
     pub refresh: bool,
 }
@@ -42,6 +43,8 @@ pub struct ExpandRequest<'a> {
 #[derive(Clone, Debug)]
 pub enum Phase<'a> {
     Plan,
+    /// The objects are about to be recorded as they are. Only a type's own import asks for this.
+    Import,
     /// With what the plan showed. A type that chooses its own keys or identity must keep to it.
     Apply {
         /// The keys of the instance's objects, if its type expands.
@@ -58,6 +61,21 @@ pub trait Artifacts: Send + Sync {
 
     /// What was stored under `name`. If it comes from a saved plan, its secrets are withheld.
     fn load(&self, name: &str) -> Option<Value>;
+}
+
+/// Recognises secrets of which a record or a saved plan holds only the digests.
+pub trait Secrets: Send + Sync {
+    /// `sealed` with each withheld part put back that is among the secrets of `candidates`.
+    fn restore(&self, sealed: &Value, candidates: &Value) -> Value;
+}
+
+/// Recognises nothing, for an expansion that has no records.
+pub struct NoSecrets;
+
+impl Secrets for NoSecrets {
+    fn restore(&self, sealed: &Value, _candidates: &Value) -> Value {
+        sealed.clone()
+    }
 }
 
 /// Keeps nothing, for an expansion that no apply follows.
@@ -169,6 +187,8 @@ pub struct Unmet {
 /// What a plan shows about a deletion.
 #[derive(Clone, Debug, Default)]
 pub struct PlannedDelete {
+    /// The object itself says that it is to stay, so it is forgotten unless it is being replaced.
+    pub keep: bool,
     /// What the plan shows as going away, if not the attributes.
     pub preview: Option<Value>,
     pub obstacles: Obstacles,

@@ -7,6 +7,7 @@ mod overrides;
 mod patches;
 mod placement;
 mod references;
+mod restarts;
 mod sources;
 mod waves;
 

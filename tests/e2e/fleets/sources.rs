@@ -26,7 +26,9 @@ fn a_kustomize_overlay_converges_and_its_saved_plan_holds_no_secret() {
     project
         .run(&["plan", "-out=saved"])
         .success()
-        .says("east/ConfigMap/kustomized/east-settings");
+        .says("east/ConfigMap/kustomized/east-settings")
+        .says("(from base/settings.yaml)")
+        .says("(from overlay/kustomization.yaml)");
     project.assert_only_these_hold("kustomized-password", &["overlay/password"]);
 
     project.write("overlay/password", "another-password");

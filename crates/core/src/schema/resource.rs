@@ -30,6 +30,9 @@ pub struct ResourceSchema {
     pub expands: bool,
     /// A change is one short request that occupies no machine, so more of them run at once.
     pub is_quick: bool,
+    /// A block that has the nested block of this name heeds what others are to have, and so is
+    /// planned after all that do not depend on it.
+    pub follows_others_with: Option<&'static str>,
     /// An object and its replacement can exist side by side, though they have one identity.
     pub can_overlap: bool,
     /// Set when each object is a machine, or is on one.

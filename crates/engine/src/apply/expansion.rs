@@ -60,6 +60,7 @@ impl BlockExpansion<'_> {
                 },
                 files: &files,
                 artifacts: &files,
+                secrets: &self.proposal.vault,
                 refresh: self.proposal.plan.refreshed,
             };
             requests.push((&instance.provider, request));

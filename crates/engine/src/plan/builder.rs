@@ -134,6 +134,12 @@ impl<'a> PlanBuilder<'a> {
         self.draft.work.pending.insert(item);
     }
 
+    /// Has apply expand the block of the object at `address` again before the first write.
+    pub fn expand_at_recheck(&mut self, item: ItemId, address: &Address) {
+        self.evaluate_at_apply(item);
+        self.draft.work.resting_on_live.insert(address.block());
+    }
+
     /// Has apply configure a provider block only once all that it uses has been applied.
     pub fn configure_late(&mut self, provider: ItemId) {
         self.draft.work.late_providers.insert(provider);

@@ -78,7 +78,12 @@ fn add(
     import: &Import,
     objects: Vec<Imported>,
 ) -> Result<()> {
-    for Imported { key, object } in objects {
+    for Imported {
+        key,
+        is_shared,
+        object,
+    } in objects
+    {
         let address = Address {
             object: key,
             ..import.to.clone()
@@ -93,6 +98,9 @@ fn add(
             _ => import.id.clone(),
         };
         if let Some(slot) = ledger.find(&address, object.identity.as_ref()) {
+            if is_shared {
+                continue;
+            }
             let owner = &ledger[slot].address;
             let summary = "Object is managed already";
             let detail = format!("{id} is {owner} already. To rename it, use a `moved` block.");

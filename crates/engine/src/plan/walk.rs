@@ -406,23 +406,50 @@ impl<'a> Walk<'a> {
 
 /// The items, grouped by how many blocks lie one after another before them.
 pub(super) fn waves(project: &Project) -> Vec<Vec<ItemId>> {
-    let mut levels = PerItem::<usize>::default();
-    let mut waves: Vec<Vec<ItemId>> = Vec::new();
+    let mut follows_others = project.config.items.filled(false);
+    for (item, resource) in project.resources() {
+        let schema = project.providers().schema_of(&resource.address);
+        if let Some(name) = schema.ok().and_then(|it| it.follows_others_with) {
+            follows_others[item] = project
+                .config
+                .written_arguments(item)
+                .contains(&Path::keys([name]));
+        }
+    }
+    let earliest = levels(project, |_| 0);
+    let mut is_late = follows_others.clone();
+    let mut last = 0;
     for item in project.config.items.ids() {
-        let level_after =
-            |before: ItemId| levels[before] + usize::from(project.resource(before).is_some());
-        let level = project
-            .predecessors(item)
-            .map(level_after)
-            .max()
-            .unwrap_or(0);
-        levels.push(level);
+        is_late[item] |= project.predecessors(item).any(|before| is_late[before]);
+        if !is_late[item] && project.resource(item).is_some() {
+            last = last.max(earliest[item]);
+        }
+    }
+    let mut waves: Vec<Vec<ItemId>> = Vec::new();
+    let levels = levels(project, |item| if follows_others[item] { last } else { 0 });
+    for item in project.config.items.ids() {
+        let level = levels[item];
         if waves.len() <= level {
             waves.resize_with(level + 1, Vec::new);
         }
         waves[level].push(item);
     }
     waves
+}
+
+/// The wave of each item, which is no earlier than its `least`.
+fn levels(project: &Project, least: impl Fn(ItemId) -> usize) -> PerItem<usize> {
+    let mut levels = PerItem::<usize>::default();
+    for item in project.config.items.ids() {
+        let level_after =
+            |before: ItemId| levels[before] + usize::from(project.resource(before).is_some());
+        let level = project
+            .predecessors(item)
+            .map(level_after)
+            .fold(least(item), usize::max);
+        levels.push(level);
+    }
+    levels
 }
 
 /// `create_before_destroy` spreads to all that such a block depends on, or the order has a cycle.

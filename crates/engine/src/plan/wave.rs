@@ -184,6 +184,7 @@ async fn ask_to_expand(
             phase: Phase::Plan,
             files: &each.files,
             artifacts: &each.files,
+            secrets: vault,
             refresh: !context.options.skip_refresh,
         };
         (&each.instance.provider, request)

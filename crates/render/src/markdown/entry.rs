@@ -219,6 +219,8 @@ fn facts(change: &Change, marks_unchecked: bool, names: &Names) -> String {
     for note in &change.notes {
         let label = match note.kind {
             NoteKind::DataLoss => "Loses data",
+            NoteKind::Redrawn => "New credentials",
+            NoteKind::Hook => "Hook",
             NoteKind::Restart => "Restarts",
             NoteKind::Information => "Note",
         };

@@ -81,6 +81,10 @@ impl<'a> Names<'a> {
     pub fn source(&self, change: &Change) -> Option<String> {
         let source = change.source.as_ref()?;
         let path = from_root(self.directory, &source.file);
+        // A template need not be in the repository.
+        if source.line == 0 {
+            return Some(code(&source.file));
+        }
         let label = code(&format!("{path}:{}", source.line));
         match self.source_url {
             Some(url) if is_in_repository(&path) => {

@@ -27,6 +27,8 @@ struct Section {
 }
 
 const DATA_LOSSES: Section = Section::new("Loses data", "data losses");
+const REDRAWN: Section = Section::new("Draws new credentials", "new credentials");
+const HOOKS: Section = Section::new("Runs hooks", "hooks");
 const RESTARTS: Section = Section::new("Restarts", "restarts");
 const OVERWRITTEN: Section = Section::new(
     "Overwrites changes made outside Groundplan",
@@ -45,7 +47,9 @@ const WARNINGS: Section = Section::new("Warnings", "warnings");
 
 pub fn write(page: &mut Page, plan: &Plan, changes: &[&Change], names: &Names) {
     DATA_LOSSES.write(page, notes(NoteKind::DataLoss, changes, names));
+    REDRAWN.write(page, notes(NoteKind::Redrawn, changes, names));
     RESTARTS.write(page, notes(NoteKind::Restart, changes, names));
+    HOOKS.write(page, notes(NoteKind::Hook, changes, names));
     OVERWRITTEN.write(page, overwritten(plan, changes, names));
     UNCHECKED.write(page, unchecked(changes, names));
     LEFT_DRIFTED.write(page, left_drifted(plan, names));

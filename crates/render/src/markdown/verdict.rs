@@ -97,6 +97,10 @@ fn concerns(plan: &Plan, changes: &[&Change]) -> Vec<String> {
     let overwritten = plan.drift.iter().filter(|drift| drift.overwritten);
     let counts = [
         (count_noted(changes, NoteKind::DataLoss), "losing data"),
+        (
+            count_noted(changes, NoteKind::Redrawn),
+            "with new credentials",
+        ),
         (count_noted(changes, NoteKind::Restart), "restarting"),
         (overwritten.count(), "overwriting drift"),
     ];

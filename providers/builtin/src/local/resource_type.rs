@@ -152,7 +152,11 @@ impl Importable for LocalFile {
     async fn import(&self, request: ImportRequest<'_>) -> Result<Vec<Imported>> {
         let spec = arguments::spec(&self.root, request.config, self.secrecy, request.files)?;
         match read::import(&self.root, &spec)? {
-            Some(object) => Ok(vec![Imported { key: None, object }]),
+            Some(object) => Ok(vec![Imported {
+                key: None,
+                is_shared: false,
+                object,
+            }]),
             None => Ok(Vec::new()),
         }
     }

@@ -77,7 +77,11 @@ impl<T: ApiResource> ResourceType for ResourceAdapter<T> {
 impl<T: ApiResource> Importable for ResourceAdapter<T> {
     async fn import(&self, request: ImportRequest<'_>) -> Result<Vec<Imported>> {
         let object = self.import_one(request.id, request.config, None).await?;
-        Ok(vec![Imported { key: None, object }])
+        Ok(vec![Imported {
+            key: None,
+            is_shared: false,
+            object,
+        }])
     }
 
     async fn describe(&self, id: &str) -> Result<Value> {
@@ -89,7 +93,7 @@ impl<T: ApiResource> ResourceAdapter<T> {
     /// The identity that the plan showed, or else the recorded one, or else a new one.
     fn container_identity(&self, request: &ExpandRequest<'_>) -> Identity {
         let planned = match request.phase {
-            Phase::Plan => None,
+            Phase::Plan | Phase::Import => None,
             Phase::Apply { identity, .. } => identity,
         };
         let recorded = request

@@ -12,8 +12,8 @@ use groundplan_core::{
 use groundplan_io::sealing::NoKeys;
 use groundplan_io::{Environment, Workspace};
 use groundplan_sdk::{
-    ConfiguredProvider, Connections, Desired, ExpandRequest, NoArtifacts, Object, Phase, Provider,
-    Surroundings, ValidateRequest,
+    ConfiguredProvider, Connections, Desired, ExpandRequest, NoArtifacts, NoSecrets, Object, Phase,
+    Provider, Surroundings, ValidateRequest,
 };
 use serde_json::Value as Json;
 
@@ -79,6 +79,7 @@ pub fn expand_request<'a>(address: &'a Address, config: &'a Value) -> ExpandRequ
         phase: Phase::Plan,
         files: &Nothing,
         artifacts: &NoArtifacts,
+        secrets: &NoSecrets,
         refresh: true,
     }
 }

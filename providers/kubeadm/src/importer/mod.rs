@@ -63,7 +63,10 @@ impl Importer for ClusterImporter {
         warnings.extend(new.warning);
         Ok(Discovery {
             blocks: vec![new.block],
-            files: Vec::from_iter(new.variables_file),
+            files: Vec::from_iter(new.variables_file)
+                .into_iter()
+                .map(|(path, text)| (path, text.into_bytes()))
+                .collect(),
             skipped: reached.skipped,
             warnings,
             ..Discovery::default()

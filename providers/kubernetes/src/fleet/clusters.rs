@@ -46,6 +46,8 @@ pub struct Fleet {
     /// The clusters that have been asked for, by the digest of their connection settings.
     clusters: Mutex<BTreeMap<Digest, Arc<ManagedCluster>>>,
     pub(super) leases: Mutex<BTreeMap<Digest, Arc<ClusterLease>>>,
+    /// The specs of the ConfigMaps and Secrets that have been expanded so far.
+    pub(super) restart_sources: Mutex<Vec<Value>>,
     /// Held while a join token is obtained, so that objects which are written together share one.
     handing_over: tokio::sync::Mutex<()>,
 }
@@ -66,6 +68,7 @@ impl Fleet {
             manifest_types: manifest_types.to_vec(),
             clusters: Mutex::default(),
             leases: Mutex::default(),
+            restart_sources: Mutex::default(),
             handing_over: tokio::sync::Mutex::default(),
         })
     }

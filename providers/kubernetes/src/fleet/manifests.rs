@@ -33,7 +33,8 @@ impl Fleet {
 
     /// Takes both steps for those of `requests` that are for manifests.
     pub async fn expand_manifests(&self, requests: &[ExpandRequest<'_>]) -> Vec<Result<Expansion>> {
-        place_all(self.draft_manifests(requests).await).await
+        self.place_all(requests, self.draft_manifests(requests).await)
+            .await
     }
 
     /// Takes the first step for those of `requests` that are for manifests.
@@ -49,15 +50,25 @@ impl Fleet {
         }
         join_all(drafts).await
     }
-}
 
-/// Takes the second step for all blocks at once.
-pub(super) async fn place_all(drafts: Vec<Result<Placing<'_>>>) -> Vec<Result<Expansion>> {
-    let mut placings = Vec::new();
-    for draft in drafts {
-        placings.push(async { draft?.await });
+    /// Takes the second step for all blocks at once.
+    pub(super) async fn place_all(
+        &self,
+        requests: &[ExpandRequest<'_>],
+        drafts: Vec<Result<Placing<'_>>>,
+    ) -> Vec<Result<Expansion>> {
+        let mut placings = Vec::new();
+        for draft in drafts {
+            placings.push(async { draft?.await });
+        }
+        let mut expansions = join_all(placings).await;
+        let requests = requests
+            .iter()
+            .filter(|it| self.manifest_type(it.type_name).is_some());
+        let requests: Vec<_> = requests.collect();
+        self.stamp_restarts(&requests, &mut expansions).await;
+        expansions
     }
-    join_all(placings).await
 }
 
 impl<'a> BlockOnCluster<'a> {

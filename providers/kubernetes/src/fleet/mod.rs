@@ -8,6 +8,7 @@ pub mod join_tokens;
 mod lease;
 mod manifests;
 mod reach;
+mod restarts;
 mod routing;
 mod schema;
 mod session;

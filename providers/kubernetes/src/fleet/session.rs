@@ -13,7 +13,6 @@ use groundplan_sdk::{
 
 use super::Fleet;
 use super::lease::ClusterLease;
-use super::manifests::place_all;
 use super::routing::newest_spec;
 use super::target::ClusterTarget;
 use crate::manifest::spec::SpecForm;
@@ -66,7 +65,8 @@ impl Session for Fleet {
             .cloned()
             .collect();
         let drafts = self.draft_manifests(requests).await;
-        let (placed, expanded) = tokio::join!(place_all(drafts), types.expand(&others));
+        let (placed, expanded) =
+            tokio::join!(self.place_all(requests, drafts), types.expand(&others));
         let mut placed = placed.into_iter();
         let mut expanded = expanded.into_iter();
         let mut answers = Vec::with_capacity(requests.len());

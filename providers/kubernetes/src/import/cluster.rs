@@ -1,6 +1,6 @@
 //! `import kubernetes`: lists a cluster, and sorts its objects into files and reasons to skip them.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
 use async_trait::async_trait;
@@ -12,11 +12,12 @@ use groundplan_yaml::sops;
 use parking_lot::Mutex;
 
 use super::folders::{self, ObjectFile};
+use super::helm::{self, ReleaseName};
 use super::listing::{self, Catalog};
 use super::origin::{self, Tool};
 use super::scope::{self, NamedObject, Query};
 use super::source::{SourceCluster, context_flag};
-use super::text;
+use super::{text, variables};
 use crate::api::{ApiError, Cluster, Resource, Selector, Snapshot};
 use crate::fleet::Fleet;
 use crate::lifecycle::{PrivateData, recorded_uid};
@@ -40,6 +41,8 @@ struct ClusterScan<'a> {
     catalog: &'a Catalog,
     autoscaled: Autoscaled,
     in_state: InState,
+    /// The Helm releases that have a bundle, which takes their objects.
+    releases: BTreeSet<ReleaseName>,
     results: Mutex<ScanResults>,
 }
 
@@ -119,7 +122,13 @@ async fn discover(source: &SourceCluster<'_>, request: &DiscoverRequest<'_>) -> 
     for namespace in scaled.collect::<HashSet<_>>() {
         autoscaled.add(cluster, namespace).await;
     }
+    let mut found = Discovery::default();
+    let mut releases = BTreeSet::new();
+    if takes_releases(request.options) {
+        releases = helm::add_all(source, cluster, request, &mut found).await;
+    }
     let scan = ClusterScan {
+        releases,
         cluster,
         cluster_name: source.managed.cluster_name().await?.unwrap_or_default(),
         request,
@@ -152,13 +161,23 @@ async fn discover(source: &SourceCluster<'_>, request: &DiscoverRequest<'_>) -> 
     if taken_from_tools > 0 {
         warnings.push(other_tool_warning());
     }
-    let mut found = Discovery {
-        skipped,
-        warnings,
-        ..Discovery::default()
-    };
+    found.skipped.extend(skipped);
+    found.warnings.extend(warnings);
+    if request.options.get(scope::OBJECTS_OPTION).is_none() {
+        found.provider_settings = source.pinned_context(cluster, request);
+    }
     folders::lay_out(documents, source, &scan.cluster_name, request, &mut found);
     Ok(found)
+}
+
+/// A release is taken whole, so not if only some objects are asked for, or asked for as YAML.
+fn takes_releases(options: &Value) -> bool {
+    options.get(scope::OBJECTS_OPTION).is_none()
+        && options.text("selector").is_none()
+        && options.items("kinds").is_empty()
+        && !options
+            .strings("take_from")
+            .any(|it| it == Tool::Helm.flag())
 }
 
 /// The three ways to recognize an object that state holds already.
@@ -314,6 +333,9 @@ impl ClusterScan<'_> {
             return false;
         }
         let tool = origin::tool(live).filter(|_| live.lineage.is_none());
+        if matches!(tool, Some(Tool::Helm)) && self.is_of_release(live) {
+            return false;
+        }
         let allowed = self.request.options.items("take_from");
         let refusal = tool.filter(|tool| {
             !allowed
@@ -336,6 +358,17 @@ impl ClusterScan<'_> {
         reason.is_none()
     }
 
+    /// Helm does not mark its hooks and CRDs with their release.
+    fn is_of_release(&self, live: &Snapshot) -> bool {
+        let annotation = |name| live.whole.annotation(name).map(str::to_owned);
+        match annotation("meta.helm.sh/release-namespace")
+            .zip(annotation("meta.helm.sh/release-name"))
+        {
+            Some(release) => self.releases.contains(&release),
+            None => !self.releases.is_empty(),
+        }
+    }
+
     fn count(&self) {
         let mut results = self.results.lock();
         results.seen += 1;
@@ -351,7 +384,7 @@ impl ClusterScan<'_> {
         named: Option<NamedObject>,
         schema: Option<&Value>,
     ) {
-        let Some(manifest) = prune(live, schema, &self.autoscaled) else {
+        let Some(mut manifest) = prune(live, schema, &self.autoscaled) else {
             self.skip(
                 name_of(reference, named),
                 "No manifest can describe it as it is.",
@@ -367,11 +400,18 @@ impl ClusterScan<'_> {
         let is_namesake =
             |other: &Arc<Resource>| other.kind.name == kind.name && other.kind.group != kind.group;
         let is_ambiguous = !kind.is_built_in() && self.catalog.resources.iter().any(is_namesake);
-        let text = secret_notice(live, reference).unwrap_or_default() + &text::write(&manifest);
-        self.results
-            .lock()
-            .documents
-            .push(ObjectFile::new(reference, is_ambiguous, text));
+        let mut text = secret_notice(live, reference).unwrap_or_default();
+        let secrets = variables::withhold(&mut manifest, reference);
+        for secret in &secrets {
+            let name = secret.name.escape_debug();
+            text += &format!(
+                "# The value of {name} is a secret, which an override of the bundle gives.\n"
+            );
+        }
+        text += &text::write(&manifest);
+        let mut file = ObjectFile::new(reference, is_ambiguous, text);
+        file.secrets = secrets;
+        self.results.lock().documents.push(file);
     }
 }
 

@@ -3,17 +3,20 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use groundplan_core::{Files, Identity, SourceFile, Value};
-use groundplan_sdk::{DiscoverRequest, Discovery, FoundBlock};
+use groundplan_core::{Address, Code, Diagnostic, Files, Identity, SourceFile, Value};
+use groundplan_sdk::{DiscoverRequest, Discovery, FoundBlock, Skipped};
 use groundplan_yaml::decode_text;
 
 use super::source::SourceCluster;
+use super::variables::{self, Withheld};
 use crate::object::reference::Reference;
-use crate::resources::bundle;
+use crate::resources::{bundle, helm_retirement};
 
 const ROOT: &str = "kubernetes";
 /// The folder for objects without a namespace. No namespace's name can have an underscore.
 const CLUSTER_WIDE: &str = "cluster_wide";
+const NEEDS_OVERRIDE: &str = "It has a secret in an environment variable, which would take an \
+                              override in a bundle that exists. Move the value into a Secret.";
 /// File systems allow 255 bytes.
 const LONGEST_STEM: usize = 180;
 
@@ -23,6 +26,8 @@ pub struct ObjectFile {
     /// The file's name without its ending.
     stem: String,
     text: String,
+    /// The values that are left out of the text.
+    pub secrets: Vec<Withheld>,
 }
 
 impl ObjectFile {
@@ -42,6 +47,7 @@ impl ObjectFile {
         Self {
             reference: reference.clone(),
             stem: plain,
+            secrets: Vec::new(),
             text,
         }
     }
@@ -110,8 +116,13 @@ pub fn lay_out(
             .or_default()
             .push(document);
     }
-    for (namespace, documents) in by_namespace {
-        let wanted = source.block_name(namespace.as_deref().unwrap_or(CLUSTER_WIDE));
+    for (namespace, mut documents) in by_namespace {
+        let mut wanted = source.block_name(namespace.as_deref().unwrap_or(CLUSTER_WIDE));
+        let is_release =
+            |it: &Address| &*it.type_name == helm_retirement::NAME && *it.name == wanted;
+        if found.in_own_files.contains(&wanted) || request.blocks.iter().any(is_release) {
+            wanted += "_manifests";
+        }
         let mut name = wanted.clone();
         let mut number = 1;
         while !can_hold(
@@ -124,20 +135,56 @@ pub fn lay_out(
             name = format!("{wanted}_{number}");
         }
         let folder = format!("{ROOT}/{name}");
+        let mut block = bundle_block(name.clone(), folder.clone(), source);
+        if bundles.contains_key(&*name) {
+            let with_secrets = documents.extract_if(.., |file| !file.secrets.is_empty());
+            found.skipped.extend(with_secrets.map(|file| Skipped {
+                name: file.reference.to_string(),
+                reason: NEEDS_OVERRIDE.to_owned(),
+            }));
+        }
+        add_overrides(&mut block, &documents, found);
         let identities: Vec<Identity> = documents
             .iter()
             .map(|document| document.reference.identity(cluster_name))
             .collect();
-        let files = documents
-            .into_iter()
-            .filter_map(|file| Some((file.new_path(&folder, request.files)?, file.text)));
+        let files = documents.into_iter().filter_map(|file| {
+            Some((
+                file.new_path(&folder, request.files)?,
+                file.text.into_bytes(),
+            ))
+        });
         found.files.extend(files);
         match bundles.get(&*name) {
             Some(&address) => found
                 .extended
                 .push((address.clone(), bundle::id_for_additions(&identities))),
-            None => found.blocks.push(bundle_block(name, folder, source)),
+            None => found.blocks.push(block),
         }
+    }
+}
+
+fn add_overrides(block: &mut FoundBlock, documents: &[ObjectFile], found: &mut Discovery) {
+    let mut lines = String::new();
+    for file in documents {
+        for secret in &file.secrets {
+            variables::add_override(block, &file.reference, secret, &mut found.variables);
+            let variable = found.variables.last().map_or("", |it| &it.name);
+            lines += &format!(
+                "\n  {} of {}: TF_VAR_{variable}",
+                secret.name, file.reference
+            );
+        }
+    }
+    if !lines.is_empty() {
+        let detail = format!(
+            "These look like secrets, so they become variables, which every plan needs:{lines}"
+        );
+        found.warnings.push(Diagnostic::warning(
+            Code::PartialResult,
+            "Some values are not written",
+            detail,
+        ));
     }
 }
 

@@ -11,5 +11,6 @@ mod origin;
 mod scope;
 mod source;
 mod text;
+mod variables;
 
 pub use scope::OBJECTS_OPTION;

@@ -7,7 +7,7 @@ use crate::manifest::normalize::is_namespace;
 use crate::object::bookkeeping::{LAST_APPLIED, TOKEN_SETTINGS};
 use crate::object::reference::{GroupKind, Reference};
 use crate::pruning::managers::{ARGO_CD, INSTALLERS, is_controller, manager, writers};
-use crate::resources::helm_retirement::release;
+use crate::sources::chart::helm_records;
 use crate::tree::Tree;
 
 /// Kinds that say what the cluster is doing, and not what it should do.
@@ -92,7 +92,10 @@ pub fn tool(live: &Snapshot) -> Option<Tool> {
     } else if has_annotation("argocd.argoproj.io/tracking-id") || is_written_by(&ARGO_CD) {
         Some(Tool::ArgoCd)
     } else {
-        (has_annotation("meta.helm.sh/release-name") || is_written_by(&["helm"]))
+        // A Namespace from `--create-namespace` belongs to no release.
+        let is_namespace =
+            live.whole.text("kind") == Some("Namespace") && !has_annotation("helm.sh/hook");
+        (has_annotation("meta.helm.sh/release-name") || (is_written_by(&["helm"]) && !is_namespace))
             .then_some(Tool::Helm)
     }
 }
@@ -163,6 +166,6 @@ fn is_made_by_controller(live: &Snapshot) -> bool {
 fn helm_arguments(live: &Snapshot) -> Option<String> {
     let name = live.whole.annotation("meta.helm.sh/release-name")?;
     let namespace = live.whole.annotation("meta.helm.sh/release-namespace")?;
-    (release::check_name(name).is_ok() && is_namespace(namespace))
+    (helm_records::check_name(name).is_ok() && is_namespace(namespace))
         .then(|| format!("{name} -namespace {namespace}"))
 }

@@ -5,6 +5,9 @@ use std::sync::Arc;
 use groundplan_core::schema::{FlagKind, ImporterFlag};
 use groundplan_core::{Path, Result, Value};
 
+use groundplan_sdk::DiscoverRequest;
+
+use crate::api::Cluster;
 use crate::fleet::{ClusterTarget, Fleet};
 use crate::lifecycle::ManagedCluster;
 use crate::tree::Tree;
@@ -20,6 +23,8 @@ pub struct SourceCluster<'a> {
     pub managed: Arc<ManagedCluster>,
     /// Absent for the provider block's cluster.
     context: Option<&'a str>,
+    /// What specs call it.
+    pub name: String,
 }
 
 fn cluster_value(context: &str) -> Value {
@@ -37,7 +42,22 @@ impl<'a> SourceCluster<'a> {
         Ok(Self {
             managed: fleet.cluster(&target),
             context,
+            name: target.name,
         })
+    }
+
+    /// The settings that hold a new configuration to this cluster, whatever the current context is
+    /// later. They are null if its blocks name the context themselves.
+    pub fn pinned_context(&self, cluster: &Cluster, request: &DiscoverRequest) -> Value {
+        let is_new = !request
+            .blocks
+            .iter()
+            .any(|it| it.type_name.starts_with("kubernetes_"));
+        let current = cluster.connection().context.as_deref();
+        match current.filter(|_| is_new && self.context.is_none()) {
+            Some(context) => Value::object([("config_context", context.into())]),
+            None => Value::NULL,
+        }
     }
 
     /// A name for a block, which tells clusters apart.

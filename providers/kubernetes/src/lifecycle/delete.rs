@@ -1,7 +1,7 @@
 //! Deletes an object, and only the one that was reviewed.
 
 use groundplan_core::Value;
-use groundplan_sdk::{ApplyFailure, DeleteRequest};
+use groundplan_sdk::{ApplyContext, ApplyFailure, DeleteRequest, Object};
 use http::Method;
 use serde_json::{Value as Json, json};
 
@@ -12,7 +12,7 @@ use super::reach::refuse_new_contents;
 use super::record::{PrivateData, recorded_uid};
 use super::wait::until_gone;
 use super::waiter::Waiter;
-use super::{resizing, stateful_set};
+use super::{has_keep_policy, resizing, stateful_set};
 use crate::api::{ApiError, Call, Cluster, Snapshot};
 use crate::manifest::spec::Spec;
 use crate::object::reference::Reference;
@@ -28,6 +28,9 @@ pub async fn delete(
     let Some(live) = reviewed_object(cluster, request, reference).await? else {
         return Ok(());
     };
+    if request.successor.is_none() && is_marked_to_keep(request.prior, &live) {
+        return Err(changed_since_plan(reference, "was marked to be kept").into());
+    }
     if !live.terminating {
         refuse_new_contents(cluster, reference, &spec.manifest, consent).await?;
     }
@@ -39,8 +42,26 @@ pub async fn delete(
             propagation = "Orphan";
         }
     }
-    let mut waiter = Waiter::new(request.context, spec.timeout("delete"));
-    let mut precondition = Precondition::new(cluster, reference, &spec, live);
+    delete_live(cluster, &spec, live, propagation, request.context).await
+}
+
+/// Whether someone has given a chart's object Helm's policy that keeps it.
+pub fn is_marked_to_keep(prior: &Object, live: &Snapshot) -> bool {
+    let is_of_chart = prior.private.get("chart").is_some() || prior.spec.get("release").is_some();
+    is_of_chart && has_keep_policy(&live.whole)
+}
+
+/// Deletes the object that `live` shows, and returns when it is gone.
+pub async fn delete_live(
+    cluster: &Cluster,
+    spec: &Spec<'_>,
+    live: Snapshot,
+    propagation: &str,
+    context: &dyn ApplyContext,
+) -> Result<(), ApplyFailure> {
+    let reference = spec.known_reference()?;
+    let mut waiter = Waiter::new(context, spec.timeout("delete"));
+    let mut precondition = Precondition::new(cluster, reference, spec, live);
     while !precondition.live.terminating {
         let failure = match send(cluster, reference, &precondition.live, propagation).await {
             Ok(Deletion::Gone) => return Ok(()),
@@ -53,7 +74,7 @@ pub async fn delete(
             }
             continue;
         }
-        let grace = time_to_clear(&failure, request.context, &waiter);
+        let grace = time_to_clear(&failure, context, &waiter);
         if !waiter.pause_before_retry(cluster, &failure, grace).await {
             return Err(write_failed(cluster, reference, &failure));
         }

@@ -5,10 +5,12 @@
 
 mod access;
 pub mod attributes;
+mod chart_memo;
 mod check;
 mod delete;
 mod expansion;
 mod facts;
+mod hooks;
 mod live;
 mod losses;
 mod managed_cluster;
@@ -37,6 +39,8 @@ mod waiter;
 mod write;
 
 pub use access::Access;
+pub use chart_memo::{Capabilities, ChartMemo, has_keep_policy};
+pub use hooks::{Hook, has_delete_policy};
 pub use live::detail_of;
 pub use losses::CONSENT;
 pub use managed_cluster::ManagedCluster;

@@ -11,8 +11,8 @@ use groundplan_sdk::{
 
 use super::live::detail_of;
 use super::{
-    ManagedCluster, delete, losses, obstacles, outside, plan, read, resizing, stateful_set, wait,
-    write,
+    Hook, ManagedCluster, PrivateData, delete, hooks, losses, obstacles, outside, plan, read,
+    resizing, stateful_set, wait, write,
 };
 use crate::health::conditions::WaitConditions;
 use crate::manifest::spec::{Spec, SpecForm};
@@ -34,6 +34,10 @@ impl ResourceType for ManifestObjects {
     }
 
     async fn plan(&self, request: PlanRequest<'_>) -> Result<Planned> {
+        if let Some(hook) = Hook::of(&request.desired.spec) {
+            let planned = hooks::plan(&self.managed, &hook, &request).await?;
+            return Ok(with_chart_memo(planned, &request));
+        }
         let mut planned = plan::plan(&self.managed, self.form, &request).await?;
         if let Some(prior) = request.prior.filter(|_| request.replace) {
             let old = Spec::recorded(&prior.spec);
@@ -49,17 +53,22 @@ impl ResourceType for ManifestObjects {
                 resizing::plan(cluster, &old, &new, &mut planned).await;
             }
         }
-        Ok(planned)
+        Ok(with_chart_memo(planned, &request))
     }
 
     async fn plan_delete(&self, prior: &Object, live: Option<&Live>) -> Result<PlannedDelete> {
+        if let Some(hook) = Hook::of(&prior.spec) {
+            return Ok(hooks::plan_delete(&hook, prior));
+        }
         let spec = Spec::recorded(&prior.spec);
         self.managed.refuse_to_delete_desired(&spec, prior)?;
         // The plan says which cluster this is, and only the connection can tell.
         self.managed.known_cluster().await?;
         let notes = Vec::from_iter(losses::of_deleting(&spec, live));
+        let snapshot = live.and_then(detail_of).and_then(|it| it.raw.parse().ok());
         Ok(PlannedDelete {
             obstacles: obstacles::of_deletion(&self.managed, &spec, prior, live),
+            keep: snapshot.is_some_and(|it| delete::is_marked_to_keep(prior, &it)),
             preview: Some(spec.manifest),
             notes,
             ..PlannedDelete::default()
@@ -67,15 +76,26 @@ impl ResourceType for ManifestObjects {
     }
 
     async fn apply(&self, request: ApplyRequest<'_>) -> Result<Object, ApplyFailure> {
-        write::apply(self.managed.cluster().await?, self.form, &request).await
+        let cluster = self.managed.cluster().await?;
+        match Hook::of(request.spec) {
+            Some(hook) => hooks::apply(cluster, &hook, &request).await,
+            None => write::apply(cluster, self.form, &request).await,
+        }
     }
 
     async fn delete(&self, request: DeleteRequest<'_>) -> Result<(), ApplyFailure> {
         let cluster = self.managed.cluster().await?;
-        delete::delete(cluster, &request, &self.managed.consent).await
+        match Hook::of(&request.prior.spec) {
+            Some(hook) => hooks::delete(cluster, &hook, &request).await,
+            None => delete::delete(cluster, &request, &self.managed.consent).await,
+        }
     }
 
     async fn recover(&self, request: RecoverRequest<'_>) -> Result<Option<Object>> {
+        // The next apply finds a hook's object by itself, and waits for it to end.
+        if request.spec.get("hook").is_some() {
+            return Ok(None);
+        }
         read::recover(self.managed.cluster().await?, self.form, &request).await
     }
 
@@ -88,10 +108,24 @@ impl ResourceType for ManifestObjects {
     }
 }
 
+/// Has the record take the desired object's memo, also if the object stays as it is.
+fn with_chart_memo(mut planned: Planned, request: &PlanRequest<'_>) -> Planned {
+    let recorded = request.prior.map(|prior| &prior.private);
+    let wanted = &request.desired.private;
+    if wanted.is_null() && recorded.is_none_or(|it| it.get("chart").is_none()) {
+        return planned;
+    }
+    let base = recorded.filter(|_| planned.private.is_null());
+    let mut private = PrivateData::read(base.unwrap_or(&planned.private));
+    private.chart = serde_json::from_value(wanted.clone()).ok();
+    planned.private = private.to_private();
+    planned
+}
+
 #[async_trait]
 impl Readiness for ManifestObjects {
     fn must_wait(&self, object: &Object) -> bool {
-        !WaitConditions::of(&object.spec).is_empty()
+        object.spec.get("hook").is_none() && !WaitConditions::of(&object.spec).is_empty()
     }
 
     async fn wait(&self, object: &Object, context: &dyn ApplyContext) -> Result<(), ApplyFailure> {

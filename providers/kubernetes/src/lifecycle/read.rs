@@ -13,7 +13,7 @@ use super::facts::ClusterFacts;
 use super::live::LiveDetail;
 use super::ownership::other_owner;
 use super::record::{self, PrivateData, Written, recorded_uid};
-use super::{ManagedCluster, attributes};
+use super::{ManagedCluster, attributes, hooks};
 use crate::api::{ApiError, Cluster, ClusterPin, RawObject, Snapshot, batch_key};
 use crate::diff::drift;
 use crate::manifest::spec::{Spec, SpecForm};
@@ -79,12 +79,18 @@ async fn read_all(
         .iter()
         .map(|(form, request)| ObjectQuery::new(&managed.facts, *form, request))
         .collect();
-    let batches = batches(queries.iter().map(ObjectQuery::reference));
+    let of_hooks: Vec<_> = requests.iter().map(|(_, it)| hooks::reading(it)).collect();
+    let to_fetch = queries.iter().zip(&of_hooks);
+    let batches =
+        batches(to_fetch.map(|(query, hook)| query.reference().filter(|_| hook.is_none())));
     let reads: Vec<_> = batches
         .iter()
         .map(|batch| read_batch(managed, cluster, &pin, &queries, batch))
         .collect();
-    let mut readings = vec![Ok(Reading::Unread); requests.len()];
+    let readings = of_hooks
+        .into_iter()
+        .map(|it| Ok(it.unwrap_or(Reading::Unread)));
+    let mut readings: Vec<_> = readings.collect();
     for (batch, answers) in batches.iter().zip(join_all(reads).await) {
         for (position, reading) in batch.positions.iter().zip(answers) {
             readings[*position] = reading;

@@ -5,7 +5,7 @@ use groundplan_sdk::{Object, Private};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::attributes;
+use super::{ChartMemo, attributes};
 use crate::api::{ClusterPin, Snapshot};
 use crate::diff::drift::{self, left_to_controllers, with_schemas_as_digests};
 use crate::diff::owners::Ownership;
@@ -30,6 +30,8 @@ pub struct PrivateData {
     /// The last write changed an object that existed.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub updated: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub chart: Option<ChartMemo>,
 }
 
 impl PrivateData {

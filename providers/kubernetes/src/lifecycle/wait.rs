@@ -109,7 +109,7 @@ pub async fn until_ready(
     let Some(live) = fetch_any(cluster, reference, &reference.version).await? else {
         let detail = format!(
             "{reference} was deleted before it was seen to be ready. {}",
-            advice(reference)
+            advice(spec, reference)
         );
         return Err(not_ready(&detail));
     };
@@ -136,7 +136,7 @@ pub async fn until_ready(
             let detail = format!(
                 "{}, {reference} was not ready. {}",
                 waiter.after(),
-                advice(reference)
+                advice(spec, reference)
             );
             return Err(not_ready(&detail));
         }
@@ -144,7 +144,7 @@ pub async fn until_ready(
     let findings = report::about(cluster, &tracker.object).await.paragraphs;
     Err(not_ready(&format!(
         "{detail}{findings}\n\n{}",
-        advice(reference)
+        advice(spec, reference)
     )))
 }
 
@@ -162,8 +162,11 @@ fn way_out(spec: &Spec, reference: &Reference, operation: &str) -> String {
     )
 }
 
-fn advice(reference: &Reference) -> &'static str {
+fn advice(spec: &Spec, reference: &Reference) -> &'static str {
     match reference.kind.built_in() {
+        _ if spec.stored.get("hook").is_some() => {
+            "The next apply runs this hook again, or waits for it if it is still running."
+        }
         "Job" => "The next apply looks at it again. To run it anew, change it or use -replace.",
         _ => "It stays applied, and the next apply waits for it again.",
     }

@@ -12,6 +12,21 @@ pub const VALUE_FIELDS: [&str; 2] = ["data", "stringData"];
 /// Shorter secrets occur inside other text by chance.
 const SHORTEST_INSIDE_TEXT: usize = 8;
 
+/// A digest that may be stored or shown although `value` may hold a secret, since each guess at
+/// that takes a password hash. Its form never changes.
+pub fn slow_digest(value: &Value, salt: &str) -> String {
+    let content = blake3::hash(value.reveal_json().to_string().as_bytes());
+    let mut digest = [0; 16];
+    argon2::Argon2::default()
+        .hash_password_into(
+            content.as_bytes(),
+            blake3::hash(salt.as_bytes()).as_bytes(),
+            &mut digest,
+        )
+        .expect("the lengths are within Argon2's limits");
+    hex::encode(digest)
+}
+
 /// Whether the object is of the kind Secret.
 pub fn is_secret(object: &Value) -> bool {
     object.text("kind") == Some("Secret") && object.text("apiVersion") == Some("v1")

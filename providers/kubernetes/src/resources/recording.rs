@@ -3,15 +3,15 @@
 use groundplan_core::WriteOnly;
 use groundplan_core::{Address, Code, Diagnostic, Mode, ModulePath, Result, Value};
 use groundplan_sdk::{
-    Desired, ExpandRequest, ImportRequest, Imported, NoArtifacts, Object, Phase, ReadRequest,
-    Reading,
+    Desired, ExpandRequest, ImportRequest, Imported, NoArtifacts, NoSecrets, Object, Phase,
+    ReadRequest, Reading,
 };
 
 use crate::api::Snapshot;
 use crate::diff::drift;
 use crate::diff::merge::{LastApplied, merge};
 use crate::fleet::Fleet;
-use crate::lifecycle::{PrivateData, Written, detail_of, nulls};
+use crate::lifecycle::{ChartMemo, Hook, PrivateData, Written, detail_of, nulls};
 use crate::manifest::Findings;
 use crate::manifest::normalize::{normalize, with_text_in_text_maps};
 use crate::manifest::nulls::without_nulls;
@@ -78,7 +78,8 @@ impl<'a> Recorder<'a> {
             ignore_changes: &[],
             replace: &[],
             prior: Vec::new(),
-            phase: Phase::Plan,
+            phase: Phase::Import,
+            secrets: &NoSecrets,
             files: self.request.files,
             artifacts: &NoArtifacts,
             refresh: true,
@@ -103,6 +104,7 @@ impl<'a> Recorder<'a> {
             if let Some(object) = self.record(desired, reading?).await? {
                 imported.push(Imported {
                     key: desired.key.clone(),
+                    is_shared: desired.is_shared,
                     object,
                 });
             }
@@ -119,6 +121,19 @@ impl<'a> Recorder<'a> {
             let detail =
                 "The cluster is known only after apply. Import or apply what it comes from first.";
             return Err(Diagnostic::error(Code::ImportFailed, "Cannot import", detail).into());
+        }
+        let mut chart: Option<ChartMemo> = serde_json::from_value(desired.private.clone()).ok();
+        if Hook::of(&desired.spec).is_some() {
+            let private = PrivateData {
+                chart,
+                ..PrivateData::default()
+            };
+            return Ok(Some(Object {
+                spec: desired.spec.clone(),
+                attributes: desired.spec.clone(),
+                private: private.to_private(),
+                ..Object::default()
+            }));
         }
         let Some(detail) = reading.live().and_then(detail_of) else {
             return Ok(None);
@@ -140,8 +155,13 @@ impl<'a> Recorder<'a> {
         let mut stored = desired.spec.clone();
         if let Some(manifest) = manifest_if_different(&live, &wanted, self.applied.as_ref()) {
             stored.put(&["manifest"], manifest);
+            // The record is not what the chart made, so it must not stand.
+            if let Some(memo) = &mut chart {
+                memo.settings.clear();
+            }
         }
         let private = PrivateData {
+            chart,
             identity: desired.identity.clone(),
             lineage: live.lineage.clone(),
             ..PrivateData::default()

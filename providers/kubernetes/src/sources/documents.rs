@@ -21,20 +21,8 @@ pub struct SourceManifest {
     pub value: Value,
     /// Where it is written, unless it was rendered or downloaded.
     pub origin: Option<Origin>,
-    pub directives: ChartDirectives,
-}
-
-/// What a chart asks for beside the object itself.
-#[derive(Clone, Default)]
-pub struct ChartDirectives {
-    pub keep: bool,
-    /// Objects of lower stages are ready first. Ordinary objects are at 0, and hooks before or
-    /// after.
-    pub stage: Option<i64>,
-    /// What the spec remembers of the release.
-    pub release: Option<Value>,
-    /// The recorded manifest, if that is to be used in place of the new one and its overrides.
-    pub as_recorded: Option<Value>,
+    /// The file that Kustomize made it from.
+    pub file: Option<Arc<str>>,
 }
 
 /// The files that have been parsed, by name.
@@ -176,7 +164,7 @@ impl ParsedFile {
             self.manifests.push(SourceManifest {
                 value,
                 origin: Some(origin),
-                directives: ChartDirectives::default(),
+                file: None,
             });
         }
     }

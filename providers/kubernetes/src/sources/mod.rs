@@ -3,9 +3,10 @@
 pub mod chart;
 mod documents;
 pub mod download;
+mod kustomize;
 mod paths;
 mod program;
-mod rendered;
+pub mod rendered;
 
 use std::sync::Arc;
 
@@ -17,14 +18,14 @@ use groundplan_core::{
 use groundplan_io::Workspace;
 use groundplan_sdk::ExpandRequest;
 
-use self::documents::{FileCache, parse_rendered};
+use self::documents::FileCache;
 use self::program::{ProgramSlots, Runner};
-use self::rendered::{digest_of, in_argument, obtain, with_documents};
+use self::rendered::{digest_of, in_argument, obtain};
 use crate::api::Memo;
 use crate::arguments::repeated_block;
 use crate::tree::{Tree, path};
 
-pub use documents::{ChartDirectives, Encrypted, SourceManifest};
+pub use documents::{Encrypted, SourceManifest};
 
 /// What the provider has parsed, fetched and rendered, so that many clusters cost no more than one.
 ///
@@ -32,7 +33,9 @@ pub use documents::{ChartDirectives, Encrypted, SourceManifest};
 #[derive(Default)]
 pub struct SourceCache {
     files: FileCache,
-    charts: Memo<Digest, Result<Arc<chart::Chart>>>,
+    charts: Memo<Digest, Result<Arc<chart::Package>>>,
+    renderings: Memo<Digest, Result<Arc<chart::Rendering>>>,
+    outcomes: Memo<Digest, Result<chart::Outcome>>,
     results: Memo<Digest, Result<Value>>,
     program_slots: ProgramSlots,
 }
@@ -123,16 +126,23 @@ impl<'a> Sources<'a> {
 
     /// The documents of a bundle's kustomization and downloads, which are the same on every
     /// cluster.
-    pub async fn documents(self, request: &ExpandRequest<'_>) -> Result<Vec<Value>> {
+    pub async fn documents(self, request: &ExpandRequest<'_>) -> Result<Vec<SourceManifest>> {
         let mut downloads = Vec::new();
         for (index, block) in request.config.items("download").iter().enumerate() {
             downloads.push(self.download(request, index, block));
         }
         let (kustomized, downloaded) =
             tokio::join!(self.kustomized(request), try_join_all(downloads));
-        let mut documents = kustomized?.items("documents").to_vec();
-        for rendered in downloaded? {
-            documents.extend_from_slice(rendered.items("documents"));
+        let mut documents = Vec::new();
+        for rendered in [kustomized?].into_iter().chain(downloaded?) {
+            for (index, value) in rendered.items("documents").iter().enumerate() {
+                let file = rendered.items("files").get(index).and_then(Value::as_str);
+                documents.push(SourceManifest {
+                    value: value.clone(),
+                    origin: None,
+                    file: file.map(Arc::from),
+                });
+            }
         }
         Ok(documents)
     }
@@ -143,11 +153,8 @@ impl<'a> Sources<'a> {
         index: usize,
         block: &Value,
     ) -> Result<Value> {
-        let fetch = |_| {
-            self.cache
-                .results
-                .get(digest_of(&[block]), download::fetch(block, self.workspace))
-        };
+        let fetch = download::fetch(block, self.workspace);
+        let fetch = self.cache.results.get(digest_of(&[block]), fetch);
         let rendered = obtain(request, &format!("download {index}"), fetch).await;
         rendered.map_err(|errors| in_argument(errors, &path("download").join(index)))
     }
@@ -158,23 +165,12 @@ impl<'a> Sources<'a> {
             return Ok(Value::NULL);
         };
         let key = digest_of(&[&"kustomize".into(), &folder.into()]);
-        let build = |_| self.cache.results.get(key, self.run_kustomize(folder));
+        let build = self
+            .cache
+            .results
+            .get(key, kustomize::build(folder, self.runner()));
         let rendered = obtain(request, "kustomize", build).await;
         rendered.map_err(|errors| in_argument(errors, &path("kustomize")))
-    }
-
-    async fn run_kustomize(self, folder: &str) -> Result<Value> {
-        let arguments = ["build".into(), program::local(folder)];
-        let output = self
-            .runner()
-            .run("kustomize", &arguments, Vec::new())
-            .await?;
-        let what = format!("what Kustomize makes of {folder}");
-        Ok(with_documents(parse_rendered(
-            &what,
-            &output,
-            self.workspace,
-        )?))
     }
 
     fn runner(self) -> Runner<'a> {

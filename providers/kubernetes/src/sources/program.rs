@@ -45,11 +45,21 @@ impl Runner<'_> {
         arguments: &[String],
         input: Vec<u8>,
     ) -> Result<Vec<u8>, Diagnostic> {
+        self.run_with(program, arguments, |it| it.input(input))
+            .await
+    }
+
+    /// Like [`Runner::run`], where `prepare` gives the program its input and its environment.
+    pub async fn run_with(
+        self,
+        program: &str,
+        arguments: &[String],
+        prepare: impl FnOnce(Program) -> Program,
+    ) -> Result<Vec<u8>, Diagnostic> {
         let _slot = self.slots.0.acquire().await;
         let command = format!("{program} {}", arguments.first().map_or("", String::as_str));
-        let outcome = Program::new(program, self.workspace)
+        let outcome = prepare(Program::new(program, self.workspace))
             .arguments(arguments)
-            .input(input)
             .given_up_if_it_hangs()
             .run()
             .await;

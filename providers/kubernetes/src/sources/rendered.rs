@@ -74,28 +74,25 @@ pub fn fill(document: &Value, other: &Value, is_hole: fn(&Value) -> bool) -> Val
 
 /// What a source gives: afresh for a plan, and as it was planned for an apply.
 ///
-/// `make` asks the source. It is given the planned value if only that value's secrets are wanted.
-pub async fn obtain<F>(
+/// `make` asks the source.
+pub async fn obtain(
     request: &ExpandRequest<'_>,
     name: &str,
-    make: impl FnOnce(Option<Value>) -> F,
-) -> Result<Value>
-where
-    F: Future<Output = Result<Value>>,
-{
+    make: impl Future<Output = Result<Value>>,
+) -> Result<Value> {
     let name = format!("{} {name}", request.address);
     let planned = match request.phase {
-        Phase::Plan => None,
+        Phase::Plan | Phase::Import => None,
         Phase::Apply { .. } => request.artifacts.load(&name),
     };
     match planned {
         Some(planned) if planned.any(&Value::is_withheld) => {
-            let fresh = make(Some(planned.clone())).await?;
+            let fresh = make.await?;
             Ok(filled(&planned, &fresh, Value::is_withheld))
         }
         Some(planned) => Ok(planned),
         None => {
-            let fresh = make(None).await?;
+            let fresh = make.await?;
             request.artifacts.store(&name, fresh.clone());
             Ok(fresh)
         }

@@ -20,7 +20,11 @@ impl Importable for PluginResource {
         };
         let marks = state.value.clone();
         let object = self.taken_over(state, request.config, &marks)?;
-        Ok(vec![Imported { key: None, object }])
+        Ok(vec![Imported {
+            key: None,
+            is_shared: false,
+            object,
+        }])
     }
 
     async fn describe(&self, id: &str) -> Result<Value> {

@@ -4,13 +4,13 @@ use clap::ArgMatches;
 use groundplan_core::{Address, Code, Diagnostic, Files, Mode, ModulePath, Result, Value};
 use groundplan_engine::{Disk, Import, ImportSurvey, PlanOptions, Project};
 use groundplan_kubernetes::{CLUSTER_IMPORTER, OBJECTS_OPTION, PROVIDER_NAME as KUBERNETES};
-use groundplan_sdk::{FoundBlock, Skipped};
+use groundplan_sdk::{FoundBlock, FoundVariable, Skipped};
 use groundplan_state::{Backend, State};
 
 use super::args::{self, ImportSubject};
 use super::status::StatusLine;
 use crate::cli::terminal::Terminal;
-use crate::import::{Takeover, removed_blocks, unused_name};
+use crate::import::{Takeover, provider_block, removed_blocks, unused_name};
 
 /// All that a search turned up.
 #[derive(Default)]
@@ -21,7 +21,10 @@ pub struct Found {
     /// The imports of the new blocks come last.
     pub imports: Vec<Import>,
     /// The files that the blocks name, each with its content.
-    pub files: Vec<(String, String)>,
+    pub files: Vec<(String, Vec<u8>)>,
+    /// The blocks of each of these names go into a file of that name.
+    pub in_own_files: Vec<String>,
+    pub variables: Vec<FoundVariable>,
     pub skipped: Vec<Skipped>,
     pub warnings: Vec<Diagnostic>,
 }
@@ -29,13 +32,6 @@ pub struct Found {
 impl Found {
     pub fn imports_of_new_blocks(&self) -> &[Import] {
         &self.imports[self.imports.len() - self.blocks.len()..]
-    }
-
-    /// Whether there are new variables. An importer declares one for each secret of its blocks.
-    pub fn declares_variables(&self) -> bool {
-        self.files
-            .iter()
-            .any(|(path, _)| path.ends_with(".tf") && !path.contains('/'))
     }
 
     fn add_block(&mut self, block: FoundBlock) {
@@ -149,6 +145,17 @@ impl Finder<'_> {
             found.add_block(block);
         }
         found.files.extend(discovery.files);
+        found.in_own_files = discovery.in_own_files;
+        found.variables = discovery.variables;
+        let is_pinned = discovery.provider_settings.is_null()
+            || self.project.config.has_provider_block(search.provider);
+        if !is_pinned && !found.blocks.is_empty() {
+            let source = provider_block(search.provider, &discovery.provider_settings);
+            found.files.push((
+                unused_name("providers", self.project.workspace()),
+                source.into_bytes(),
+            ));
+        }
         found.skipped.extend(discovery.skipped);
         found.warnings.extend(discovery.warnings);
         Ok(())
@@ -179,7 +186,7 @@ impl Finder<'_> {
         if !found.skipped.is_empty() {
             let path = unused_name("for-terraform/removed", self.project.workspace());
             let source = removed_blocks(&takeover.taken, &found.skipped);
-            found.files.push((path, source));
+            found.files.push((path, source.into_bytes()));
         }
         Ok(())
     }

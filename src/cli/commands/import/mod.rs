@@ -6,6 +6,7 @@ mod find;
 mod status;
 mod summary;
 
+use std::collections::BTreeMap;
 use std::process::ExitCode;
 use std::sync::Arc;
 
@@ -15,6 +16,7 @@ use groundplan_engine::stack::{Confirmation, Stack};
 use groundplan_engine::{PlanOptions, Project, Proposal};
 use groundplan_io::Interrupt;
 use groundplan_render::counted;
+use groundplan_sdk::FoundBlock;
 use groundplan_state::{Backend, Locked};
 
 use self::args::ImportSubject;
@@ -23,7 +25,7 @@ use self::status::StatusLine;
 use crate::cli::terminal::Terminal;
 use crate::cli::{signals, variables};
 use crate::import::{
-    NewFiles, blocks_source, create_file, import_block, replace_file, unused_name,
+    NewFiles, blocks_source, create_file, import_block, replace_file, unused_name, variable_block,
 };
 
 pub async fn run(args: ImportArgs, stack: &Stack, terminal: &Terminal) -> Result<ExitCode> {
@@ -74,10 +76,10 @@ struct LockedImport<'a> {
 struct Additions {
     /// Every new file, including that of `blocks`.
     files: Arc<NewFiles>,
-    blocks: Option<NewBlocks>,
+    blocks: Vec<NewBlocks>,
 }
 
-/// The new resource blocks, and the file that they go to.
+/// Some new resource blocks, and the file that they go to.
 struct NewBlocks {
     path: String,
     source: String,
@@ -140,17 +142,32 @@ impl LockedImport<'_> {
         for (path, content) in &found.files {
             files.add(path, content)?;
         }
-        let mut blocks = None;
-        if !found.blocks.is_empty() {
-            let path = unused_name(&found.stem, workspace);
-            let source = blocks_source(project.providers(), &found.blocks)?;
-            files.add(&path, &source)?;
-            let imports = found.imports_of_new_blocks().iter();
-            blocks = Some(NewBlocks {
+        let mut by_stem = BTreeMap::<&String, (Vec<FoundBlock>, String)>::new();
+        for (block, import) in found.blocks.iter().zip(found.imports_of_new_blocks()) {
+            let own = found.in_own_files.iter().find(|it| **it == block.name);
+            let (blocks, imports) = by_stem.entry(own.unwrap_or(&found.stem)).or_default();
+            blocks.push(block.clone());
+            *imports += &import_block(&import.to, &import.id);
+        }
+        let mut blocks = Vec::new();
+        for (stem, (own, imports)) in by_stem {
+            // A name that ends so would make it an override file.
+            let path = unused_name(&stem.replace("override", "override-release"), workspace);
+            let variables = found
+                .variables
+                .iter()
+                .filter(|it| own.iter().any(|block| block.name == it.block));
+            let mut source: String = variables.map(|it| variable_block(&it.name)).collect();
+            source += &blocks_source(project.providers(), &own)?;
+            files.add(&path, source.as_bytes())?;
+            blocks.push(NewBlocks {
                 path,
                 source,
-                imports: imports.map(|it| import_block(&it.to, &it.id)).collect(),
+                imports,
             });
+        }
+        if matches!(self.args.subject, ImportSubject::Importer { .. }) && !blocks.is_empty() {
+            files.ignore_working_files()?;
         }
         Ok(Additions {
             files: Arc::new(files),
@@ -168,12 +185,20 @@ impl LockedImport<'_> {
         let mut extended = self.stack.load_from(additions.files.clone()).await?;
         let state = self.locked.state();
         self.stack.add_plugins_of(&mut extended, state).await?;
-        if !found.declares_variables() {
+        if found.variables.is_empty() {
             extended.inputs = original.inputs;
             return Ok(extended);
         }
         let read_inputs = async {
             extended.inputs = self.stack.inputs(&extended)?;
+            for missing in extended.inputs.missing(&extended.config) {
+                let known = found.variables.iter().find(|it| it.name == missing.name);
+                if let Some(text) = known.and_then(|it| it.value.as_str()) {
+                    extended
+                        .inputs
+                        .answer(&extended.config, &missing.name, text)?;
+                }
+            }
             if self.may_ask {
                 variables::ask_for_missing(&mut extended, self.terminal).await?;
             }
@@ -228,8 +253,8 @@ impl LockedImport<'_> {
 
         let workspace = self.stack.workspace();
         let Additions { files, blocks } = additions;
-        files.write_all_except(blocks.as_ref().map(|blocks| blocks.path.as_str()))?;
-        if let Some(blocks) = blocks {
+        files.write_all_except(&Vec::from_iter(blocks.iter().map(|it| &*it.path)))?;
+        for blocks in blocks {
             // Until state holds the objects, import blocks keep a plan from creating them again.
             let with_imports = format!("{}{}", blocks.source, blocks.imports);
             create_file(&blocks.path, with_imports.as_bytes(), workspace)?;
@@ -239,7 +264,7 @@ impl LockedImport<'_> {
         self.stack
             .record_imports(project, proposal, self.locked)
             .await?;
-        if let Some(blocks) = blocks {
+        for blocks in blocks {
             replace_file(&blocks.path, blocks.source.as_bytes(), workspace)?;
         }
         Ok(())

@@ -103,7 +103,7 @@ fn a_chart_comes_from_its_repository_at_the_version_of_the_release() {
     import(&["-repository", &repository.url(), "-auto-approve"])
         .success()
         .says("to review 1 change");
-    assert!(stage.read("helm.tf").contains("\"1.2.3\""));
+    assert!(stage.read("shop.tf").contains("\"1.2.3\""));
     stage.apply().says("1 to add, 0 to change, 0 to destroy");
     stage.assert_in_sync();
 }
@@ -113,7 +113,6 @@ fn a_release_becomes_a_bundle_and_the_first_apply_retires_it() {
     let mut stage = Stage::bare();
     let namespace = stage.namespace.clone();
     let kubeconfig = stage.cluster.kubeconfig();
-    let variable = format!("TF_VAR_helm_{namespace}_shop_db_login");
     let import = [
         "import",
         "helm",
@@ -133,25 +132,16 @@ fn a_release_becomes_a_bundle_and_the_first_apply_retires_it() {
         "--set=size=2",
     ])
     .success();
-    stage
-        .run(&import[..7])
-        .failure()
-        .says("shop 1.2.3")
-        .says("-repository");
-    stage
-        .run(&import)
-        .failure()
-        .says(&variable)
-        .never_says(CANARY);
-
     let login = stage.live("secrets/shop-login")["data"].take();
-    stage.env(&variable, CANARY);
     let run = stage
         .run(&import)
         .success()
         .says("2 objects imported")
         .says("to review 1 change");
-    run.says("kubernetes_helm_retirement").never_says(CANARY);
+    run.says("kubernetes_helm_retirement")
+        .says("TF_VAR_shop_db_login")
+        .never_says(CANARY);
+    stage.env("TF_VAR_shop_db_login", CANARY);
     stage.run(&import).success().says("Nothing to import.");
     stage.assert_only_reads();
 
@@ -165,7 +155,7 @@ fn a_release_becomes_a_bundle_and_the_first_apply_retires_it() {
         .says("not found");
 
     stage
-        .edit("helm.tf", "green", "blue")
+        .edit("releases/shop/values.yaml", "green", "blue")
         .apply()
         .says("0 to add, 1 to change, 0 to destroy");
     assert_eq!(
@@ -173,6 +163,126 @@ fn a_release_becomes_a_bundle_and_the_first_apply_retires_it() {
         serde_json::json!({"colour": "blue", "size": "2"})
     );
     assert_eq!(stage.live("secrets/shop-login")["data"], login);
+    stage.assert_in_sync();
+    stage.assert_no_file_holds(CANARY);
+}
+
+const APP: &str = r#"
+apiVersion: apps/v1
+kind: Deployment
+metadata: {name: app}
+spec:
+  replicas: 0
+  selector: {matchLabels: {app: app}}
+  template:
+    metadata: {labels: {app: app}}
+    spec:
+      containers: [{name: app, image: app, env: {{ toJson .Values.env }} }]
+---
+apiVersion: v1
+kind: ConfigMap
+metadata: {name: settings}
+data: {colour: {{ .Values.colour }}, revision: "{{ .Release.Revision }}"}
+---
+apiVersion: v1
+kind: Pod
+metadata:
+  name: test-{{ randAlpha 5 | lower }}
+  annotations: {helm.sh/hook: test}
+spec: {containers: [{name: test, image: test}]}
+"#;
+
+#[test]
+fn one_command_takes_a_namespace_with_its_release_and_the_chart_that_helm_stored() {
+    let mut stage = Stage::bare();
+    let namespace = format!("{}-own", stage.namespace);
+    let cluster = stage.cluster;
+    stage
+        .write(
+            "source/Chart.yaml",
+            "apiVersion: v2\nname: app\nversion: 1.0.0\n",
+        )
+        .write("source/templates/all.yaml", APP);
+    let values = format!("--set=colour=green,env[0].name=API_TOKEN,env[0].value={CANARY}");
+    let install = [
+        "install",
+        "app",
+        "./source",
+        "--create-namespace",
+        "-n",
+        &namespace,
+        &values,
+    ];
+    Run::of(
+        stage
+            .tool("helm", &install)
+            .env("KUBECONFIG", cluster.kubeconfig()),
+    )
+    .success();
+    stage.remove("source");
+    let kubectl = |words: &[&str]| {
+        cluster
+            .kubectl(&[words, &["-n", &namespace]].concat())
+            .success()
+    };
+    kubectl(&[
+        "patch",
+        "configmap",
+        "settings",
+        "-p",
+        r#"{"data":{"colour":"hotfix"}}"#,
+    ]);
+    kubectl(&[
+        "create",
+        "deployment",
+        "plain",
+        "--image=plain",
+        "--replicas=0",
+    ]);
+    kubectl(&[
+        "set",
+        "env",
+        "deployment/plain",
+        &format!("DB_PASSWORD={CANARY}"),
+        "MODE=a",
+    ]);
+
+    stage
+        .run(&[
+            "import",
+            "kubernetes",
+            "-namespace",
+            &namespace,
+            "-auto-approve",
+            "-input=false",
+        ])
+        .success()
+        .says("4 objects imported")
+        .says("settings, by kubectl-patch: data.colour")
+        .says("DB_PASSWORD of Deployment");
+    assert_eq!(stage.read("releases/app/values.yaml"), "colour: green\n");
+    assert_eq!(stage.read("releases/app/chart/templates/all.yaml"), APP);
+    assert!(stage.read("app.tf").contains("value = var.app_env_0_value"));
+    assert!(stage.read("providers.tf").contains("config_context"));
+    assert_eq!(stage.read(".gitignore"), ".groundplan/\n");
+
+    stage.env("TF_VAR_app_env_0_value", CANARY);
+    stage.env("TF_VAR_plain_db_password", CANARY);
+    stage
+        .apply()
+        .says("1 to add, 1 to change, 0 to destroy")
+        .never_says("Warning");
+    stage.assert_in_sync();
+    stage.edit("releases/app/values.yaml", "green", "blue");
+    stage.edit(
+        &format!("kubernetes/{namespace}/deployment-plain.yaml"),
+        "image: plain",
+        "image: other",
+    );
+    stage.apply();
+    kubectl(&["get", "configmap", "settings", "-o=jsonpath={.data}"])
+        .says(r#""blue","revision":"2""#);
+    kubectl(&["get", "deployment", "plain", "-o=yaml"]).says(CANARY);
     stage.assert_in_sync();
     stage.assert_no_file_holds(CANARY);
 }

@@ -105,8 +105,10 @@ impl<'a> Recheck<'a> {
                 }
             }
             Mode::Managed => {
+                let resting_on_live = &self.proposal.work.resting_on_live;
                 let lacks_secret = |object: PlannedObject<'_>| {
-                    object.spec.is_some_and(|spec| self.lacks_secret(spec))
+                    resting_on_live.contains(&resource.address)
+                        || object.spec.is_some_and(|spec| self.lacks_secret(spec))
                         || self.lacks_secret(object.attributes)
                 };
                 let expanded = self

@@ -83,6 +83,10 @@ pub(super) fn add(
     let ignored = mem::take(&mut answer.ignored);
     describe_put(&mut change, kind, &context.vault, &object, answer);
     change.notes.extend(protection);
+    change.notes.append(&mut object.desired.notes);
+    if object.desired.rests_on_live {
+        builder.expand_at_recheck(item, &object.address);
+    }
     builder.add_change(change);
     if kind.is_applied() && kind != PutKind::Import {
         walk.mark_changing(item);

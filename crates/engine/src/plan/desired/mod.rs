@@ -93,6 +93,7 @@ fn claim_records(
                 object.slot = slot;
                 true
             }
+            Err(_) if object.desired.is_shared => false,
             Err(errors) => {
                 walk.fail(object.block.item, object.locate(context.project, errors));
                 false

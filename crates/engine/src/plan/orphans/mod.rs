@@ -199,6 +199,9 @@ async fn delete_all(
             (Ok((_, deletion)), Some(put)) => {
                 add::replace(context, observed, builder, slot, put, deletion);
             }
+            (Ok((_, deletion)), None) if deletion.keep => {
+                add::forget(context, observed, builder, slot, Reason::Kept);
+            }
             (Ok((reason, deletion)), None) => {
                 add::delete(context, observed, builder, slot, reason, deletion);
             }

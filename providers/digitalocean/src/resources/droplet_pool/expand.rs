@@ -31,7 +31,7 @@ pub async fn expand(
     let pool = Pool::new(droplets, request);
     let mut expansion = Expansion::default();
     let mut names: Vec<String> = match &request.phase {
-        Phase::Plan => {
+        Phase::Plan | Phase::Import => {
             let names = pool.choose_members().await?;
             expansion.warnings = pool.warnings().await?;
             names

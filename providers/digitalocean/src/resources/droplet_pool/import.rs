@@ -31,6 +31,7 @@ pub async fn import(
         set_attribute(&mut config, NEXT_ORDINAL, next_ordinal.into());
         let identity = member::identity(&droplets.account, name);
         imported.push(Imported {
+            is_shared: false,
             key: Some(name.into()),
             object: droplets.import_one(id, &config, Some(identity)).await?,
         });

@@ -73,7 +73,7 @@ pub async fn import(session: &ClusterSession, request: ImportRequest<'_>) -> Res
 
     // The plan that follows needs them in the roster, where the records from state take precedence.
     let mut roster = cluster.roster();
-    for Imported { key, object } in &objects {
+    for Imported { key, object, .. } in &objects {
         let key = key.as_deref().unwrap_or_default();
         if !roster.nodes.contains_key(key) && (key != CLUSTER_KEY || roster.id.is_none()) {
             roster.record(object);
@@ -192,6 +192,7 @@ fn cluster_record(spec: &ClusterSpec, running: &RunningCluster) -> Imported {
         ..healthy_record(&spec.value(), spec.attributes(Some(&running.id)), &private)
     };
     Imported {
+        is_shared: false,
         key: Some(CLUSTER_KEY.into()),
         object,
     }
@@ -216,6 +217,7 @@ fn node_record(settings: &Settings, host: Value, reached: &ReachedNode) -> Impor
         ..healthy_record(&spec.value(), spec.attributes(), &private)
     };
     Imported {
+        is_shared: false,
         key: Some(name.as_str().into()),
         object,
     }

@@ -1,26 +1,30 @@
-//! `import helm`: a chart bundle with a release's version and values, and the step that retires the
-//! release.
+//! Imports Helm's releases: each becomes a chart bundle with its version and values, and the step
+//! that retires the release.
 
-mod values;
+mod edits;
+mod origin;
+mod release;
+mod stored_chart;
+pub mod values;
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use async_trait::async_trait;
 use groundplan_core::schema::{FlagKind, ImporterFlag, ImporterSchema};
-use groundplan_core::{Code, Diagnostic, Files, Path, Result, SourceFile, Step, Value};
-use groundplan_sdk::{
-    DiscoverRequest, Discovery, FoundBlock, Importer, ImporterDefinition, Skipped,
-};
+use groundplan_core::{Code, Diagnostic, Result, Value};
+use groundplan_sdk::{DiscoverRequest, Discovery, Importer, ImporterDefinition, Skipped};
 
+use self::release::ReleaseWriter;
 use super::scope::check_namespace;
-use super::source::{SourceCluster, context_flag, identifier};
-use crate::api::Cluster;
+use super::source::{SourceCluster, context_flag};
+use crate::api::{Cluster, Selector};
 use crate::fleet::Fleet;
-use crate::object::fields::scalar_text;
-use crate::resources::bundle;
-use crate::resources::helm_retirement::{self, release};
-use crate::sources::download::has_credentials;
-use crate::tree::{Tree, nested, path};
+use crate::sources::chart::helm_records;
+use crate::tree::Tree;
+
+/// A release's namespace and name.
+pub type ReleaseName = (String, String);
 
 /// The importer's flags and behaviour.
 pub fn definition() -> ImporterDefinition<Fleet> {
@@ -28,8 +32,8 @@ pub fn definition() -> ImporterDefinition<Fleet> {
         "chart",
         FlagKind::Optional,
         "CHART",
-        "Where the chart comes from, which Helm does not record: a directory, an archive or an \
-         oci:// address",
+        "Where the chart comes from, if Helm's copy is not to be used: a directory, an archive \
+         or an oci:// address",
     );
     let flags = vec![
         ImporterFlag::new(
@@ -81,73 +85,93 @@ async fn discover(source: &SourceCluster<'_>, request: &DiscoverRequest<'_>) -> 
     let namespace = options
         .text("namespace")
         .unwrap_or(&cluster.connection().namespace);
-    let block_name = source.block_name(&format!("helm_{namespace}_{name}"));
-    if let Some(address) = request
-        .blocks
-        .iter()
-        .find(|address| &*address.type_name == bundle::NAME && *address.name == block_name)
-    {
-        let reason = format!("It is {address} already.");
-        let skipped = vec![Skipped {
-            name: format!("The release {namespace}/{name}"),
-            reason,
-        }];
-        return Ok(Discovery {
-            skipped,
-            ..Discovery::default()
-        });
+    let writer = ReleaseWriter {
+        source,
+        cluster,
+        request,
+    };
+    let mut found = Discovery::default();
+    match writer.bundle_of(namespace, name) {
+        Some(address) => found.skipped.push(skipped(
+            namespace,
+            name,
+            format!("It is {address} already."),
+        )),
+        None => {
+            writer
+                .add(&deployed(cluster, namespace, name).await?, &mut found)
+                .await?
+        }
     }
-    let release = deployed(cluster, namespace, name).await?;
-    let secrets = values::secret_paths(&release).ok_or_else(|| unreadable(name))?;
-    let variables: Vec<String> = variable_names(&block_name, &secrets);
-    let in_values = secrets
-        .iter()
-        .map(|leaf| nested(&path("chart.values"), leaf));
-    let block = |type_name: &str, config| FoundBlock {
-        type_name: type_name.into(),
-        name: block_name.clone(),
-        id: format!("{namespace}/{name}"),
-        config,
-        expressions: Vec::new(),
-    };
-    let bundle = [
-        ("chart", chart(&release, options)?),
-        ("namespace", namespace.into()),
-        ("clusters", source.clusters_argument()),
-    ];
-    let bundle = FoundBlock {
-        expressions: in_values
-            .zip(&variables)
-            .map(|(place, name)| (place, format!("var.{name}")))
-            .collect(),
-        ..block(bundle::NAME, Value::object(bundle))
-    };
-    let retirement = [
-        ("release", name.into()),
-        ("namespace", namespace.into()),
-        ("cluster", source.cluster_argument()),
-    ];
-    let blocks = vec![
-        bundle,
-        block(helm_retirement::NAME, Value::object(retirement)),
-    ];
-    let local = options
-        .text("chart")
-        .and_then(|folder| other_version(&release, folder, request.files));
-    let warnings = local.into_iter().chain(upgrade_hooks(&release)).collect();
-    let mut found = Discovery {
-        blocks,
-        warnings,
-        ..Discovery::default()
-    };
-    if !variables.is_empty() {
-        found.files.push((
-            format!("{block_name}_variables.tf"),
-            variable_blocks(&variables),
-        ));
-        found.warnings.push(secret_values(&secrets, &variables));
-    }
+    found.provider_settings = source.pinned_context(cluster, request);
     Ok(found)
+}
+
+fn skipped(namespace: &str, name: &str, reason: String) -> Skipped {
+    Skipped {
+        name: format!("The release {namespace}/{name}"),
+        reason,
+    }
+}
+
+/// Adds every release in the namespaces of the request. Returns those that a bundle then has.
+pub async fn add_all(
+    source: &SourceCluster<'_>,
+    cluster: &Cluster,
+    request: &DiscoverRequest<'_>,
+    found: &mut Discovery,
+) -> BTreeSet<ReleaseName> {
+    let writer = ReleaseWriter {
+        source,
+        cluster,
+        request,
+    };
+    let mut taken = BTreeSet::new();
+    for (namespace, name) in names(cluster, request.options).await {
+        let add = async {
+            writer
+                .add(&deployed(cluster, &namespace, &name).await?, found)
+                .await
+        };
+        if writer.bundle_of(&namespace, &name).is_none()
+            && let Err(error) = add.await
+        {
+            found.skipped.push(skipped(&namespace, &name, error.detail));
+        } else {
+            taken.insert((namespace.clone(), name.clone()));
+        }
+    }
+    taken
+}
+
+/// If Secrets cannot be listed, the scan of the cluster says so.
+async fn names(cluster: &Cluster, options: &Value) -> BTreeSet<ReleaseName> {
+    let mut namespaces: Vec<_> = options.strings("namespaces").map(Some).collect();
+    if namespaces.is_empty() {
+        namespaces.push(None);
+    }
+    let mut names = BTreeSet::new();
+    let Ok(secrets) = helm_records::secrets(cluster).await else {
+        return names;
+    };
+    for namespace in namespaces {
+        let selector = Selector::by_labels(
+            namespace,
+            "owner=helm,status notin (superseded,uninstalled)",
+        );
+        for record in cluster
+            .select(&secrets, selector, usize::MAX)
+            .await
+            .unwrap_or_default()
+        {
+            let name = record
+                .whole
+                .text("metadata.namespace")
+                .zip(record.whole.label("name"));
+            names.extend(name.map(|(namespace, name)| (namespace.to_owned(), name.to_owned())));
+        }
+    }
+    names
 }
 
 fn unreadable(name: &str) -> Diagnostic {
@@ -160,9 +184,9 @@ fn unreadable(name: &str) -> Diagnostic {
 
 /// The newest revision of a release, which must be deployed.
 async fn deployed(cluster: &Cluster, namespace: &str, name: &str) -> Result<Value, Diagnostic> {
-    release::check_name(name)?;
+    helm_records::check_name(name)?;
     check_namespace(cluster, namespace).await?;
-    let revisions = release::revisions(cluster, namespace, name).await;
+    let revisions = helm_records::revisions(cluster, namespace, name).await;
     let mut revisions = revisions.map_err(|failure| cluster.failed(&failure))?;
     let Some(newest) = revisions.pop() else {
         let detail = format!(
@@ -174,7 +198,7 @@ async fn deployed(cluster: &Cluster, namespace: &str, name: &str) -> Result<Valu
             detail,
         ));
     };
-    let release = release::unpack(&newest).ok_or_else(|| unreadable(name))?;
+    let release = helm_records::unpack(&newest).ok_or_else(|| unreadable(name))?;
     match release.text("info.status").unwrap_or_default() {
         "deployed" => Ok(release),
         status => {
@@ -189,164 +213,4 @@ async fn deployed(cluster: &Cluster, namespace: &str, name: &str) -> Result<Valu
             ))
         }
     }
-}
-
-/// The `chart` block for a release.
-fn chart(release: &Value, options: &Value) -> Result<Value, Diagnostic> {
-    let name = release.text("chart.metadata.name").unwrap_or_default();
-    let version = release.text("chart.metadata.version").unwrap_or_default();
-    let remote = |repository: &str, name: &str| {
-        Value::object([
-            ("repository", repository.into()),
-            ("name", name.into()),
-            ("version", version.into()),
-        ])
-    };
-    let mut addresses = ["chart", "repository"]
-        .into_iter()
-        .filter_map(|flag| options.text(flag));
-    // The bundle would refuse this too, but its error would quote the line with the credentials.
-    if addresses.any(|address| reqwest::Url::parse(address).is_ok_and(|url| has_credentials(&url)))
-    {
-        let detail =
-            "The chart's address goes into a file, so it must hold no user, password or token.";
-        return Err(Diagnostic::error(
-            Code::InvalidManifest,
-            "Invalid chart",
-            detail,
-        ));
-    }
-    let mut chart = match (options.text("chart"), options.text("repository")) {
-        (Some(chart), _) => match chart
-            .rsplit_once('/')
-            .filter(|_| chart.starts_with("oci://"))
-        {
-            Some((repository, name)) => remote(repository, name),
-            None => Value::object([("path", chart.into())]),
-        },
-        (None, Some(repository)) => remote(repository, name),
-        (None, None) => {
-            let detail = format!(
-                "The release is of the chart {name} {version}, and Helm does not record where \
-                 that came from. Pass -repository=URL, or -chart with a folder, an archive or an \
-                 oci:// address."
-            );
-            return Err(Diagnostic::error(
-                Code::MissingArgument,
-                "Where is the chart?",
-                detail,
-            ));
-        }
-    };
-    chart.put(
-        &["release"],
-        release.get("name").cloned().unwrap_or_default(),
-    );
-    chart.put(
-        &["values"],
-        release
-            .get("config")
-            .filter(|values| values.children().next().is_some())
-            .cloned()
-            .unwrap_or_default(),
-    );
-    chart.put(&["keep_random_values"], true.into());
-    // The release's hooks have run, and the first apply must not run them again.
-    let hooks: Vec<Value> = release
-        .items("hooks")
-        .iter()
-        .filter_map(|hook| hook.get("name").cloned())
-        .collect();
-    if !hooks.is_empty() {
-        chart.put(&["skip_hooks"], Value::tuple(hooks));
-    }
-    Ok(chart)
-}
-
-/// Warns if a local chart is not the one that was installed. A folder often holds a later version.
-fn other_version(release: &Value, folder: &str, files: &dyn Files) -> Option<Diagnostic> {
-    let path = format!("{folder}/Chart.yaml");
-    let text = groundplan_yaml::decode_text(&path, &files.read(&path).ok()?).ok()?;
-    let local = groundplan_yaml::parse(&SourceFile::new(path, text, false))
-        .ok()?
-        .documents
-        .pop()?
-        .value;
-    let title = |chart: &Value| {
-        Some(format!(
-            "{} {}",
-            chart.text("name")?,
-            scalar_text(chart.get("version")?)?
-        ))
-    };
-    let local = title(&local)?;
-    let installed = title(release.dig("chart.metadata")?)?;
-    let detail = format!(
-        "The release is of {installed}, but {folder} holds {local}. An object that only \
-         {installed} makes is not imported, and nothing manages it once the release is retired."
-    );
-    (local != installed).then(|| {
-        Diagnostic::warning(
-            Code::PartialResult,
-            "The chart is not the release's",
-            detail,
-        )
-    })
-}
-
-fn upgrade_hooks(release: &Value) -> Option<Diagnostic> {
-    let is_upgrade = |event: &Value| {
-        event
-            .as_str()
-            .is_some_and(|event| event.ends_with("-upgrade"))
-    };
-    let hooks = release
-        .items("hooks")
-        .iter()
-        .filter(|hook| hook.items("events").iter().any(is_upgrade));
-    let names: Vec<&str> = hooks.filter_map(|hook| hook.text("name")).collect();
-    let detail = format!(
-        "The bundle leaves out the release's hooks, which have run. Before you change the chart \
-         or its values, take these out of skip_hooks: {}.",
-        names.join(", ")
-    );
-    (!names.is_empty())
-        .then(|| Diagnostic::warning(Code::PartialResult, "The chart has upgrade hooks", detail))
-}
-
-/// A variable's name for each secret value. They are distinct, and fit for the environment.
-fn variable_names(block_name: &str, secrets: &[Path]) -> Vec<String> {
-    let mut names: Vec<String> = Vec::new();
-    for secret in secrets {
-        let steps = secret.0.iter().map(|step| match step {
-            Step::Key(key) => format!("_{key}"),
-            Step::Index(index) => format!("_{index}"),
-        });
-        let mut name =
-            identifier(&format!("{block_name}{}", steps.collect::<String>())).replace('-', "_");
-        while names.contains(&name) {
-            name.push('_');
-        }
-        names.push(name);
-    }
-    names
-}
-
-fn variable_blocks(names: &[String]) -> String {
-    let block =
-        |name| format!("variable \"{name}\" {{\n  type      = string\n  sensitive = true\n}}\n");
-    names.iter().map(block).collect::<Vec<_>>().join("\n")
-}
-
-fn secret_values(secrets: &[Path], variables: &[String]) -> Diagnostic {
-    let lines: String = secrets
-        .iter()
-        .zip(variables)
-        .map(|(secret, name)| format!("\n  {secret}: TF_VAR_{name}"))
-        .collect();
-    let detail = format!(
-        "These values are secrets, so they become variables, which the import needs too. `helm \
-         get values` shows them.{lines}"
-    );
-    Diagnostic::warning(Code::PartialResult, "Some values are not written", detail)
 }

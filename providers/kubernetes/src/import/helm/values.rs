@@ -67,9 +67,73 @@ pub fn secret_paths(release: &Value) -> Option<Vec<Path>> {
             Step::Index(_) => None,
         });
         let is_suspect = key.is_some_and(may_name_a_secret) || holds(&rendered.secret, &text);
-        key.is_some_and(names_a_secret) || (is_suspect && !rendered.public.contains(&text))
+        key.is_some_and(names_a_secret)
+            || is_secret_variable(values, path)
+            || (is_suspect && !rendered.public.contains(&text))
     });
     Some(paths)
+}
+
+/// Whether the value at `path` is that of an environment variable whose name says that it is
+/// secret, or is a URL with a password. A variable is a `name` and a `value`, a key, or `NAME=…`.
+pub fn is_secret_variable(values: &Value, path: &Path) -> bool {
+    let (Some(text), Some((last, outer))) =
+        (values.at(path).and_then(leaf_text), path.0.split_last())
+    else {
+        return false;
+    };
+    let (name, text) = match last {
+        Step::Key(key) if &**key == "value" => {
+            let item = values.at(&Path(outer.to_vec()));
+            (
+                item.and_then(|it| it.text("name")).unwrap_or_default(),
+                &*text,
+            )
+        }
+        Step::Key(key) => (&**key, &*text),
+        Step::Index(_) => text.split_once('=').unwrap_or(("", &text)),
+    };
+    let is_variable = !name.contains(char::is_lowercase);
+    let says_so = names_a_secret(name)
+        || (is_variable && (may_name_a_secret(name) || name.ends_with("_KEY")));
+    // These name a file, another variable or a setting.
+    let is_indirect = text.starts_with(['/', '$']) || matches!(text, "" | "true" | "false");
+    let has_password = reqwest::Url::parse(text)
+        .is_ok_and(|url| url.password().is_some_and(|it| !it.contains('$')));
+    (says_so && !is_indirect) || has_password
+}
+
+/// The values that can go into a file, and the rest. A list is replaced and not merged, so one with
+/// a secret goes with the rest as a whole.
+pub fn split(values: &Value, secrets: &[Path]) -> (Value, Value) {
+    let mut public = values.clone();
+    let mut rest = Value::NULL;
+    for secret in secrets {
+        let keys = secret.0.iter().map_while(|step| match step {
+            Step::Key(key) => Some(&**key),
+            Step::Index(_) => None,
+        });
+        let keys: Vec<&str> = keys.collect();
+        if let Some(value) = take(&mut public, &keys) {
+            rest.put(&keys, value);
+        }
+    }
+    (public, rest)
+}
+
+/// Removes a field, and each object that this leaves empty.
+fn take(values: &mut Value, keys: &[&str]) -> Option<Value> {
+    let (first, inner) = keys.split_first()?;
+    let fields = values.fields_mut()?;
+    if inner.is_empty() {
+        return fields.remove(first);
+    }
+    let child = fields.get_mut(first)?;
+    let taken = take(child, inner);
+    if child.children().next().is_none() {
+        fields.remove(first);
+    }
+    taken
 }
 
 fn leaf_text(value: &Value) -> Option<String> {

@@ -11,7 +11,7 @@ use super::rules::{self, Rule};
 use super::stages;
 use crate::object::reference::Reference;
 use crate::sources::chart::ChartOutput;
-use crate::sources::{ChartDirectives, Encrypted, SourceManifest, Sources};
+use crate::sources::{Encrypted, SourceManifest, Sources};
 use crate::tree::path;
 
 /// A bundle that has been read, and has yet to be placed on its clusters.
@@ -19,7 +19,7 @@ pub struct BundleDraft {
     pub address: String,
     pub placements: Vec<Placement>,
     /// The manifests that are the same for every placement.
-    manifests: Vec<SourceManifest>,
+    pub manifests: Vec<SourceManifest>,
     pub overrides: Vec<Override>,
     pub rules: Vec<Rule>,
     secret_arguments: Vec<Path>,
@@ -47,13 +47,7 @@ impl BundleDraft {
         let clusters = placement::clusters(config)?;
         let placements = placement::read(config, &clusters)?;
         let overrides = overrides::read(config, &clusters)?;
-        for value in sources.documents(request).await? {
-            manifests.push(SourceManifest {
-                value,
-                origin: None,
-                directives: ChartDirectives::default(),
-            });
-        }
+        manifests.extend(sources.documents(request).await?);
         Ok(Self {
             address: request.address.to_string(),
             placements,
@@ -65,10 +59,10 @@ impl BundleDraft {
         })
     }
 
-    /// All the manifests of one placement. `chart` is what the bundle's chart renders to there.
-    pub fn manifests_with(&mut self, chart: ChartOutput) -> Vec<SourceManifest> {
-        self.secret_arguments.extend(chart.secret_arguments);
-        for warning in chart.warnings {
+    /// Takes over what the bundle's chart has to say about one placement.
+    pub fn add_findings(&mut self, chart: &mut ChartOutput) {
+        self.secret_arguments.append(&mut chart.secret_arguments);
+        for warning in chart.warnings.drain(..) {
             if !self
                 .warnings
                 .iter()
@@ -77,7 +71,6 @@ impl BundleDraft {
                 self.warnings.push(warning);
             }
         }
-        [self.manifests.clone(), chart.manifests].concat()
     }
 
     /// Joins the objects of all placements, and orders them by wave.

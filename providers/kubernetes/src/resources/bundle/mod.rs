@@ -5,6 +5,7 @@ mod import;
 mod objects;
 mod overrides;
 mod placement;
+mod release;
 mod rules;
 mod schema;
 mod stages;
@@ -24,7 +25,7 @@ use self::placement::Placement;
 use self::schema::FORM;
 use crate::arguments::check_timeouts;
 use crate::fleet::{self, BlockOnCluster, ClusterType, Fleet, ManifestType, Placing};
-use crate::lifecycle::{ManagedCluster, ManifestObjects};
+use crate::lifecycle::{Hook, ManagedCluster, ManifestObjects};
 use crate::manifest::placing::Placer;
 use crate::manifest::spec::SpecForm;
 use crate::sources::chart::{self, ChartOutput, ChartTarget};
@@ -43,6 +44,7 @@ struct PlacementDraft<'a> {
     block: BlockOnCluster<'a>,
     placement: Placement,
     manifests: Vec<SourceManifest>,
+    chart: ChartOutput,
 }
 
 /// The resource type's schema, checks and behaviour. Validation shares the cache of `bundles` with
@@ -94,6 +96,7 @@ impl ClusterType for Bundles {
     fn summarize(config: &Value, objects: &[(&str, &Value)]) -> Value {
         let manifests = objects
             .iter()
+            .filter(|(_, attributes)| !Hook::of(attributes).is_some_and(|it| it.is_for_deletion()))
             .map(|(key, attributes)| (*key, attributes.cloned_at("manifest")));
         let placements =
             placement::clusters(config).and_then(|clusters| placement::read(config, &clusters));
@@ -134,13 +137,15 @@ impl ManifestType for Bundles {
             placements.push(PlacementDraft {
                 block: BlockOnCluster::new(fleet, request, placement.target.clone()),
                 placement: placement.clone(),
-                manifests: Vec::new(),
+                manifests: draft.manifests.clone(),
+                chart: ChartOutput::default(),
             });
         }
         let charts: Vec<_> = placements.iter().map(|each| each.chart(sources)).collect();
         let charts = try_join_all(charts).await?;
         for (each, chart) in placements.iter_mut().zip(charts) {
-            each.manifests = draft.manifests_with(chart);
+            each.chart = chart;
+            draft.add_findings(&mut each.chart);
             each.block.learn(&each.values());
         }
         Ok(Box::pin(place(
@@ -153,10 +158,9 @@ impl ManifestType for Bundles {
 
 impl PlacementDraft<'_> {
     fn values(&self) -> Vec<&Value> {
-        self.manifests
-            .iter()
-            .map(|manifest| &manifest.value)
-            .collect()
+        let of_chart = self.chart.entries.iter().map(|entry| &entry.manifest);
+        let own = self.manifests.iter().map(|manifest| &manifest.value);
+        own.chain(of_chart).collect()
     }
 
     /// What the bundle's chart renders to here, which is nothing if it has no chart.
@@ -170,7 +174,21 @@ impl PlacementDraft<'_> {
             let detail = "A bundle with a chart needs a `namespace`, for the release.";
             return Err(Diagnostic::error(Code::MissingArgument, "Invalid chart", detail).into());
         };
+        let overridden = |mut manifest: Value| {
+            let config = request.config;
+            let mut all = overrides::read(config, &placement::clusters(config).ok()?).ok()?;
+            if manifest.dig("metadata.namespace").is_none() {
+                manifest.put(
+                    &["metadata", "namespace"],
+                    self.placement.namespace.clone()?.into(),
+                );
+            }
+            let redactor = &sources.workspace.redactor;
+            overrides::apply_all(&mut all, &self.block.target.name, manifest, redactor).ok()?
+        };
         let target = ChartTarget {
+            secrets: request.secrets,
+            overridden: &overridden,
             cluster_name: &self.block.target.name,
             namespace,
             managed: &self.block.managed,
@@ -196,14 +214,7 @@ async fn place(
     let mut errors = Diagnostics::new();
     for (each, placer) in placements.into_iter().zip(placers) {
         if let Some(placer) = errors.absorb(placer) {
-            placed.push(objects::place(
-                &mut draft,
-                &each.block,
-                &each.placement,
-                each.manifests,
-                placer,
-                redactor,
-            )?);
+            placed.push(objects::place(&mut draft, each, placer, redactor)?);
         }
     }
     errors.or(())?;

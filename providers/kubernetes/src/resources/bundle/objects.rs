@@ -1,78 +1,140 @@
 //! Turns the manifests of one placement into objects.
 
-use groundplan_core::{Fields, Redactor, Result, Value};
-use groundplan_sdk::{Desired, ExpandRequest, Need};
+use groundplan_core::{Fields, Location, Redactor, Result, Value};
+use groundplan_sdk::{Desired, ExpandRequest};
 
 use super::draft::{BundleDraft, ObjectInWave};
 use super::placement::Placement;
-use super::{overrides, rules, stages};
-use crate::fleet::BlockOnCluster;
+use super::release::{Member, Release};
+use super::{PlacementDraft, overrides, rules};
 use crate::health::restarts;
 use crate::manifest::placing::Placer;
 use crate::object::fields::ignored_by_lifecycle;
 use crate::object::reference::Reference;
-use crate::sources::{ChartDirectives, SourceManifest};
+use crate::sources::SourceManifest;
+use crate::sources::chart::{Entry, Role};
 use crate::tree::Tree;
 
-/// Applies the bundle's overrides and rules to `manifests`, and gives them to the block's cluster.
+/// Makes the objects of one placement.
+struct Maker<'a> {
+    draft: &'a mut BundleDraft,
+    placement: &'a Placement,
+    placer: Placer,
+    settings: &'a Fields,
+    redactor: &'a Redactor,
+}
+
+/// Applies the bundle's overrides and rules to the manifests, and gives them to their cluster.
 pub fn place(
     draft: &mut BundleDraft,
-    block: &BlockOnCluster,
-    placement: &Placement,
-    manifests: Vec<SourceManifest>,
-    mut placer: Placer,
+    each: PlacementDraft<'_>,
+    placer: Placer,
     redactor: &Redactor,
 ) -> Result<Vec<ObjectInWave>> {
-    let cluster = &placement.target.name;
-    let settings = settings(block.request, placement);
+    let PlacementDraft {
+        block,
+        placement,
+        manifests,
+        mut chart,
+    } = each;
+    let settings = &settings(block.request, &placement);
+    let scope = stage_scope(
+        &draft.address,
+        &placement.target.name,
+        placement.namespace.as_deref(),
+    );
+    // The objects that an override left out are not known without rendering.
+    if chart.entries.iter().any(|entry| entry.role.is_settled) && chart.has_same_settings {
+        draft
+            .overrides
+            .iter_mut()
+            .for_each(overrides::Override::mark_used);
+    }
+    let mut maker = Maker {
+        draft,
+        placement: &placement,
+        placer,
+        settings,
+        redactor,
+    };
     let mut objects = Vec::new();
-    let mut object_stages = Vec::new();
     let mut origins = Vec::new();
     for SourceManifest {
-        value: mut manifest,
+        value,
         origin,
-        directives,
+        file,
     } in manifests
     {
-        let mut spec = settings.clone();
-        placer.set_namespace(&mut manifest, placement.namespace.as_deref(), &mut spec);
-        let overridden = overrides::apply_all(&mut draft.overrides, cluster, manifest, redactor)?;
-        let Some(manifest) = overridden else {
+        let Some(mut object) = maker.make(value, &Role::default())? else {
             continue;
         };
-        let manifest = directives.as_recorded.clone().unwrap_or(manifest);
-        let Some(reference) = Reference::of(&manifest) else {
-            continue;
-        };
-        let mut desired = placer.desired(&reference, &manifest);
-        object_stages.push(directives.stage);
-        follow_directives(directives, &placer, &mut desired, &mut spec);
-        rules::follow(&mut draft.rules, &reference, &mut desired, &mut spec);
-        spec.insert("manifest", manifest);
-        desired.key = Some(format!("{cluster}/{}", reference.key()).into());
-        desired.spec = spec.into();
+        object.source = file.map(|file| Location::whole(&file));
         if let Some(origin) = origin {
-            let location = origin.location();
-            desired.source = Some(location.clone());
-            origins.push((location, origin));
+            object.source = Some(origin.location());
+            origins.push((origin.location(), origin));
         }
-        objects.push(desired);
+        objects.push(object);
     }
+    let mut members = Vec::new();
+    for Entry { manifest, role } in std::mem::take(&mut chart.entries) {
+        if let Some(object) = maker.make(manifest, &role)? {
+            members.push(Member::new(object, role, &chart, &maker.placer.tokens));
+        }
+    }
+    let release = Release {
+        members,
+        block: &block,
+        scope,
+        settings,
+    };
+    objects.extend(release.finish(&chart));
     restarts::stamp(&mut objects);
-    let staged = object_stages
-        .into_iter()
-        .zip(&mut objects)
-        .filter_map(|(stage, object)| Some((stage?, object)));
-    let scope = stage_scope(&draft.address, cluster, placement.namespace.as_deref());
-    stages::order(&scope, staged.collect());
-
-    block.settle(placer, &mut objects);
+    block.settle(maker.placer, &mut objects);
     block.managed.note_origins(origins);
     let wave = placement.wave;
     Ok(objects
         .into_iter()
         .map(|object| ObjectInWave { wave, object })
         .collect())
+}
+
+impl Maker<'_> {
+    /// The object for a manifest, unless that is left out.
+    fn make(&mut self, mut manifest: Value, role: &Role) -> Result<Option<Desired>> {
+        let cluster = &self.placement.target.name;
+        let mut spec = self.settings.clone();
+        self.placer.set_namespace(
+            &mut manifest,
+            self.placement.namespace.as_deref(),
+            &mut spec,
+        );
+        let settled = (role.is_settled || role.is_dormant).then(|| manifest.clone());
+        let overridden =
+            overrides::apply_all(&mut self.draft.overrides, cluster, manifest, self.redactor);
+        let manifest = match (overridden, settled) {
+            (Ok(None), _) => return Ok(None),
+            (_, Some(settled)) => settled,
+            (overridden, None) => overridden?.unwrap_or_default(),
+        };
+        let Some(reference) = Reference::of(&manifest) else {
+            return Ok(None);
+        };
+        if role.is_dormant {
+            rules::follow(
+                &mut self.draft.rules,
+                &reference,
+                &mut Desired::default(),
+                &mut spec,
+            );
+            return Ok(None);
+        }
+        let mut desired = self.placer.desired(&reference, &manifest);
+        rules::follow(&mut self.draft.rules, &reference, &mut desired, &mut spec);
+        spec.insert("manifest", manifest);
+        desired.key = Some(format!("{cluster}/{}", reference.key()).into());
+        desired.spec = spec.into();
+        Ok(Some(desired))
+    }
 }
 
 /// Names the order among one placement's objects.
@@ -83,29 +145,6 @@ fn stage_scope(address: &str, cluster: &str, namespace: Option<&str>) -> String 
     match namespace {
         Some(namespace) => format!("{address} {cluster}/Some(\"{namespace}\")"),
         None => format!("{address} {cluster}/None"),
-    }
-}
-
-fn follow_directives(
-    directives: ChartDirectives,
-    placer: &Placer,
-    desired: &mut Desired,
-    spec: &mut Fields,
-) {
-    desired.keep = directives.keep;
-    if let Some(release) = directives.release {
-        spec.insert("release", release);
-    }
-    if directives.stage.is_some_and(|stage| stage != 0) {
-        // A hook's stage replaces the usual order, which it may contradict.
-        desired
-            .provides
-            .retain(|token| !placer.tokens.is_general(token));
-        desired
-            .needs
-            .retain(|need| !matches!(need, Need::Preferred(_)));
-        // A hook is waited for even if the bundle's other objects are not.
-        spec.remove("wait");
     }
 }
 

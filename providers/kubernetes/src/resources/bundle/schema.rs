@@ -54,6 +54,7 @@ pub fn schema() -> ResourceSchema {
         version: 1,
         expands: true,
         is_quick: true,
+        follows_others_with: Some(restarts::BLOCK),
         ..ResourceSchema::new(
             NAME,
             description,
@@ -106,7 +107,7 @@ fn rule_blocks() -> Vec<NestedBlock> {
         ),
         marker(
             restarts::BLOCK,
-            "Workloads that roll when a ConfigMap or Secret of the bundle changes.",
+            "Workloads that roll when a ConfigMap or Secret of the configuration changes.",
         ),
     ]
 }

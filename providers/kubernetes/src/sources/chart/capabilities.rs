@@ -6,6 +6,7 @@ use groundplan_core::{Result, Value};
 use serde_json::Value as Json;
 
 use crate::api::{ApiError, Call, Cluster};
+use crate::lifecycle::Capabilities;
 use crate::object::reference::GroupKind;
 use crate::tree::Tree;
 
@@ -15,7 +16,7 @@ const AGGREGATED: &str =
     "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList,application/json";
 
 /// What the cluster says, if it is known, together with what the `chart` block states.
-pub async fn of(cluster: Option<&Cluster>, block: &Value) -> Result<Value> {
+pub async fn of(cluster: Option<&Cluster>, block: &Value) -> Result<Capabilities> {
     let mut apis: BTreeSet<String> = block.strings("api_versions").map(str::to_owned).collect();
     let mut version = block.text("kube_version").map(str::to_owned);
     if let Some(cluster) = cluster {
@@ -25,11 +26,11 @@ pub async fn of(cluster: Option<&Cluster>, block: &Value) -> Result<Value> {
         apis.extend(served);
         version = version.or(served_version);
     }
-    let version = version.map(Value::from).unwrap_or_default();
-    Ok(Value::object([
-        ("version", version),
-        ("apis", Value::tuple(apis.into_iter().map(Value::from))),
-    ]))
+    Ok(Capabilities {
+        version,
+        apis,
+        is_live: cluster.is_some(),
+    })
 }
 
 fn items(list: &Json) -> impl Iterator<Item = &Json> {
@@ -59,6 +60,11 @@ async fn discover(cluster: &Cluster) -> Result<(Option<String>, Vec<String>), Ap
             apis.push(api);
         }
     }
+    if core["items"].is_null() {
+        let kinds = cluster.discovery.resources("", "v1").await?;
+        apis.extend(kinds.iter().map(|each| format!("v1/{}", each.kind.name)));
+        apis.push("v1".to_owned());
+    }
     for group in items(&named["groups"]) {
         for served in items(&group["versions"]) {
             let group = group["name"].as_str().unwrap_or_default();
@@ -81,10 +87,10 @@ async fn discover(cluster: &Cluster) -> Result<(Option<String>, Vec<String>), Ap
 
 /// Adds the APIs of some CRDs, which Helm would install before it renders the templates.
 pub fn with_definitions<'a>(
-    capabilities: &Value,
+    capabilities: &Capabilities,
     definitions: impl Iterator<Item = &'a Value>,
-) -> Value {
-    let mut apis: BTreeSet<String> = capabilities.strings("apis").map(str::to_owned).collect();
+) -> Capabilities {
+    let mut apis = capabilities.apis.clone();
     for (kind, definition) in
         definitions.filter_map(|each| Some((GroupKind::defined_by(each)?, each)))
     {
@@ -97,7 +103,8 @@ pub fn with_definitions<'a>(
             apis.extend([format!("{api}/{}", kind.name), api]);
         }
     }
-    let mut capabilities = capabilities.clone();
-    capabilities.put(&["apis"], Value::tuple(apis.into_iter().map(Value::from)));
-    capabilities
+    Capabilities {
+        apis,
+        ..capabilities.clone()
+    }
 }

@@ -1,186 +1,187 @@
-//! Fetches a chart, and has `helm template` render it.
+//! Has `helm template` render a chart.
 
-use std::io::{self, Read};
-use std::path::Path;
+use std::fs;
 use std::sync::LazyLock;
 
-use groundplan_core::{Code, Diagnostic, Result, Value};
+use groundplan_core::{Result, Value};
 use groundplan_io::Workspace;
-use regex::bytes::RegexSet;
+use regex::Regex;
+use tempfile::TempDir;
 
+use super::gateway::Gateway;
+use super::hooks;
+use super::inputs::Inputs;
+use super::package::unreadable;
+use crate::api::Cluster;
+use crate::lifecycle::Capabilities;
 use crate::sources::documents::parse_rendered;
-use crate::sources::download;
-use crate::sources::program::{self, Runner};
-use crate::tree::{Tree, path};
 
-/// Helm itself refuses a chart of more than 100 MiB.
-const MAX_UNPACKED_BYTES: u64 = 128 << 20;
-const MAX_DEPTH: usize = 24;
 const SOURCE: &str = "\n---\n# Source: ";
+/// Helm runs the templates with the deepest paths first, and no chart nests this deep.
+const FIRST_TEMPLATE_DEPTH: usize = 60;
+/// These would send Helm to another server than the gateway.
+const CONNECTION_VARIABLES: [&str; 8] = [
+    "HELM_KUBEAPISERVER",
+    "HELM_KUBEASGROUPS",
+    "HELM_KUBEASUSER",
+    "HELM_KUBECAFILE",
+    "HELM_KUBECONTEXT",
+    "HELM_KUBEINSECURE_SKIP_TLS_VERIFY",
+    "HELM_KUBETLS_SERVER_NAME",
+    "HELM_KUBETOKEN",
+];
 
-/// One pattern for each field of [`TemplateCalls`], in their order.
-static CALLS: LazyLock<RegexSet> = LazyLock::new(|| {
-    RegexSet::new([
-        r#"(?-u)\{\{[^}]*\blookup\s+["$.(]"#,
-        r"(?-u)\b(rand[A-Z]|gen[A-Z]|uuidv4|shuffle|htpasswd|bcrypt|encryptAES)",
-        r"(?-u)\{\{([^}]*[\s(])?now[\s)}]",
-    ])
-    .expect("the patterns are valid")
+static UNSERVED_KIND: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r#"no matches for kind "([^"]+)" in version "([^"]+)""#).expect("it is valid")
 });
 
-/// Which template functions a chart seems to call, of those whose result does not follow from the
-/// values.
-#[derive(Clone, Copy, Default)]
-pub struct TemplateCalls {
-    pub lookup: bool,
-    pub random: bool,
-    pub clock: bool,
+/// One object that a chart renders to.
+#[derive(Clone)]
+pub struct Document {
+    pub value: Value,
+    /// The file that it comes from, starting with the chart's name.
+    pub template: String,
 }
 
-/// A chart that is ready to be rendered.
-pub struct Chart {
-    /// Absent for a local chart.
-    archive: Option<Vec<u8>>,
-    pub calls: TemplateCalls,
-}
-
-/// A document, and whether it is from a `crds` folder.
-pub type RenderedDocument = (Value, bool);
-
-impl TemplateCalls {
-    /// Adds the calls that `text` seems to make.
-    pub fn add(&mut self, text: &[u8]) {
-        let found = CALLS.matches(text);
-        self.lookup |= found.matched(0);
-        self.random |= found.matched(1);
-        self.clock |= found.matched(2);
-    }
-
-    /// Adds the calls of a values file, and refuses one that SOPS has encrypted.
-    ///
-    /// Helm would take the ciphertext for the values themselves, and put it into Secrets.
-    pub fn add_values_file(&mut self, name: &str, workspace: &Workspace) -> Result<(), Diagnostic> {
-        let invalid = |detail: String| {
-            Diagnostic::error(Code::InvalidManifest, "Invalid chart", detail)
-                .in_argument(path("chart.values_files"))
-        };
-        let bytes = std::fs::read(workspace.path(name))
-            .map_err(|error| invalid(format!("{name} cannot be read: {error}.")))?;
-        let text = String::from_utf8_lossy(&bytes);
-        if text.contains("ENC[AES256_GCM,data:") {
-            return Err(invalid(format!(
-                "{name} is encrypted with SOPS, which Helm cannot read. Give its secrets \
-                 through `values`."
-            )));
-        }
-        self.add(&bytes);
-        Ok(())
-    }
-
-    fn add_archive(&mut self, bytes: &[u8]) -> io::Result<()> {
-        let mut text = Vec::new();
-        flate2::read::GzDecoder::new(bytes)
-            .take(MAX_UNPACKED_BYTES)
-            .read_to_end(&mut text)?;
-        self.add(&text);
-        Ok(())
-    }
-
-    fn add_files(&mut self, path: &Path, depth: usize) -> io::Result<()> {
-        let ending = path
-            .extension()
-            .and_then(|ending| ending.to_str())
-            .unwrap_or_default();
-        if path.is_dir() && depth < MAX_DEPTH {
-            for entry in std::fs::read_dir(path)? {
-                self.add_files(&entry?.path(), depth + 1)?;
-            }
-        } else if path.is_file() && matches!(ending, "tgz" | "gz") {
-            self.add_archive(&std::fs::read(path)?)?;
-        } else if path.is_file() && matches!(ending, "yaml" | "yml" | "tpl") {
-            self.add(&std::fs::read(path)?);
-        }
-        Ok(())
+impl Document {
+    pub fn is_from_crds(&self) -> bool {
+        self.template.contains("/crds/") && !self.template.contains("/templates/")
     }
 }
 
-fn unreadable(error: io::Error) -> Diagnostic {
-    Diagnostic::error(
-        Code::CommandFailed,
-        "Cannot render the bundle",
-        format!("The chart cannot be read: {error}."),
-    )
+/// Renders one revision of one release, as often as it is asked to.
+pub struct Helm<'a> {
+    inputs: &'a Inputs<'a>,
+    arguments: Vec<String>,
+    /// Without one, `lookup` finds nothing.
+    pub gateway: Option<Gateway<'a>>,
+    pub capabilities: Capabilities,
+    folder: TempDir,
 }
 
-impl Chart {
-    /// Finds the chart of a `chart` block, and downloads it unless it is local.
-    pub async fn open(block: &Value, runner: Runner<'_>) -> Result<Self> {
-        let mut calls = TemplateCalls::default();
-        if let Some(path) = block.text("path") {
-            calls
-                .add_files(&runner.workspace.path(path), 0)
-                .map_err(unreadable)?;
-            return Ok(Self {
-                archive: None,
-                calls,
-            });
-        }
-        let archive = pull(block, runner).await?;
-        download::verify(block, "the chart's archive", &archive)?;
-        calls.add_archive(&archive).map_err(unreadable)?;
-        Ok(Self {
-            archive: Some(archive),
-            calls,
-        })
-    }
-
-    /// `capabilities` has the cluster's `version`, which may be null, and its `apis`.
-    pub async fn render(
-        &self,
-        runner: Runner<'_>,
-        block: &Value,
+impl<'a> Helm<'a> {
+    /// The first revision is an install, and any other an upgrade.
+    pub async fn new(
+        inputs: &'a Inputs<'a>,
         namespace: &str,
-        capabilities: &Value,
-        values: &Value,
-    ) -> Result<Vec<RenderedDocument>> {
-        let text = |name| block.text(name).unwrap_or_default();
-        let mut arguments = vec![
-            "template".into(),
-            "--include-crds".into(),
-            format!("--namespace={namespace}"),
-        ];
-        if let Some(version) = capabilities.text("version") {
-            arguments.push(format!("--kube-version={version}"));
+        revision: u32,
+        capabilities: Capabilities,
+        cluster: Option<&'a Cluster>,
+    ) -> Result<Self> {
+        let folder = tempfile::Builder::new()
+            .prefix("groundplan-chart-")
+            .tempdir();
+        let folder = folder.map_err(unreadable)?;
+        let write = |name: &str, content: &[u8]| {
+            let path = folder.path().join(name);
+            fs::write(&path, content).map_err(unreadable)?;
+            Ok::<_, groundplan_core::Diagnostic>(path.to_string_lossy().into_owned())
+        };
+        let mut arguments = vec!["--include-crds".into(), format!("--namespace={namespace}")];
+        let mut gateway = None;
+        if let Some(cluster) = cluster {
+            let opened = Gateway::open(cluster, &capabilities)
+                .await
+                .map_err(unreadable)?;
+            let kubeconfig = opened.kubeconfig().map_err(unreadable)?;
+            arguments.push(format!(
+                "--kubeconfig={}",
+                write("kubeconfig", kubeconfig.as_bytes())?
+            ));
+            // For an install, Helm would check that no object exists yet.
+            let flags = [
+                "--dry-run=server",
+                "--is-upgrade",
+                "--disable-openapi-validation",
+                "--qps=10000",
+                "--burst-limit=10000",
+            ];
+            arguments.extend(flags.map(str::to_owned));
+            gateway = Some(opened);
         }
-        for api in capabilities.strings("apis") {
-            arguments.push(format!("--api-versions={}", quoted(api)));
+        for (index, (name, content)) in inputs.values_files.iter().enumerate() {
+            let name = name.rsplit('/').next().unwrap_or_default();
+            let copy = write(&format!("{index}-{name}"), content)?;
+            arguments.push(format!("--values={}", quoted(&copy)));
         }
-        for file in block.strings("values_files") {
-            arguments.push(format!("--values={}", quoted(&program::local(file))));
-        }
-        let unpacked = self
-            .archive
-            .as_deref()
-            .map(temporary_archive)
-            .transpose()
-            .map_err(unreadable)?;
-        let chart = unpacked
-            .as_ref()
-            .map_or(text("path").into(), |file| file.path().to_string_lossy());
+        let template = format!("templates/{}release", "_/".repeat(FIRST_TEMPLATE_DEPTH));
+        let package = inputs.package().await?;
+        let archive = package.archive_with(&template, release_template(revision).as_bytes());
+        let archive = write("chart.tgz", &archive.map_err(unreadable)?)?;
         arguments.extend([
             "--values=-".into(),
             "--".into(),
-            text("release").into(),
-            program::local(&chart),
+            inputs.release.into(),
+            archive,
         ]);
+        Ok(Self {
+            inputs,
+            arguments,
+            gateway,
+            capabilities,
+            folder,
+        })
+    }
+
+    /// The documents, without the hooks that only `helm test` or `helm rollback` would run.
+    pub async fn render(&mut self, values: &Value) -> Result<Vec<Document>> {
         let input = if values.is_null() {
             "{}".to_owned()
         } else {
             groundplan_yaml::from_json(&values.reveal_json().to_string())
         };
-        let output = runner.run("helm", &arguments, input.into_bytes()).await?;
-        documents_in(&output, runner.workspace)
+        let runner = self.inputs.sources.runner();
+        let mut arguments = vec!["template".to_owned()];
+        match &mut self.gateway {
+            Some(gateway) => drop(gateway.serve(&self.capabilities.apis)),
+            None => {
+                let Capabilities { version, apis, .. } = &self.capabilities;
+                arguments.extend(version.iter().map(|it| format!("--kube-version={it}")));
+                arguments.extend(
+                    apis.iter()
+                        .map(|it| format!("--api-versions={}", quoted(it))),
+                );
+            }
+        }
+        arguments.extend_from_slice(&self.arguments);
+        let cache = self.folder.path().join("cache");
+        let output = loop {
+            let run = runner.run_with("helm", &arguments, |program| {
+                let program = program.without_variables(&CONNECTION_VARIABLES);
+                program
+                    .variable("KUBECACHEDIR", &cache)
+                    .input(input.clone())
+            });
+            let Some(gateway) = &mut self.gateway else {
+                break run.await?;
+            };
+            match gateway.during(run).await {
+                Ok(output) => break output,
+                // The same plan may define the kind. If it does not, the plan says so later.
+                Err(error) if gateway.serve(&unserved_kinds(&error.detail)) => {
+                    fs::remove_dir_all(&cache).ok();
+                }
+                Err(error) => return Err(error.into()),
+            }
+        };
+        // The next rendering may be for other APIs.
+        fs::remove_dir_all(&cache).ok();
+        documents_in(&String::from_utf8_lossy(&output), runner.workspace)
     }
+}
+
+/// `helm template` has no flag for the revision, but all templates share one `.Release`.
+fn release_template(revision: u32) -> String {
+    let set =
+        |name: &str, value: String| format!("{{{{- $_ := set .Release {name:?} {value} -}}}}");
+    set("Revision", revision.to_string())
+        + &set("IsInstall", (revision == 1).to_string())
+        + &set("IsUpgrade", (revision != 1).to_string())
+}
+
+fn unserved_kinds(message: &str) -> Vec<String> {
+    let found = UNSERVED_KIND.captures_iter(message);
+    found.map(|it| format!("{}/{}", &it[2], &it[1])).collect()
 }
 
 /// Quotes the value of a flag that can be repeated, which Helm reads as a line of CSV.
@@ -188,60 +189,27 @@ fn quoted(text: &str) -> String {
     format!("\"{}\"", text.replace('"', "\"\""))
 }
 
-fn temporary_archive(bytes: &[u8]) -> io::Result<tempfile::NamedTempFile> {
-    let file = tempfile::Builder::new()
-        .prefix("groundplan-chart-")
-        .suffix(".tgz")
-        .tempfile()?;
-    std::fs::write(file.path(), bytes).map(|()| file)
-}
-
-/// Has Helm download the chart's archive.
-async fn pull(block: &Value, runner: Runner<'_>) -> Result<Vec<u8>, Diagnostic> {
-    let repository = block.text("repository").unwrap_or_default();
-    let name = block.text("name").unwrap_or_default();
-    let version = block.text("version").unwrap_or_default();
-    let folder = tempfile::Builder::new()
-        .prefix("groundplan-chart-")
-        .tempdir()
-        .map_err(unreadable)?;
-    let mut arguments = vec![
-        "pull".into(),
-        format!("--version={version}"),
-        format!("--destination={}", folder.path().display()),
-    ];
-    if block.is_true("plain_http") {
-        arguments.push("--plain-http".into());
-    }
-    if repository.starts_with("oci://") {
-        arguments.extend([
-            "--".into(),
-            format!("{}/{name}", repository.trim_end_matches('/')),
-        ]);
-    } else {
-        arguments.extend([format!("--repo={repository}"), "--".into(), name.to_owned()]);
-    }
-    runner.run("helm", &arguments, Vec::new()).await?;
-    let file = std::fs::read_dir(folder.path())
-        .and_then(|mut files| files.next().ok_or(io::ErrorKind::NotFound)?);
-    file.and_then(|file| std::fs::read(file.path()))
-        .map_err(unreadable)
-}
-
 /// Splits Helm's output at the comments that name each document's template.
-fn documents_in(output: &[u8], workspace: &Workspace) -> Result<Vec<RenderedDocument>> {
-    let output = format!("\n{}", String::from_utf8_lossy(output));
+pub fn documents_in(output: &str, workspace: &Workspace) -> Result<Vec<Document>> {
+    let output = format!("\n{output}");
     let mut documents = Vec::new();
     for part in output.split(SOURCE).skip(1) {
         let (template, text) = part.split_once('\n').unwrap_or((part, ""));
-        let is_definition = template.contains("/crds/") && !template.contains("/templates/");
         // Splitting took the newline off the last line, and a block scalar needs it.
         let parsed = parse_rendered(
             &format!("what Helm makes of {template}"),
             format!("{text}\n").as_bytes(),
             workspace,
         )?;
-        documents.extend(parsed.into_iter().map(|document| (document, is_definition)));
+        documents.extend(
+            parsed
+                .into_iter()
+                .filter(hooks::is_ever_applied)
+                .map(|value| Document {
+                    value,
+                    template: template.to_owned(),
+                }),
+        );
     }
     Ok(documents)
 }

@@ -1,32 +1,34 @@
-//! Decides which of a chart's hooks run, and when.
+//! Gives each of a chart's documents its part in an install or an upgrade.
 //!
-//! A hook is an object like any other. A Job that is to run at each upgrade carries the revision of
-//! the rendered chart, so it is replaced whenever that changes. The specs of the chart's ordinary
-//! objects remember the first revision and its hooks, which tells an upgrade from an install.
+//! A Job, a Pod, and any hook that is deleted once it has succeeded, is *run*: it is made anew at
+//! each of its events. Any other hook *lasts*, and is an ordinary object at its stage.
 
 use globset::Glob;
-use groundplan_core::{Code, Diagnostic, Value};
-use groundplan_sdk::Object;
+use groundplan_core::Value;
 
-use super::ChartTarget;
+use super::history::Recorded;
+use super::role::{Entry, Role};
+use crate::lifecycle::{Hook, has_delete_policy, has_keep_policy};
 use crate::object::reference::GroupKind;
-use crate::sources::documents::ChartDirectives;
-use crate::sources::rendered::is_same_object;
-use crate::tree::{Tree, path};
+use crate::tree::Tree;
 
-const REVISION: &str = "groundplan.dev/revision";
-/// The stage of a post hook of weight 0, and minus that of a pre hook. Ordinary objects are at 0,
-/// and no 32-bit weight can bring a hook that far.
-const HOOK_STAGE: i64 = 1 << 40;
+/// The events that have hooks, other than those of `helm test` and `helm rollback`.
+const EVENTS: [&str; 6] = [
+    "pre-install",
+    "post-install",
+    "pre-upgrade",
+    "post-upgrade",
+    "pre-delete",
+    "post-delete",
+];
 
-/// The `release` in the specs of a chart's objects.
-pub struct Release(Value);
-
-/// Whether a hook runs before or after the chart's ordinary objects.
-#[derive(Clone, Copy)]
-enum Timing {
-    Before,
-    After,
+/// One revision of a release.
+pub struct Occasion<'a> {
+    pub revision: u32,
+    /// False if they have all run for this revision.
+    pub runs_hooks: bool,
+    pub block: &'a Value,
+    pub namespace: &'a str,
 }
 
 fn kind(document: &Value) -> String {
@@ -35,201 +37,186 @@ fn kind(document: &Value) -> String {
         .unwrap_or_default()
 }
 
-fn label(document: &Value) -> String {
-    format!(
-        "{} {}",
-        document.text("kind").unwrap_or_default(),
-        document.text("metadata.name").unwrap_or_default()
-    )
-}
-
-/// When the hook runs at `install` or at `upgrade`, or `None` if it does not run then.
-fn timing(hook: &Value, occasion: &str) -> Option<Timing> {
-    let events: Vec<&str> = hook
-        .annotation("helm.sh/hook")?
-        .split(',')
-        .map(str::trim)
-        .collect();
-    let has = |time| events.contains(&&*format!("{time}-{occasion}"));
-    if has("pre") {
-        Some(Timing::Before)
-    } else if has("post") {
-        Some(Timing::After)
-    } else {
-        None
-    }
-}
-
-fn has_keep_policy(document: &Value) -> bool {
-    document
-        .annotation("helm.sh/resource-policy")
-        .is_some_and(|policy| policy.trim().eq_ignore_ascii_case("keep"))
-}
-
-/// Whether the document has Helm's hook annotation.
 pub fn is_hook(document: &Value) -> bool {
     document.annotation("helm.sh/hook").is_some()
 }
 
+pub fn has_event(hook: &Value, event: &str) -> bool {
+    let events = hook.annotation("helm.sh/hook").unwrap_or_default();
+    events
+        .split(',')
+        .any(|it| it.trim().eq_ignore_ascii_case(event))
+}
+
+pub fn is_ever_applied(document: &Value) -> bool {
+    !is_hook(document) || EVENTS.iter().any(|event| has_event(document, event))
+}
+
+/// Whether hooks that run first may need it, so that it has no stage.
+fn is_foundation(document: &Value) -> bool {
+    matches!(&*kind(document), "CustomResourceDefinition" | "Namespace")
+}
+
+/// Whether a hook is made anew at each of its events.
+pub fn is_run(hook: &Value) -> bool {
+    matches!(&*kind(hook), "Job" | "Pod")
+        || (has_delete_policy(hook, "hook-succeeded") && !is_foundation(hook))
+}
+
 /// Whether the `chart` block's `skip_hooks` matches the hook's name.
-pub fn is_skipped_on_purpose(hook: &Value, block: &Value) -> bool {
-    let patterns = block
-        .items("skip_hooks")
-        .iter()
-        .filter_map(|pattern| Glob::new(pattern.as_str()?).ok());
+pub fn is_skipped(hook: &Value, block: &Value) -> bool {
     let name = hook.text("metadata.name").unwrap_or_default();
-    patterns
-        .into_iter()
-        .any(|pattern| pattern.compile_matcher().is_match(name))
+    let mut patterns = block
+        .strings("skip_hooks")
+        .filter_map(|it| Glob::new(it).ok());
+    is_hook(hook) && patterns.any(|pattern| pattern.compile_matcher().is_match(name))
 }
 
-/// Whether the hook is for an install or an upgrade, and is not a bare Pod.
-pub fn is_supported(hook: &Value) -> bool {
-    kind(hook) != "Pod"
-        && timing(hook, "install")
-            .or(timing(hook, "upgrade"))
-            .is_some()
-}
+impl Occasion<'_> {
+    /// Whether two manifests name one object. Either may leave its namespace to the release.
+    pub fn is_same(&self, left: &Value, right: &Value) -> bool {
+        let name = |it: &Value| {
+            let namespace = it.text("metadata.namespace").unwrap_or(self.namespace);
+            let kind = GroupKind::of(it).map(|(kind, _)| kind);
+            let namespace = kind
+                .as_ref()
+                .is_some_and(GroupKind::looks_namespaced)
+                .then(|| namespace.to_owned());
+            (kind, namespace)
+        };
+        left.text("metadata.name") == right.text("metadata.name") && name(left) == name(right)
+    }
 
-/// Whether the document is ever applied, which an unsupported or skipped hook is not.
-pub fn is_applied(document: &Value, block: &Value) -> bool {
-    !is_hook(document) || (is_supported(document) && !is_skipped_on_purpose(document, block))
-}
-
-/// The warning that lists the unsupported hooks, if there are any.
-pub fn warning_for(skipped: &[Value]) -> Option<Diagnostic> {
-    let describe = |hook: &Value| {
-        format!(
-            "\n  {} ({})",
-            label(hook),
-            hook.annotation("helm.sh/hook").unwrap_or_default()
-        )
-    };
-    let detail = format!(
-        "Only install and upgrade hooks are applied, and no bare Pod among them. These are left \
-         out:{}\nName them in the chart's skip_hooks to accept that.",
-        skipped.iter().map(describe).collect::<String>()
-    );
-    (!skipped.is_empty()).then(|| {
-        Diagnostic::warning(Code::PartialResult, "Chart hooks skipped", detail)
-            .in_argument(path("chart"))
-    })
-}
-
-impl Release {
-    /// The release as its records have it, or a new one that is installed with `revision`.
-    pub fn new(target: &ChartTarget, revision: &str, documents: &[Value]) -> Self {
-        let releases = target
-            .priors
-            .iter()
-            .filter_map(|object| object.spec.get("release"));
-        let recorded =
-            releases.filter(|release| release.text("namespace") == Some(&target.namespace));
-        let mut release = recorded
-            .max_by_key(|release| release.is_true("upgraded"))
-            .cloned()
-            .unwrap_or_else(|| {
-                let hooks = documents
-                    .iter()
-                    .filter(|document| timing(document, "install").is_some())
-                    .map(|hook| label(hook).into());
-                Value::object([
-                    ("namespace", target.namespace.as_str().into()),
-                    ("installed", revision.into()),
-                    ("install_hooks", Value::tuple(hooks)),
-                ])
+    /// What the bundle is to have: the `rendered` documents, and what stays of the `recorded` hooks.
+    pub fn arrange(&self, rendered: Vec<Entry>, recorded: &[Recorded]) -> Vec<Entry> {
+        let (mut hooks, ordinary): (Vec<_>, Vec<_>) = rendered
+            .into_iter()
+            .partition(|it| is_hook(&it.manifest) && !it.role.is_from_crds);
+        hooks.retain(|hook| !is_skipped(&hook.manifest, self.block));
+        // Helm has sorted them by kind, which decides among those of one weight and name.
+        hooks.sort_by_cached_key(|hook| {
+            let weight = hook.manifest.annotation("helm.sh/hook-weight");
+            let weight = weight
+                .and_then(|it| it.parse::<i64>().ok())
+                .unwrap_or_default();
+            (
+                weight,
+                hook.manifest.text("metadata.name").map(str::to_owned),
+            )
+        });
+        let mut entries = self.ordinary(ordinary);
+        let operation = if self.revision == 1 {
+            "install"
+        } else {
+            "upgrade"
+        };
+        let count = hooks.len() as i64;
+        for (time, first_stage) in [("pre", -count), ("post", 1)] {
+            let event = format!("{time}-{operation}");
+            for (stage, hook) in (first_stage..).zip(&hooks) {
+                if has_event(&hook.manifest, &event) {
+                    self.add_hook(&mut entries, hook, &event, stage);
+                }
+            }
+        }
+        self.add_earlier_hooks(&mut entries, &hooks, recorded);
+        for hook in hooks {
+            for event in ["pre-delete", "post-delete"] {
+                if has_event(&hook.manifest, event) {
+                    let mut entry = hook.clone();
+                    entry.role.hook = Some(Hook::new(event, 0));
+                    entries.push(entry);
+                }
+            }
+            entries.push(Entry {
+                role: Role {
+                    is_dormant: true,
+                    ..hook.role
+                },
+                ..hook
             });
-        if release.text("installed") != Some(revision) {
-            release.put(&["upgraded"], true.into());
         }
-        Self(release)
+        entries
     }
 
-    /// The directives for a document that is not a hook.
-    pub fn ordinary(&self, document: &Value, is_from_crds: bool) -> ChartDirectives {
-        let keep = is_from_crds || has_keep_policy(document);
-        if matches!(&*kind(document), "CustomResourceDefinition" | "Namespace") {
-            // These get no stage, since hooks that run first need them too.
-            return ChartDirectives {
-                keep,
-                ..ChartDirectives::default()
-            };
+    /// A CRD that several charts ship counts once, and so does an object that is simply repeated.
+    fn ordinary(&self, mut rendered: Vec<Entry>) -> Vec<Entry> {
+        rendered.sort_by_key(|entry| entry.role.is_from_crds);
+        let mut entries: Vec<Entry> = Vec::new();
+        for mut entry in rendered {
+            let is_repeated = entries.iter().any(|earlier| {
+                self.is_same(&earlier.manifest, &entry.manifest)
+                    && (entry.role.is_from_crds || earlier.manifest == entry.manifest)
+            });
+            if !is_repeated {
+                entry.role.keep = entry.role.is_from_crds || has_keep_policy(&entry.manifest);
+                entry.role.stage = (!is_foundation(&entry.manifest)).then_some(0);
+                entries.push(entry);
+            }
         }
-        ChartDirectives {
-            keep,
-            stage: Some(0),
-            release: Some(self.0.clone()),
-            ..ChartDirectives::default()
-        }
+        entries
     }
 
-    /// The directives for a hook, or `None` if it is not to exist: an upgrade hook before the first
-    /// upgrade, or an install hook that the chart did not have when it was installed.
-    pub async fn hook(
-        &self,
-        hook: &mut Value,
-        revision: &str,
-        target: &ChartTarget<'_>,
-    ) -> Option<ChartDirectives> {
-        let is_upgraded = self.0.is_true("upgraded");
-        let was_installed = self.0.items("install_hooks").contains(&label(hook).into());
-        let at_upgrade = timing(hook, "upgrade");
-        let at_install = timing(hook, "install").filter(|_| was_installed);
-        let base_stage = match at_upgrade.filter(|_| is_upgraded).or(at_install)? {
-            Timing::Before => -HOOK_STAGE,
-            Timing::After => HOOK_STAGE,
+    fn add_hook(&self, entries: &mut Vec<Entry>, hook: &Entry, event: &str, stage: i64) {
+        let mut entry = hook.clone();
+        let same = entries
+            .iter_mut()
+            .find(|it| self.is_same(&it.manifest, &hook.manifest));
+        let is_repeat = match same {
+            // It is one object, at the earliest of its stages.
+            Some(same) if same.role.hook.is_none() => {
+                same.role.stage = same.role.stage.map(|own| own.min(stage));
+                return;
+            }
+            Some(same) if same.role.hook.as_ref().is_some_and(|it| it.event == event) => return,
+            same => same.is_some(),
         };
-        let is_job = kind(hook) == "Job";
-        let weight = hook
-            .annotation("helm.sh/hook-weight")
-            .and_then(|weight| weight.trim().parse::<i32>().ok());
-        // Within one weight, a Job comes after the accounts and configuration that it may need.
-        let offset = 2 * i64::from(weight.unwrap_or_default()) + i64::from(is_job);
-        let mut directives = ChartDirectives {
-            // A Job has to be deleted to run again.
-            keep: !is_job && has_keep_policy(hook),
-            stage: Some(base_stage + offset),
-            ..ChartDirectives::default()
-        };
-        if is_job && at_upgrade.is_some() {
-            hook.put(
-                &["spec", "template", "metadata", "annotations", REVISION],
-                revision.into(),
-            );
-        } else if is_job && is_upgraded {
-            directives.as_recorded = finished(hook, target).await;
+        if is_run(&hook.manifest) {
+            if !self.runs_hooks {
+                return;
+            }
+            entry.role.hook = Some(Hook {
+                is_repeat,
+                ..Hook::new(event, self.revision)
+            });
+        } else {
+            entry.role.keep = has_keep_policy(&hook.manifest);
         }
-        Some(directives)
+        entry.role.stage = Some(stage).filter(|_| !is_foundation(&hook.manifest));
+        entries.push(entry);
     }
-}
 
-/// The manifest with which an install hook's Job ran, so that an upgrade does not run it again. It
-/// is `None` while the Job has not succeeded, so that a change can still fix it.
-async fn finished(job: &Value, target: &ChartTarget<'_>) -> Option<Value> {
-    let mut placed = job.clone();
-    placed.put(
-        &["metadata", "namespace"],
-        job.text("metadata.namespace")
-            .unwrap_or(&target.namespace)
-            .into(),
-    );
-    let manifests = target
-        .priors
-        .iter()
-        .filter_map(|object: &&Object| object.spec.get("manifest"));
-    let recorded = manifests
-        .into_iter()
-        .find(|manifest| is_same_object(manifest, &placed))?;
-    let is_complete = |condition: &Value| {
-        condition.text("type") == Some("Complete") && condition.text("status") == Some("True")
-    };
-    // A failure to read it is reported when the objects are read.
-    let live = target.live(job).await.ok().flatten();
-    live.is_none_or(|live| {
-        live.whole
-            .items("status.conditions")
-            .iter()
-            .any(is_complete)
-    })
-    .then(|| recorded.clone())
+    /// Helm leaves a hook as it is until its next event, even if the chart no longer renders it.
+    fn add_earlier_hooks(&self, entries: &mut Vec<Entry>, hooks: &[Entry], recorded: &[Recorded]) {
+        for Recorded { entry, .. } in recorded {
+            let manifest = &entry.manifest;
+            let is_superseded = entries.iter().any(|it| it.takes_place_of(entry, self));
+            if !is_hook(manifest)
+                || entry.is_delete_hook()
+                || is_superseded
+                || is_skipped(manifest, self.block)
+            {
+                continue;
+            }
+            let fresh = hooks.iter().find(|it| self.is_same(&it.manifest, manifest));
+            let mut entry = entry.clone();
+            entry.role.stage = None;
+            match (&entry.role.hook, fresh) {
+                // Runs that are named after their revision would pile up.
+                (Some(hook), None)
+                    if hook.revision != self.revision && hook.event.ends_with("upgrade") =>
+                {
+                    continue;
+                }
+                // It is gone from the cluster, and its secrets with it.
+                (None, fresh) if entry.manifest.any(&Value::is_withheld) => {
+                    let Some(fresh) = fresh else { continue };
+                    entry.manifest = fresh.manifest.clone();
+                    entry.role.is_settled = false;
+                }
+                _ => {}
+            }
+            entries.push(entry);
+        }
+    }
 }

@@ -1,156 +1,144 @@
 //! A Helm chart as a bundle's source. Helm only renders it: there is no release on the cluster.
+//!
+//! `planning` decides from `inputs` and `history` whether to render. `rendering` runs `helm`, which
+//! sees the cluster through `gateway`. `random` and `hooks` turn its output into an `outcome`.
 
 mod capabilities;
+mod gateway;
 mod helm;
+pub mod helm_records;
+mod helmignore;
+mod history;
 mod hooks;
+mod inputs;
+mod legacy;
+mod lookups;
+mod outcome;
+mod package;
+mod planning;
 mod probing;
+mod random;
 mod rendering;
+mod role;
 mod schema;
 mod secret_values;
+mod takeover;
 mod target;
 
 use groundplan_core::{Code, Diagnostic, Path, Result, Value};
 use groundplan_sdk::{ExpandRequest, Phase};
 
-use self::hooks::Release;
+use self::inputs::Inputs;
+use self::planning::Planner;
 use super::Sources;
-use super::documents::SourceManifest;
-use super::rendered::{fill, filled, in_argument, obtain};
-use crate::tree::{Tree, nested, path};
+use super::rendered::{digest_of, in_argument};
+use crate::lifecycle::{ChartMemo, PrivateData};
+use crate::tree::{nested, path};
 
-pub use helm::Chart;
+pub use hooks::is_run;
+pub use outcome::Outcome;
+pub use package::Package;
+pub use rendering::Rendering;
+pub use role::{Entry, Role};
 pub use schema::{block, check};
 pub use target::ChartTarget;
 
-/// What a chart renders to for one placement.
+/// What a chart comes to for one placement.
 #[derive(Default)]
 pub struct ChartOutput {
-    pub manifests: Vec<SourceManifest>,
+    pub entries: Vec<Entry>,
+    /// What each record is to remember of the release.
+    pub memo: Option<ChartMemo>,
+    pub has_lookups: bool,
+    /// The bundle's overrides are those that the release was applied with.
+    pub has_same_settings: bool,
+    /// Only for a saved plan of version 1: what the specs of its ordinary objects have as `release`.
+    pub legacy_release: Option<Value>,
     pub secret_arguments: Vec<Path>,
     pub warnings: Vec<Diagnostic>,
 }
 
-/// Renders a bundle's `chart` block for one cluster and namespace.
-pub async fn render(
-    request: &ExpandRequest<'_>,
-    block: &Value,
+/// Works out a bundle's `chart` block for one cluster and namespace.
+pub async fn render<'a>(
+    request: &ExpandRequest<'a>,
+    block: &'a Value,
     target: &ChartTarget<'_>,
-    sources: Sources<'_>,
+    sources: Sources<'a>,
 ) -> Result<ChartOutput> {
-    let rendered = with_values(request, block, target, sources)
-        .await
-        .map_err(|errors| in_argument(errors, &path("chart")))?;
-    let documents = rendered.items("documents");
-    let revision = rendered.text("revision").unwrap_or_default();
-    let release = Release::new(target, revision, documents);
-    let mut manifests = Vec::new();
-    let mut skipped = Vec::new();
-    for (document, is_from_crds) in documents.iter().zip(rendered.items("from_crds")) {
-        let mut value = document.clone();
-        let directives = if !hooks::is_hook(document) {
-            Some(release.ordinary(document, is_from_crds.is_true("")))
-        } else if hooks::is_skipped_on_purpose(document, block) {
-            None
-        } else if hooks::is_supported(document) {
-            release.hook(&mut value, revision, target).await
-        } else {
-            skipped.push(value);
-            continue;
-        };
-        if let Some(directives) = directives {
-            manifests.push(SourceManifest {
-                value,
-                origin: None,
-                directives,
-            });
-        }
-    }
-    let secrets =
-        secret_values::find(block.get("values").unwrap_or(&Value::NULL), documents).into_iter();
-    Ok(ChartOutput {
-        manifests,
-        secret_arguments: secrets
-            .map(|leaf| nested(&path("chart.values"), &leaf))
-            .collect(),
-        warnings: warnings(block, &rendered)
-            .into_iter()
-            .chain(hooks::warning_for(&skipped))
-            .collect(),
-    })
+    let output = output(request, block, target, sources).await;
+    output.map_err(|errors| in_argument(errors, &path("chart")))
 }
 
-/// Renders the chart, and takes each random value that is to be kept from the cluster.
-///
-/// A value that the cluster lacks is unknown to the plan, and is drawn at apply.
-async fn with_values(
-    request: &ExpandRequest<'_>,
-    block: &Value,
+async fn output<'a>(
+    request: &ExpandRequest<'a>,
+    block: &'a Value,
     target: &ChartTarget<'_>,
-    sources: Sources<'_>,
-) -> Result<Value> {
-    let name = format!("chart {}/{}", target.cluster_name, target.namespace);
-    let mut rendered = obtain(request, &name, |planned| async move {
-        let fresh = rendering::make(block, target, planned.as_ref(), sources).await?;
-        Ok(if block.is_true("keep_random_values") {
-            rendering::without_random_values(&fresh)
-        } else {
-            fresh
-        })
-    })
-    .await?;
-    let mut documents = rendered.items("documents").to_vec();
-    for document in documents
-        .iter_mut()
-        .filter(|document| !document.is_wholly_known())
-    {
-        if let Some(live) = target.live(document).await? {
-            *document = fill(document, &live.body, Value::is_unknown);
+    sources: Sources<'a>,
+) -> Result<ChartOutput> {
+    let name = format!(
+        "{} chart {}/{}",
+        request.address, target.cluster_name, target.namespace
+    );
+    let inputs = || Inputs::read(request, block, sources);
+    let planned = match request.phase {
+        Phase::Plan | Phase::Import => None,
+        Phase::Apply { .. } => request.artifacts.load(&name),
+    };
+    let outcome = match planned.as_ref().map(|it| (it, Outcome::from_artifact(it))) {
+        None => {
+            let is_import = matches!(request.phase, Phase::Import);
+            let outcome = Planner::new(&inputs()?, target)
+                .await?
+                .plan(is_import)
+                .await?;
+            request.artifacts.store(&name, outcome.to_artifact());
+            outcome
         }
-    }
-    rendered.put(&["documents"], Value::tuple(documents));
-    if matches!(request.phase, Phase::Plan) || rendered.is_wholly_known() {
-        return Ok(rendered);
-    }
-    let drawn = rendering::make(block, target, Some(&rendered), sources).await?;
-    Ok(filled(&rendered, &drawn, Value::is_unknown))
+        Some((planned, None)) => return legacy::complete(planned, &inputs()?, target).await,
+        // The apply asks before its first write and again later, and only the first answer counts.
+        Some((planned, Some(outcome))) => {
+            let is_known = target.managed.known_cluster().await?.is_some();
+            let key = digest_of(&[&name.into(), planned, &is_known.into()]);
+            sources
+                .cache
+                .outcomes
+                .get(key, outcome.complete(inputs, target))
+                .await?
+        }
+    };
+    let documents: Vec<Value> = outcome
+        .entries
+        .iter()
+        .map(|it| it.manifest.clone())
+        .collect();
+    let secrets = secret_values::find(block.get("values").unwrap_or(&Value::NULL), &documents);
+    Ok(ChartOutput {
+        secret_arguments: secrets
+            .iter()
+            .map(|leaf| nested(&path("chart.values"), leaf))
+            .collect(),
+        warnings: Vec::from_iter(warning_if_blind(&outcome)),
+        has_lookups: outcome.has_lookups(),
+        has_same_settings: target.priors.iter().any(|prior| {
+            let memo = PrivateData::read(&prior.private).chart;
+            memo.is_some_and(|it| it.settings == outcome.memo.settings)
+        }),
+        legacy_release: None,
+        memo: Some(outcome.memo),
+        entries: outcome.entries,
+    })
 }
 
-fn warnings(block: &Value, rendered: &Value) -> Vec<Diagnostic> {
-    const MAX_NAMED: usize = 10;
-    let mut warnings = Vec::new();
-    let mut warn = |summary, detail: String| {
-        let warning = Diagnostic::warning(Code::PartialResult, summary, detail);
-        warnings.push(warning.in_argument(path("chart")));
-    };
-    if rendered.is_true("looks_up") && !block.is_true("allow_lookup") {
-        let detail = "Its lookup calls find nothing, since a plan must not depend on what it \
-             does not show. Give what they would find as values, which data \
-             \"kubernetes_resource\" can read, and set `allow_lookup = true`. For a password or \
-             certificate that it looks up to keep it, set `keep_random_values = true` too.";
-        warn("Chart uses lookup", detail.to_owned());
-    }
-    let random = rendering::random_fields(rendered);
-    if !random.is_empty() && !block.is_true("keep_random_values") {
-        let named: String = random
-            .iter()
-            .take(MAX_NAMED)
-            .map(|field| format!("\n  {field}"))
-            .collect();
-        let detail = format!(
-            "These come out differently each time, so every apply would change \
-             them:{named}\nSet them through the chart's values, or set `keep_random_values = \
-             true` to draw them once and then keep what the cluster has."
-        );
-        warn("Chart has random values", detail);
-    }
-    if rendered
-        .dig("capabilities.version")
-        .is_none_or(Value::is_null)
-    {
-        let detail = "A cluster is known only after apply, so the chart is rendered for Helm's \
-             idea of one, and the next plan may differ. Set kube_version, and api_versions if \
-             the chart asks for any.";
-        warn("Chart rendered without its cluster", detail.to_owned());
-    }
-    warnings
+fn warning_if_blind(outcome: &Outcome) -> Option<Diagnostic> {
+    let capabilities = outcome.memo.capabilities.as_ref()?;
+    let detail = "A cluster is known only after apply, so the chart is rendered for Helm's idea of \
+                  one, and the next plan may differ. Set kube_version, and api_versions if the \
+                  chart asks for any.";
+    let warning = Diagnostic::warning(
+        Code::PartialResult,
+        "Chart rendered without its cluster",
+        detail,
+    );
+    (capabilities.version.is_none() && outcome.basis.is_some())
+        .then(|| warning.in_argument(path("chart")))
 }

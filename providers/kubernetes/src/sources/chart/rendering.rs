@@ -1,225 +1,188 @@
-//! Renders a chart into the value that is kept for the apply.
-//!
-//! Beside `documents` and the `capabilities` that they were rendered for, it has an entry for each
-//! document in `from_crds` and in `random`, which lists the fields that differ from render to
-//! render.
+//! Renders a chart several times, to learn which parts of its output are random and which secret.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, SystemTime};
 
-use groundplan_core::{Code, Diagnostic, Path, Result, Step, Value};
+use groundplan_core::{Code, Diagnostic, Digest, Result, Value};
 
-use super::helm::{Chart, TemplateCalls};
-use super::{ChartTarget, capabilities, hooks, probing};
-use crate::object::reference::Reference;
-use crate::sources::Sources;
-use crate::sources::program::Runner;
-use crate::sources::rendered::{digest_of, is_same_object};
+use super::helm::{Document, Helm};
+use super::inputs::Inputs;
+use super::lookups::{self, Lookup};
+use super::{ChartTarget, capabilities, probing, random};
+use crate::lifecycle::Capabilities;
+use crate::sources::rendered::digest_of;
 use crate::tree::Tree;
 
-struct Renderer<'a> {
-    runner: Runner<'a>,
-    chart: &'a Chart,
-    block: &'a Value,
-    namespace: &'a str,
-    capabilities: Value,
-    values: Value,
+/// What a chart renders to.
+pub struct Rendering {
+    pub documents: Vec<Document>,
+    /// The same documents from a second run. They differ where the chart is random.
+    pub twins: Vec<Value>,
+    /// With the APIs of the chart's `crds` folders.
+    pub capabilities: Capabilities,
+    pub lookups: Vec<Lookup>,
+    /// See [`lookups::digest`].
+    pub answers: Digest,
 }
 
-/// Renders the chart. With `planned`, it is rendered for the cluster as the plan saw it.
-pub async fn make(
-    block: &Value,
+impl Rendering {
+    /// The documents with each random field unknown.
+    pub fn steady(&self) -> Vec<Value> {
+        let pairs = self.documents.iter().zip(&self.twins);
+        let steady = pairs.map(|(document, twin)| {
+            let mut steady = document.value.clone();
+            for path in probing::differences(&document.value, twin) {
+                if let Some(part) = steady.at_mut(&path) {
+                    *part = Value::UNKNOWN;
+                }
+            }
+            steady
+        });
+        steady.collect()
+    }
+
+    /// A digest of all that is not random.
+    pub fn digest(&self) -> Digest {
+        digest_of(&[&Value::tuple(self.steady())])
+    }
+
+    fn is_same_everywhere(&self) -> bool {
+        self.lookups.is_empty() && self.steady().iter().all(Value::is_wholly_known)
+    }
+}
+
+/// Renders the chart. Clusters share the result only if it has no lookup and nothing random.
+pub async fn render(
+    inputs: &Inputs<'_>,
     target: &ChartTarget<'_>,
-    planned: Option<&Value>,
-    sources: Sources<'_>,
-) -> Result<Value> {
-    let origin = ["path", "repository", "name", "version", "sha256"]
-        .map(|name| block.get(name).unwrap_or(&Value::NULL));
-    let open = async { Chart::open(block, sources.runner()).await.map(Arc::new) };
-    let chart = sources.cache.charts.get(digest_of(&origin), open).await?;
-    let capabilities = match planned.and_then(|planned| planned.get("capabilities")) {
-        Some(capabilities) => capabilities.clone(),
-        None => capabilities::of(target.managed.known_cluster().await?, block).await?,
+    revision: u32,
+    capabilities: &Capabilities,
+) -> Result<Arc<Rendering>> {
+    let place = serde_json::json!([target.namespace, revision, capabilities]).to_string();
+    let key = digest_of(&[inputs.block, &inputs.merged_values(), &place.into()]);
+    let is_own = AtomicBool::new(false);
+    let afresh = || async {
+        is_own.store(true, Ordering::Relaxed);
+        render_afresh(inputs, target, revision, capabilities)
+            .await
+            .map(Arc::new)
     };
-    let values = block
-        .get("values")
-        .map(Value::with_marks_on_leaves)
+    match inputs.sources.cache.renderings.get(key, afresh()).await {
+        Ok(shared) if shared.is_same_everywhere() => Ok(shared),
+        result if is_own.load(Ordering::Relaxed) => result,
+        _ => afresh().await,
+    }
+}
+
+async fn render_afresh(
+    inputs: &Inputs<'_>,
+    target: &ChartTarget<'_>,
+    revision: u32,
+    capabilities: &Capabilities,
+) -> Result<Rendering> {
+    let cluster = target.managed.known_cluster().await?;
+    let cluster = cluster.filter(|_| capabilities.is_live);
+    let mut helm = Helm::new(
+        inputs,
+        &target.namespace,
+        revision,
+        capabilities.clone(),
+        cluster,
+    )
+    .await?;
+    let mut documents = helm.render(&inputs.values).await?;
+    let definitions = documents.iter().filter(|it| it.is_from_crds());
+    let complete = capabilities::with_definitions(capabilities, definitions.map(|it| &it.value));
+    if complete != helm.capabilities {
+        helm.capabilities = complete;
+        documents = helm.render(&inputs.values).await?;
+    }
+    next_second().await;
+    let mut twins = values_of(helm.render(&inputs.values).await?);
+    let mut values = values_of(documents.clone());
+    let kinds = |all: &[Value]| Vec::from_iter(all.iter().map(|it| it.cloned_at("kind")));
+    if kinds(&values) != kinds(&twins) {
+        let detail = "It makes other objects each time it is rendered, so no plan could list them.";
+        return Err(
+            Diagnostic::error(Code::InvalidManifest, "Chart has random objects", detail).into(),
+        );
+    }
+    let answers = helm
+        .gateway
+        .as_ref()
+        .map(|it| it.answers.clone())
         .unwrap_or_default();
-    sources.workspace.redactor.remember_secrets_in(&values);
-    let mut calls = chart.calls;
-    calls.add(values.reveal_json().to_string().as_bytes());
-    for name in block.strings("values_files") {
-        calls.add_values_file(name, sources.workspace)?;
+    mark_secrets(
+        &mut helm,
+        inputs,
+        &mut values,
+        &twins,
+        answers.values().flatten().collect(),
+    )
+    .await?;
+    let seed = format!("{} {} {revision}", inputs.release, target.namespace);
+    random::fix_names(&mut values, &mut twins, &seed);
+    for ((document, value), twin) in documents.iter_mut().zip(values).zip(&mut twins) {
+        *twin = twin.marked_like(&value);
+        document.value = value;
     }
-    // A chart that draws random values is rendered for each cluster, so that no two share a
-    // password.
-    let cluster = if calls.random {
-        target.cluster_name
-    } else {
-        ""
-    };
-    let key = digest_of(&[
-        block,
-        &target.namespace.as_str().into(),
-        &capabilities,
-        &cluster.into(),
-    ]);
-    let renderer = Renderer {
-        runner: sources.runner(),
-        chart: &chart,
-        block,
-        namespace: &target.namespace,
-        capabilities,
-        values,
-    };
-    sources.cache.results.get(key, renderer.make(calls)).await
+    Ok(Rendering {
+        documents,
+        twins,
+        capabilities: helm.capabilities,
+        answers: lookups::digest(answers.values()),
+        lookups: answers.into_keys().collect(),
+    })
 }
 
-impl Renderer<'_> {
-    /// The documents, and for each whether it is from a `crds` folder.
-    async fn render(&self, values: &Value) -> Result<(Vec<Value>, Vec<bool>)> {
-        let rendered = self
-            .chart
-            .render(
-                self.runner,
-                self.block,
-                self.namespace,
-                &self.capabilities,
-                values,
-            )
-            .await?;
-        Ok(rendered.into_iter().unzip())
-    }
+/// The second run must see another time, or a value that holds the time would not differ.
+async fn next_second() {
+    let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
+    tokio::time::sleep(Duration::from_secs(now.as_secs() + 1).saturating_sub(now)).await;
+}
 
-    async fn make(mut self, calls: TemplateCalls) -> Result<Value> {
-        let (mut documents, mut from_crds) = self.render(&self.values).await?;
-        let definitions = documents
-            .iter()
-            .zip(&from_crds)
-            .filter(|(_, is_from_crds)| **is_from_crds)
-            .map(|(document, _)| document);
-        let complete = capabilities::with_definitions(&self.capabilities, definitions);
-        if complete != self.capabilities {
-            self.capabilities = complete;
-            (documents, from_crds) = self.render(&self.values).await?;
-        }
-        if calls.clock {
-            // The second render must see another time, or a value that holds the time would not
-            // differ.
-            tokio::time::sleep(Duration::from_secs(1)).await;
-        }
-        let random = if calls.random || calls.clock {
-            self.find_random(&documents).await?
-        } else {
-            Vec::new()
-        };
-        if self.values.has_secret() {
-            let others = self
-                .render(&probing::with_other_secrets(&self.values))
-                .await
-                .ok()
-                .map(|(documents, _)| documents);
-            probing::mark_secrets(&mut documents, others.as_deref(), &self.values)?;
-        }
-        let mut rendered = Value::object([
-            ("documents", Value::tuple(documents)),
-            (
-                "from_crds",
-                Value::tuple(from_crds.into_iter().map(Value::from)),
-            ),
-            ("random", Value::tuple(random)),
-            ("looks_up", calls.lookup.into()),
-            ("capabilities", self.capabilities),
-        ]);
-        rendered.put(&["revision"], revision(&rendered, self.block).into());
-        Ok(rendered)
-    }
+fn values_of(documents: Vec<Document>) -> Vec<Value> {
+    documents.into_iter().map(|it| it.value).collect()
+}
 
-    /// For each document, the paths at which a second render differs from it.
-    async fn find_random(&self, documents: &[Value]) -> Result<Vec<Value>> {
-        let (mut again, _) = self.render(&self.values).await?;
-        again.resize(documents.len(), Value::NULL);
-        let mut random = Vec::new();
-        for (first, second) in documents.iter().zip(&again) {
-            if !hooks::is_applied(first, self.block) {
-                random.push(Value::tuple([]));
-                continue;
+/// Marks what the sensitive values have reached, and what the Secrets that were looked up have.
+async fn mark_secrets(
+    helm: &mut Helm<'_>,
+    inputs: &Inputs<'_>,
+    documents: &mut [Value],
+    twins: &[Value],
+    looked_up: Vec<&Value>,
+) -> Result<()> {
+    let unmarked = documents.to_vec();
+    let comparable = |others: Result<Vec<Document>>| {
+        let mut others = values_of(others.ok().filter(|it| it.len() == twins.len())?);
+        for ((other, document), twin) in others.iter_mut().zip(&unmarked).zip(twins) {
+            let name = document.cloned_at("metadata.name");
+            if twin.dig("metadata.name") != Some(&name) {
+                other.put(&["metadata", "name"], name);
             }
-            if !is_same_object(first, second) {
-                let detail = format!(
-                    "{} has another name each time the chart is rendered, so no plan could find \
-                     it again. Name it through the chart's values or, if it is a hook, leave it \
-                     out with skip_hooks.",
-                    Reference::of(first).unwrap_or_default()
-                );
-                return Err(Diagnostic::error(
-                    Code::InvalidManifest,
-                    "Chart has random names",
-                    detail,
-                )
-                .into());
-            }
-            let paths = probing::differences(first, second);
-            random.push(Value::tuple(paths.iter().map(stored)));
         }
-        Ok(random)
-    }
-}
-
-fn stored(path: &Path) -> Value {
-    Value::tuple(path.0.iter().map(|step| match step {
-        Step::Key(key) => key.clone().into(),
-        Step::Index(index) => (*index as i64).into(),
-    }))
-}
-
-/// Each random field with the position of its document.
-fn random_paths(rendered: &Value) -> Vec<(usize, Path)> {
-    let step = |step: &Value| match step.as_str() {
-        Some(key) => Step::from(key),
-        None => Step::Index(step.as_i64().unwrap_or_default() as usize),
+        Some(others)
     };
-    let documents = rendered.items("random").iter().enumerate();
-    let paths =
-        documents.flat_map(|(index, paths)| paths.items("").iter().map(move |path| (index, path)));
-    paths
-        .map(|(index, path)| (index, Path(path.items("").iter().map(step).collect())))
-        .collect()
-}
-
-/// Names each random field and its object, for a warning.
-pub fn random_fields(rendered: &Value) -> Vec<String> {
-    let object = |index: usize| {
-        rendered
-            .items("documents")
-            .get(index)
-            .and_then(Reference::of)
-            .unwrap_or_default()
-    };
-    random_paths(rendered)
-        .into_iter()
-        .map(|(index, path)| format!("{path} of {}", object(index)))
-        .collect()
-}
-
-/// The rendering with each random field unknown.
-pub fn without_random_values(rendered: &Value) -> Value {
-    let mut without = rendered.clone();
-    for (index, path) in random_paths(rendered) {
-        let place = Path([vec!["documents".into(), Step::Index(index)], path.0].concat());
-        if let Some(part) = without.at_mut(&place) {
-            *part = Value::UNKNOWN.sensitive_if(part.has_secret());
-        }
+    if inputs.values.has_secret() {
+        let others = comparable(
+            helm.render(&probing::with_other_secrets(&inputs.values))
+                .await,
+        );
+        probing::mark_secrets(documents, others.as_deref(), &inputs.values)?;
     }
-    without
-}
-
-/// A digest that changes when the chart's output does. It is stored in clear, so it covers no
-/// secret.
-fn revision(rendered: &Value, block: &Value) -> String {
-    let steady = without_random_values(rendered)
-        .rewrite(&mut |part| part.is_sensitive().then_some(Value::NULL));
-    let documents = steady.items("documents").iter();
-    let applied = documents.filter(|document| hooks::is_applied(document, block));
-    digest_of(&applied.collect::<Vec<_>>()).to_string()[..16].to_owned()
+    if let Some(gateway) = helm
+        .gateway
+        .as_mut()
+        .filter(|_| looked_up.iter().any(|it| it.has_secret()))
+    {
+        gateway.disguises_secrets = true;
+        let others = comparable(helm.render(&inputs.values).await);
+        // Searching for the text is the last resort, since a Secret also holds plain words.
+        let texts = looked_up.into_iter().flat_map(lookups::decoded_secrets);
+        let texts = Value::tuple(texts.filter(|_| others.is_none()));
+        probing::mark_secrets(documents, others.as_deref(), &texts)?;
+    }
+    Ok(())
 }

@@ -40,11 +40,15 @@ pub fn block() -> NestedBlock {
         ),
         switch(
             "keep_random_values",
-            "What differs from render to render keeps the value that the cluster has.",
+            "An upgrade keeps the random values that the cluster has, or stops if it cannot.",
+        ),
+        switch(
+            "hooks_after_ready",
+            "Hooks that come last wait for the objects to be ready, as under helm --wait.",
         ),
         switch(
             "allow_lookup",
-            "Accept that the chart's lookup calls find nothing.",
+            "It has no effect, since the cluster answers every lookup.",
         ),
     ];
     single_block("chart", "A Helm chart.", attributes)

@@ -116,6 +116,11 @@ impl OverrideEffect {
 }
 
 impl Override {
+    /// For an override that is known to have matched, though the objects are not at hand.
+    pub fn mark_used(&mut self) {
+        self.has_matched = true;
+    }
+
     /// The manifest as this override leaves it on a cluster; `None` if it leaves it out.
     fn apply(
         &mut self,

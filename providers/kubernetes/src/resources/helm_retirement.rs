@@ -3,8 +3,6 @@
 //!
 //! Helm finds its records by a label. Changing that one loses nothing, and can be undone.
 
-pub mod release;
-
 use std::sync::Arc;
 
 use async_trait::async_trait;
@@ -18,11 +16,11 @@ use groundplan_sdk::{
 };
 use serde_json::json;
 
-use self::release::{check_name, revisions, secrets};
 use crate::api::{ApiError, Cluster, Snapshot};
 use crate::fleet::{self, ClusterType, Fleet, with_cluster};
 use crate::lifecycle::ManagedCluster;
 use crate::object::reference::Reference;
+use crate::sources::chart::helm_records::{check_name, revisions, secrets};
 use crate::tree::{Tree, path};
 
 /// The resource type's name.

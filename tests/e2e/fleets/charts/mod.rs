@@ -1,9 +1,12 @@
 //! Helm charts in a bundle.
 
-use groundplan_lab::{Gitea, HttpServer, Response};
-use serde_json::json;
+mod hooks;
+mod parity;
+mod random;
 
-use super::{clusters, decoded, exists_on_each, fleet, on_each, sha256_of};
+use groundplan_lab::{Gitea, HttpServer, Response};
+
+use super::{decoded, exists_on_each, fleet, on_each, sha256_of};
 use crate::harness::{Project, Run};
 
 /// A bundle on `east` with the chart in the folder `chart`, which has only its `Chart.yaml`.
@@ -107,62 +110,6 @@ fn a_chart_is_rendered_for_its_cluster_and_converges() {
 }
 
 #[test]
-fn random_values_and_lookups_are_named_and_can_be_kept() {
-    let project = with_chart("random", "");
-    let password =
-        "{{ $old := lookup \"v1\" \"Secret\" \"random\" \"login\" }}{{ $new := randAlphaNum 20 }}\n"
-            .to_owned()
-            + &template("Secret", "login", "", "stringData: {password: {{ $new }} }")
-            + &template(
-                "ConfigMap",
-                "sum",
-                "",
-                "data: {sum: {{ sha256sum $new | quote }}, version: '{{ .Chart.Version }}' }",
-            );
-    project.write("chart/templates/all.yaml", password);
-    project
-        .plan()
-        .says("Chart uses lookup")
-        .says("data.password of Secret login")
-        .says("data.sum of ConfigMap sum");
-
-    project.edit(
-        "main.tf",
-        "release =",
-        "keep_random_values = true\nallow_lookup = true\nrelease =",
-    );
-    project.edit("main.tf", "[local.east]", "[local.east, local.west]");
-    project
-        .run(&["plan", "-out=saved"])
-        .success()
-        .never_says("Warning");
-    project.run(&["apply", "saved"]).success();
-    let passwords = || {
-        let [_, east, west] = on_each("/api/v1/namespaces/random/secrets/login");
-        [east, west].map(|login| decoded(&login["data"]["password"]))
-    };
-    let drawn = passwords();
-    assert_ne!(drawn[0], drawn[1]);
-    project.assert_no_file_holds(&drawn[0]);
-    let sum = sha256_of(project.write("drawn", &drawn[0]), "drawn");
-    assert_eq!(
-        on_each("/api/v1/namespaces/random/configmaps/sum")[1]["data"]["sum"],
-        sum
-    );
-
-    project.edit("chart/Chart.yaml", "1.2.3", "1.2.4");
-    project.edit(
-        "chart/templates/all.yaml",
-        "name: login",
-        "name: login\n  labels: {new: label}",
-    );
-    project.run(&["plan", "-out=saved"]).success();
-    project.run(&["apply", "saved"]).success().says("4 changed");
-    assert_eq!(passwords(), drawn);
-    project.assert_in_sync();
-}
-
-#[test]
 fn a_hook_with_the_keep_policy_outlives_its_bundle() {
     let project = with_chart("kept-hook", "");
     let templates = [
@@ -184,7 +131,7 @@ fn a_hook_with_the_keep_policy_outlives_its_bundle() {
 }
 
 #[test]
-fn a_values_file_is_searched_for_ciphertext_and_random_calls() {
+fn a_values_file_is_searched_for_ciphertext() {
     let project = with_chart("valued", "values_files = [\"values.yaml\"]");
     let login = template(
         "Secret",
@@ -204,7 +151,7 @@ fn a_values_file_is_searched_for_ciphertext_and_random_calls() {
     project
         .write("values.yaml", "key: '{{ randAlphaNum 20 }}'")
         .plan()
-        .says("Chart has random values");
+        .says("known only after apply");
 }
 
 #[test]
@@ -232,94 +179,6 @@ resource "kubernetes_bundle" "shop" {{
         .failure()
         .says("Invalid chart")
         .says("Invalid URL");
-}
-
-/// Applies, ending each pod as a kubelet would. Gives the Jobs in order, each with the release that
-/// it found.
-fn apply_and_run_jobs(project: &Project) -> Vec<String> {
-    let cluster = clusters()[1];
-    let pods = "/api/v1/namespaces/hooked/pods";
-    let mut ran = Vec::new();
-    std::thread::scope(|scope| {
-        let applying = scope.spawn(|| project.apply());
-        while !applying.is_finished() {
-            let pending = cluster
-                .get(&format!("{pods}?fieldSelector=status.phase=Pending"))
-                .json();
-            for pod in pending["items"].as_array().unwrap() {
-                let release = cluster
-                    .get("/api/v1/namespaces/hooked/configmaps/release")
-                    .json();
-                let job = pod["metadata"]["labels"]["job-name"].as_str().unwrap();
-                let name = pod["metadata"]["name"].as_str().unwrap();
-                ran.push(format!(
-                    "{job} {}",
-                    release["data"]["version"].as_str().unwrap_or("none")
-                ));
-                cluster
-                    .api(
-                        "PATCH",
-                        &format!("{pods}/{name}/status"),
-                        &json!({"status": {"phase": "Succeeded"}}),
-                    )
-                    .success();
-            }
-            std::thread::sleep(std::time::Duration::from_millis(100));
-        }
-    });
-    ran
-}
-
-#[test]
-fn install_and_upgrade_hooks_run_in_their_order_and_others_are_named() {
-    let project = with_chart("hooked", "values = { version = \"v1\" }");
-    let pod = "spec: {template: {spec: {restartPolicy: Never, serviceAccountName: hooks, \
-         containers: [{name: c, image: 'i:{{ .Values.version }}' }]}}}";
-    let job = |name, events: &str, weight| {
-        template(
-            "Job",
-            name,
-            &format!("helm.sh/hook: '{events}', helm.sh/hook-weight: '{weight}'"),
-            pod,
-        )
-    };
-    let templates = [
-        template(
-            "ConfigMap",
-            "release",
-            "",
-            "data: {version: {{ .Values.version }} }",
-        ),
-        template(
-            "ServiceAccount",
-            "hooks",
-            "helm.sh/hook: 'pre-install,pre-upgrade', helm.sh/hook-weight: '-1'",
-            "",
-        ),
-        job("migrate", "pre-install, pre-upgrade", 5),
-        job("prepare", "pre-install", -1),
-        job("announce", "post-upgrade", 0),
-        job("seed", "post-install", 0),
-        job("farewell", "pre-delete", 0),
-    ];
-    project.write("chart/templates/all.yaml", templates.concat());
-    project.plan().says("Job farewell (pre-delete)");
-    project.edit(
-        "main.tf",
-        "release =",
-        "skip_hooks = [\"fare*\"]\nrelease =",
-    );
-    assert_eq!(
-        apply_and_run_jobs(&project),
-        ["prepare none", "migrate none", "seed v1"]
-    );
-    project
-        .run(&["plan", "-detailed-exitcode"])
-        .success()
-        .never_says("Warning");
-    project.edit("main.tf", "\"v1\"", "\"v2\"");
-    assert_eq!(apply_and_run_jobs(&project), ["migrate v1", "announce v2"]);
-    project.assert_in_sync();
 }
 
 #[test]
