@@ -51,6 +51,12 @@ pub struct Record {
 }
 
 impl Record {
+    /// Whether a release that knows only the first version of the formats would misread it. A
+    /// built-in provider says so with a `format` in its private data.
+    pub fn needs_second_version(&self) -> bool {
+        self.plugin.is_some() || self.object.private.get("format").is_some_and(|it| *it == 2)
+    }
+
     /// Whether it belongs to the plugin with this source, or for `None` to a built-in provider.
     pub fn is_served_by(&self, plugin: Option<&str>) -> bool {
         let own = self.plugin.as_deref();

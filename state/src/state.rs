@@ -107,10 +107,10 @@ impl State {
         })
     }
 
-    /// Whether a plugin serves any of its objects.
-    pub(crate) fn has_plugins(&self) -> bool {
+    /// Whether any of its records does not fit the first version of the formats.
+    pub(crate) fn needs_second_version(&self) -> bool {
         let mut records = self.records_and_intended();
-        records.any(|(_, record)| record.plugin.is_some())
+        records.any(|(_, record)| record.needs_second_version())
     }
 
     /// Makes the change that one entry describes.

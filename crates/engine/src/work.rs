@@ -302,6 +302,13 @@ impl Work {
         provisioners.is_some_and(|it| !it.on_create.is_empty())
     }
 
+    /// Whether it holds nothing that the first version of saved plans lacks.
+    pub fn fits_first_version(&self) -> bool {
+        let refreshed = self.refreshes.iter().filter_map(|it| it.record.as_ref());
+        let mut records = self.puts.iter().map(|put| &put.record).chain(refreshed);
+        self.provisioners.is_empty() && !records.any(|record| record.needs_second_version())
+    }
+
     /// Whether the object at `address` gets its record before the first change.
     pub fn is_imported(&self, address: &Address) -> bool {
         self.imports.iter().any(|(to, _)| to == address)

@@ -13,9 +13,9 @@ use serde_json::value::RawValue;
 use super::Log;
 use crate::encryption::{Identities, unwrap_key};
 
-/// The latest version. It adds the records of plugins, and their sealed secrets.
+/// The latest version. It adds the records of plugins with their sealed secrets, and of charts.
 const VERSION: u64 = 2;
-const VERSION_WITHOUT_PLUGINS: u64 = 1;
+const FIRST_VERSION: u64 = 1;
 pub(super) const SNAPSHOT_FORMAT: &str = "groundplan-snapshot";
 pub(super) const SEGMENT_FORMAT: &str = "groundplan-journal";
 
@@ -41,12 +41,8 @@ pub(super) struct Opened<'a> {
 }
 
 /// The lowest version that serves, so that earlier releases go on reading all that they can.
-pub(super) fn version_for(has_plugins: bool) -> u64 {
-    if has_plugins {
-        VERSION
-    } else {
-        VERSION_WITHOUT_PLUGINS
-    }
+pub(super) fn version_for(needs_second: bool) -> u64 {
+    if needs_second { VERSION } else { FIRST_VERSION }
 }
 
 /// Serializes `content`, unless it nests so deeply that it could not be read back.

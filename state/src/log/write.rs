@@ -119,7 +119,8 @@ impl Writer {
             }
         }
         let mut records = entries.iter_mut().flat_map(Entry::records_mut);
-        let version = envelope::version_for(records.any(|(_, record)| record.plugin.is_some()));
+        let version =
+            envelope::version_for(records.any(|(_, record)| record.needs_second_version()));
         let serial = self.state.serial + 1;
         let segment = Segment {
             log_id: self.state.log_id.clone(),
@@ -151,9 +152,10 @@ impl Writer {
         if self.state.serial == self.snapshot.serial {
             return Ok(());
         }
-        // Once the plugins are gone, no file of their version may be needed to read the state.
-        let has_lost_plugins = self.snapshot.has_plugins() && !self.state.has_plugins();
-        let is_whole = has_lost_plugins || self.cost.is_whole_snapshot_due(&self.state);
+        // Once such records are gone, no file of their version may be needed to read the state.
+        let fits_first_again =
+            self.snapshot.needs_second_version() && !self.state.needs_second_version();
+        let is_whole = fits_first_again || self.cost.is_whole_snapshot_due(&self.state);
         // If the name is taken, another holder has stored this same state.
         self.write_snapshot(is_whole).await?;
         if let Err(error) = self.clean_up().await {
@@ -175,7 +177,7 @@ impl Writer {
             base: snapshot.base,
         };
         let content = envelope::to_json(&snapshot, self.log.indented)?;
-        let version = envelope::version_for(self.state.has_plugins());
+        let version = envelope::version_for(self.state.needs_second_version());
         let bytes = envelope::seal(SNAPSHOT_FORMAT, version, content, self.key.as_deref())?;
         let is_ours = claim(&*self.log.store, &name.to_string(), &bytes).await?;
         self.cost.add_snapshot(&name, bytes.len(), &self.state);

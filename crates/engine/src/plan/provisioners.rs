@@ -1,6 +1,7 @@
 //! Adds to a plan the provisioners of the objects that it creates and deletes.
 
 use std::collections::HashMap;
+use std::collections::hash_map::Entry;
 
 use groundplan_config::{Instance, ItemId, Provisioning};
 use groundplan_core::{Address, Result, Value};
@@ -106,10 +107,10 @@ fn on_create(
     put: &Put,
     by_item: &mut HashMap<ItemId, Vec<Instance>>,
 ) -> Result<()> {
-    if !by_item.contains_key(&put.item) {
+    if let Entry::Vacant(entry) = by_item.entry(put.item) {
         let mut instances = walked.evaluation.instances(put.item)?;
         instances.sort_by(|left, right| left.address.cmp(&right.address));
-        by_item.insert(put.item, instances);
+        entry.insert(instances);
     }
     let instances = &by_item[&put.item];
     let Ok(position) = instances.binary_search_by(|it| it.address.cmp(&put.address)) else {

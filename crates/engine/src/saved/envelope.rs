@@ -5,7 +5,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::{RawValue, to_raw_value};
 
 const FORMAT: &str = "groundplan-plan";
-/// The latest version, which adds plugins, ephemeral values, provisioners and fetched packages.
+/// The latest version, which adds plugins, ephemeral values, provisioners, fetched packages and
+/// the revisions of charts.
 const VERSION: u32 = 2;
 /// A plan that needs no more has this version, so that earlier releases can apply it.
 const FIRST_VERSION: u32 = 1;

@@ -74,7 +74,7 @@ impl Project {
         let mut items = self.config.items.iter();
         let fits_first_version = saved.plugins.is_empty()
             && !items.any(Item::is_ephemeral)
-            && saved.work.provisioners.is_empty()
+            && saved.work.fits_first_version()
             && saved.sources.fits_first_version();
         envelope::wrap(&saved, fits_first_version).map_err(|error| {
             let detail = format!("Encoding it failed: {error}.");

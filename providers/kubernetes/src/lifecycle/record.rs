@@ -42,7 +42,12 @@ impl PrivateData {
 
     /// The stored form.
     pub fn to_private(&self) -> Private {
-        serde_json::to_value(self).unwrap_or_default()
+        let mut private = serde_json::to_value(self).unwrap_or_default();
+        if self.chart.is_some() {
+            // A release that knows no memos would take a hook's record for an ordinary object's.
+            private["format"] = 2.into();
+        }
+        private
     }
 }
 

@@ -1,7 +1,7 @@
 //! Records the objects of a bundle or a `kubernetes_manifest` as they are, for an import.
 
 use groundplan_core::WriteOnly;
-use groundplan_core::{Address, Code, Diagnostic, Mode, ModulePath, Result, Value};
+use groundplan_core::{Address, Code, Diagnostic, Mode, ModulePath, Path, Result, Value};
 use groundplan_sdk::{
     Desired, ExpandRequest, ImportRequest, Imported, NoArtifacts, NoSecrets, Object, Phase,
     ReadRequest, Reading,
@@ -153,7 +153,9 @@ impl<'a> Recorder<'a> {
             .map_err(|failure| cluster.failed(&failure))?;
         let live = live.marked_like(&manifests);
         let mut stored = desired.spec.clone();
-        if let Some(manifest) = manifest_if_different(&live, &wanted, self.applied.as_ref()) {
+        if let Some(manifest) =
+            manifest_if_different(&live, &wanted, self.applied.as_ref(), chart.is_some())
+        {
             stored.put(&["manifest"], manifest);
             // The record is not what the chart made, so it must not stand.
             if let Some(memo) = &mut chart {
@@ -181,7 +183,12 @@ impl<'a> Recorder<'a> {
 ///
 /// A plan assumes that a recorded manifest has been applied. If the block's own were recorded, the
 /// difference would never show. `applied` is what Terraform sent last.
-fn manifest_if_different(live: &Snapshot, wanted: &Spec, applied: Option<&Value>) -> Option<Value> {
+fn manifest_if_different(
+    live: &Snapshot,
+    wanted: &Spec,
+    applied: Option<&Value>,
+    is_from_helm: bool,
+) -> Option<Value> {
     let spec = Spec {
         ignored: [&wanted.ignored[..], &wanted.computed].concat(),
         ..wanted.clone()
@@ -193,8 +200,17 @@ fn manifest_if_different(live: &Snapshot, wanted: &Spec, applied: Option<&Value>
         inherited: applied,
         watched: &watched,
     };
-    let changes = merge(&live.body, &spec, &earlier, &ownership).changes;
-    if changes.iter().all(|change| change.is_probably_same) {
+    let merged = merge(&live.body, &spec, &earlier, &ownership);
+    // Helm has sent this very manifest, so an empty value that is missing is one that the server drops.
+    let is_dropped = |path: &Path| {
+        let is_absent = live.body.at(path).is_none_or(is_empty);
+        is_from_helm && is_absent && merged.object.at(path).is_some_and(is_empty)
+    };
+    if merged
+        .changes
+        .iter()
+        .all(|change| change.is_probably_same || is_dropped(&change.path))
+    {
         return None;
     }
     let fields = applied.unwrap_or(&spec.manifest);
@@ -207,4 +223,12 @@ fn manifest_if_different(live: &Snapshot, wanted: &Spec, applied: Option<&Value>
     )?;
     set_namespace(&mut manifest, live.body.dig("metadata.namespace").cloned());
     Some(normalize(&manifest, &mut Findings::default()))
+}
+
+/// Whether it holds nothing but nulls, zeros, empty strings and false.
+fn is_empty(value: &Value) -> bool {
+    let is_collection = value.as_items().is_some() || value.as_fields().is_some();
+    let is_zero =
+        value.as_i64() == Some(0) || value.as_str() == Some("") || value.as_bool() == Some(false);
+    value.is_null() || is_zero || (is_collection && value.children().all(|(_, it)| is_empty(it)))
 }

@@ -177,7 +177,8 @@ spec:
   template:
     metadata: {labels: {app: app}}
     spec:
-      containers: [{name: app, image: app, env: {{ toJson .Values.env }} }]
+      hostNetwork: false
+      containers: [{name: app, image: app, resources: {limits: {}}, env: {{ toJson .Values.env }} }]
 ---
 apiVersion: v1
 kind: ConfigMap

@@ -45,10 +45,9 @@ pub fn place(
     );
     // The objects that an override left out are not known without rendering.
     if chart.entries.iter().any(|entry| entry.role.is_settled) && chart.has_same_settings {
-        draft
-            .overrides
-            .iter_mut()
-            .for_each(overrides::Override::mark_used);
+        for each in &mut draft.overrides {
+            each.mark_used();
+        }
     }
     let mut maker = Maker {
         draft,

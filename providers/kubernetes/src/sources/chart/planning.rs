@@ -216,7 +216,7 @@ impl<'a> Planner<'a> {
                     && recorded(entry).is_some_and(|it| it.role.hook.as_ref() != Some(hook))
             });
             if let Some(recorded) =
-                recorded(entry).filter(|_| !is_run_again && !(is_drawing && entry.role.is_random))
+                recorded(entry).filter(|_| !(is_run_again || (is_drawing && entry.role.is_random)))
             {
                 entry.manifest = recorded.manifest.clone();
                 entry.role.is_settled = true;
@@ -328,7 +328,7 @@ pub async fn decide_random(
         target.live(steady).await.map(|live| live.map(|it| it.body))
     };
     let steady = rendering.steady();
-    let fetches: Vec<_> = steady.iter().map(|it| fetch(it)).collect();
+    let fetches: Vec<_> = steady.iter().map(fetch).collect();
     let live = try_join_all(fetches).await?;
     Ok(random::decide(
         rendering,
