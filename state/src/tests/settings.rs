@@ -125,7 +125,7 @@ async fn wrong_arguments_are_refused_with_the_reason() {
     assert_fails(open("kubernetes", config, &[]).await, "lower-case letters");
     assert_fails(
         open("gcs", json!({}), &[]).await,
-        "The backends are local, s3 and kubernetes",
+        "The backends are local, s3, kubernetes, pg and http",
     );
 }
 

@@ -21,9 +21,10 @@ pub struct ChartMemo {
     pub inputs: String,
     /// The digest of the bundle's overrides and the like. It is empty if they were unknown.
     pub settings: String,
-    /// How many records the revision has, and how many of them are hooks that it runs.
+    /// How many records the revision has, and how many of them are hooks that it runs or writes.
     pub size: usize,
     pub runs: usize,
+    pub lasting_hooks: usize,
     pub template: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub stage: Option<i64>,

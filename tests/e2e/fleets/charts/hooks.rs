@@ -60,8 +60,9 @@ fn a_failed_hook_runs_again_and_an_override_runs_none() {
     let (run, ran) = apply(&project, "hooked", "second");
     run.failure().says("runs this hook again");
     assert_eq!(ran, ["first", "second"]);
+    assert_eq!(apply(&project, "hooked", "second").1, ["second"]);
     project.edit("main.tf", "\"v1\"", "\"v2\"");
-    assert_eq!(apply(&project, "hooked", "").1, ["second"]);
+    assert_eq!(apply(&project, "hooked", "").1, ["first", "second"]);
     let release = || on_each("/api/v1/namespaces/hooked/configmaps/release")[1]["data"].take();
     assert_eq!(release(), json!({"is": "v2 1"}));
 
@@ -133,4 +134,48 @@ fn what_is_described_twice_counts_once_and_a_live_keep_policy_is_heeded() {
         ["shop", "other"].map(|name| exists_on_each(&path(name))[1]),
         [true, false]
     );
+}
+
+#[test]
+fn an_install_that_is_resumed_keeps_what_its_hooks_were_given_and_gets_to_its_last() {
+    let project = with_chart("resumed", "values = { port = 1 }");
+    let password = "stringData: {password: {{ $password }} }";
+    let templates = [
+        "{{ $password := randAlpha 16 }}\n".to_owned(),
+        template(
+            "Secret",
+            "early",
+            "helm.sh/hook: pre-install, helm.sh/hook-delete-policy: hook-succeeded",
+            password,
+        ),
+        template("Job", "setup", "helm.sh/hook: pre-install", POD),
+        template("Secret", "login", "", password),
+        template(
+            "Service",
+            "a",
+            "",
+            "spec: {type: NodePort, ports: [{port: 1, nodePort: 32701}]}",
+        ),
+        template(
+            "Service",
+            "b",
+            "",
+            "spec: {type: NodePort, ports: [{port: 1, nodePort: 3270{{ .Values.port }} }]}",
+        ),
+        template("Secret", "late", "helm.sh/hook: post-install", ""),
+    ];
+    project.write("chart/templates/all.yaml", templates.concat());
+    let secret =
+        |name: &str| on_each(&format!("/api/v1/namespaces/resumed/secrets/{name}"))[1].take();
+    apply(&project, "resumed", "setup").0.failure();
+    let given = secret("early")["data"].take();
+    apply(&project, "resumed", "")
+        .0
+        .failure()
+        .says("already allocated");
+    project.edit("main.tf", "port = 1", "port = 2");
+    apply(&project, "resumed", "").0.success();
+    assert_eq!(secret("login")["data"], given);
+    assert!(secret("early").is_null() && !secret("late").is_null());
+    project.assert_in_sync();
 }

@@ -244,7 +244,7 @@ fn one_command_takes_a_namespace_with_its_release_and_the_chart_that_helm_stored
         "set",
         "env",
         "deployment/plain",
-        &format!("DB_PASSWORD={CANARY}"),
+        &format!("DB_PASSWORD=${CANARY}"),
         "MODE=a",
     ]);
 
@@ -268,7 +268,7 @@ fn one_command_takes_a_namespace_with_its_release_and_the_chart_that_helm_stored
     assert_eq!(stage.read(".gitignore"), ".groundplan/\n");
 
     stage.env("TF_VAR_app_env_0_value", CANARY);
-    stage.env("TF_VAR_plain_db_password", CANARY);
+    stage.env("TF_VAR_plain_db_password", format!("${CANARY}"));
     stage
         .apply()
         .says("1 to add, 1 to change, 0 to destroy")

@@ -97,9 +97,11 @@ pub fn is_secret_variable(values: &Value, path: &Path) -> bool {
     let says_so = names_a_secret(name)
         || (is_variable && (may_name_a_secret(name) || name.ends_with("_KEY")));
     // These name a file, another variable or a setting.
-    let is_indirect = text.starts_with(['/', '$']) || matches!(text, "" | "true" | "false");
+    let is_path = text.starts_with('/') && text.contains('.') && !text.contains(char::is_uppercase);
+    let is_reference = text.starts_with("$(") && text.ends_with(')');
+    let is_indirect = is_path || is_reference || matches!(text, "" | "true" | "false");
     let has_password = reqwest::Url::parse(text)
-        .is_ok_and(|url| url.password().is_some_and(|it| !it.contains('$')));
+        .is_ok_and(|url| url.password().is_some_and(|it| !it.starts_with("$(")));
     (says_so && !is_indirect) || has_password
 }
 

@@ -13,7 +13,7 @@ use groundplan_sdk::{
 use serde::{Deserialize, Serialize};
 
 pub use self::run::{apply, delete};
-use super::{ManagedCluster, PrivateData, plan};
+use super::{ChartMemo, ManagedCluster, PrivateData, plan};
 use crate::manifest::spec::SpecForm;
 use crate::object::reference::Reference;
 use crate::tree::Tree;
@@ -104,7 +104,10 @@ pub async fn plan(
         _ if hook.is_for_deletion() => {
             after.is_wholly_known() && is_same_but_for_secrets(&before, &after)
         }
-        earlier => hook.revision == 0 || earlier.as_ref() == Some(hook),
+        earlier => {
+            hook.revision == 0
+                || (earlier.as_ref() == Some(hook) && !is_started_anew(hook, prior, request))
+        }
     });
     let mut planned = Planned {
         attributes: spec.clone(),
@@ -145,6 +148,13 @@ pub async fn plan(
     };
     planned.preview = Some(Preview { before, after });
     Ok(planned)
+}
+
+/// Whether the hook's install has failed, and is now tried with other inputs.
+fn is_started_anew(hook: &Hook, prior: &Object, request: &PlanRequest<'_>) -> bool {
+    let wanted = ChartMemo::deserialize(&request.desired.private).unwrap_or_default();
+    let earlier = PrivateData::read(&prior.private).chart;
+    hook.revision == wanted.revision && earlier.is_some_and(|it| it.inputs != wanted.inputs)
 }
 
 /// A delete hook cannot be given its secrets, so a change to one changes nothing.

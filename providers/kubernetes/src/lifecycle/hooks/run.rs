@@ -95,7 +95,8 @@ impl Runner<'_> {
     /// Creates the hook's object in place of any earlier one, and waits for a Job or a Pod to end.
     async fn run(&self, stored: &Value, private: &Private) -> Result<Object, ApplyFailure> {
         let public = stored.rewrite(&mut |part| part.is_sensitive().then_some(Value::NULL));
-        let run = Digest::of(public.reveal_json().to_string().as_bytes()).to_string();
+        let inputs = PrivateData::read(private).chart.unwrap_or_default().inputs;
+        let run = Digest::of(format!("{inputs} {}", public.reveal_json()).as_bytes()).to_string();
         let mut stored = stored.clone();
         stored.put(
             &["manifest", "metadata", "annotations", RUN],

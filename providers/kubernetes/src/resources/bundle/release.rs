@@ -285,6 +285,11 @@ impl Release<'_> {
         let hooks = self.members.iter().filter_map(|it| it.role.hook.as_ref());
         let mut memo = ChartMemo {
             runs: hooks.filter(|hook| hook.revision == memo.revision).count(),
+            lasting_hooks: self
+                .members
+                .iter()
+                .filter(|it| it.role.is_lasting_hook())
+                .count(),
             size: self.members.len(),
             ..memo.clone()
         };

@@ -83,14 +83,34 @@ impl History {
         let Some(newest) = self.newest() else {
             return false;
         };
+        let mut current = self
+            .memos
+            .iter()
+            .filter(|memo| memo.revision == newest.revision);
         let hooks = self
             .manifests
             .iter()
             .filter_map(|it| it.entry.role.hook.as_ref());
-        hooks
-            .filter(|hook| hook.revision == newest.revision)
-            .count()
-            >= newest.runs
+        current.all(|memo| memo.inputs == newest.inputs)
+            && hooks
+                .filter(|hook| hook.revision == newest.revision)
+                .count()
+                >= newest.runs
+    }
+
+    /// Whether all the hooks of the newest revision that last have been written.
+    pub fn has_written_hooks(&self) -> bool {
+        let roles = self.manifests.iter().map(|it| &it.entry.role);
+        let written = roles.filter(|role| role.is_lasting_hook()).count();
+        self.newest()
+            .is_some_and(|newest| written >= newest.lasting_hooks)
+    }
+
+    /// Lets no manifest stand, since the bundle's settings may have changed.
+    pub fn forget_settings(&mut self) {
+        for recorded in &mut self.manifests {
+            recorded.memo.settings.clear();
+        }
     }
 
     /// Whether every object was applied from what `wanted` describes, and can be written again.

@@ -175,6 +175,7 @@ impl Occasion<'_> {
             if !self.runs_hooks {
                 return;
             }
+            entry.role.redrawn.clear();
             entry.role.hook = Some(Hook {
                 is_repeat,
                 ..Hook::new(event, self.revision)

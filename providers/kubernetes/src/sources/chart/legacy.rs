@@ -12,7 +12,7 @@ use super::takeover::fits;
 use super::{ChartOutput, ChartTarget};
 use crate::health::restarts;
 use crate::lifecycle::{Capabilities, ChartMemo, Hook, PrivateData};
-use crate::sources::rendered::{fill, filled};
+use crate::sources::rendered::{digest_of, fill, filled};
 use crate::tree::Tree;
 
 /// The annotation by which a hook Job was replaced at each upgrade.
@@ -78,6 +78,46 @@ pub fn add_records(
         };
         history.add(&spec, memo);
     }
+}
+
+/// Whether that version would have run the upgrade hooks now. It is `None` if the records do not
+/// say what it rendered last.
+pub fn is_upgrade(
+    target: &ChartTarget<'_>,
+    occasion: &Occasion,
+    rendering: &Rendering,
+) -> Option<bool> {
+    let mut applied = Vec::new();
+    for (document, steady) in rendering.documents.iter().zip(rendering.steady()) {
+        let events = ["pre-install", "post-install", "pre-upgrade", "post-upgrade"];
+        let is_supported = steady.text("kind") != Some("Pod")
+            && events.iter().any(|it| hooks::has_event(&steady, it));
+        if !hooks::is_hook(&steady) || (is_supported && !hooks::is_skipped(&steady, occasion.block))
+        {
+            let marked = steady.marked_like(&document.value);
+            applied.push(marked.rewrite(&mut |part| part.is_sensitive().then_some(Value::NULL)));
+        }
+    }
+    let now = digest_of(&Vec::from_iter(&applied)).to_string();
+    let manifests = target
+        .priors
+        .iter()
+        .filter_map(|it| it.spec.get("manifest"));
+    let mut jobs = manifests.filter(|it| applied.iter().any(|own| occasion.is_same(own, it)));
+    let of_job = jobs.find_map(|job| job.dig("spec.template")?.annotation(REVISION));
+    let installed = release(target)
+        .filter(|it| !it.is_true("upgraded"))
+        .and_then(|it| it.text("installed"));
+    match of_job.or(installed) {
+        Some(last) => Some(!now.starts_with(last)),
+        None => applied.iter().any(is_upgrade_job).then_some(true),
+    }
+}
+
+fn is_upgrade_job(manifest: &Value) -> bool {
+    let is_for_upgrade =
+        hooks::has_event(manifest, "pre-upgrade") || hooks::has_event(manifest, "post-upgrade");
+    is_for_upgrade && manifest.text("kind") == Some("Job")
 }
 
 /// Whether that version would have found nothing to change in the chart's ordinary objects.
@@ -169,14 +209,12 @@ pub async fn complete(
 
 /// The saved plan has the order already, so a stage says only whether it is a hook.
 fn entry(mut manifest: Value, revision: &Value) -> Entry {
-    let is_upgrade_hook =
-        hooks::has_event(&manifest, "pre-upgrade") || hooks::has_event(&manifest, "post-upgrade");
     let stage = match manifest.text("kind") {
         _ if hooks::is_hook(&manifest) => Some(-1),
         Some("CustomResourceDefinition" | "Namespace") => None,
         _ => Some(0),
     };
-    if is_upgrade_hook && manifest.text("kind") == Some("Job") {
+    if is_upgrade_job(&manifest) {
         manifest.put(
             &["spec", "template", "metadata", "annotations", REVISION],
             revision.clone(),

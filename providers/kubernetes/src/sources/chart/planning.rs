@@ -57,8 +57,9 @@ impl<'a> Planner<'a> {
         };
         self.memo.revision = newest.revision;
         if newest.inputs != self.memo.inputs || self.has_other_capabilities().await {
-            // An install whose hook has failed is still an install.
-            let is_installing = newest.revision == 1 && !self.history.has_run_hooks();
+            // An install that has not got through its hooks is still an install.
+            let is_through = self.history.has_run_hooks() && self.history.has_written_hooks();
+            let is_installing = newest.revision == 1 && !is_through;
             return self
                 .apply_revision(newest.revision + u32::from(!is_installing))
                 .await;
@@ -66,7 +67,6 @@ impl<'a> Planner<'a> {
         if !self.history.is_whole(&self.memo) {
             return self.repair().await;
         }
-        self.memo.runs = newest.runs;
         let entries = self.history.manifests.iter().map(|it| it.entry.clone());
         Ok(self.outcome(entries.collect(), None))
     }
@@ -87,13 +87,17 @@ impl<'a> Planner<'a> {
                 &self.memo,
             );
             let is_unchanged = legacy::is_unchanged(&self.history, self.target, &occasion, &blind);
+            let is_upgrade =
+                legacy::is_upgrade(self.target, &occasion, &blind).unwrap_or(!is_unchanged);
             self.history.restore_secrets(self.target).await?;
-            return if is_unchanged {
-                self.repair().await
-            } else {
+            if is_upgrade {
                 let next = self.memo.revision + 1;
-                self.apply_revision(next).await
-            };
+                return self.apply_revision(next).await;
+            }
+            if !is_unchanged {
+                self.history.forget_settings();
+            }
+            return self.repair().await;
         }
         match HelmRelease::find(self.target, self.inputs.release).await? {
             Some(release) => self.take_over(&release, is_import).await,
@@ -316,7 +320,9 @@ pub async fn decide_random(
 ) -> Result<Vec<Decided>> {
     let operation = if revision == 1 { "install" } else { "upgrade" };
     let fetch = async |steady: &Value| {
-        let is_run = hooks::is_hook(steady) && hooks::is_run(steady);
+        // What a run holds counts only while its revision is still being applied.
+        let is_resumed = revision == 1 || keeping == Keeping::WherePossible;
+        let is_run = hooks::is_hook(steady) && hooks::is_run(steady) && !is_resumed;
         // A hook that is not written now keeps its own values, whatever becomes of the others.
         let is_written = !hooks::is_hook(steady)
             || ["pre", "post"]

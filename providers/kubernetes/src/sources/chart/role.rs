@@ -28,6 +28,13 @@ pub struct Role {
     pub redrawn: Vec<String>,
 }
 
+impl Role {
+    /// Whether it is a hook that this revision writes, and does not run.
+    pub fn is_lasting_hook(&self) -> bool {
+        self.hook.is_none() && self.stage.is_some_and(|stage| stage != 0)
+    }
+}
+
 #[derive(Clone)]
 pub struct Entry {
     pub manifest: Value,

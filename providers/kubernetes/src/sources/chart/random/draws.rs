@@ -1,5 +1,6 @@
 //! Finds the random parts of a text by comparing two renderings, and their places in a third.
 
+use std::collections::HashSet;
 use std::sync::LazyLock;
 
 use regex::Regex;
@@ -24,6 +25,8 @@ pub struct Draw {
     /// The rest of its line.
     before: String,
     after: String,
+    /// The line before its own, unless that is random too.
+    previous: Option<String>,
     /// The position of its line or block, and how many the text has.
     position: (usize, usize),
 }
@@ -44,13 +47,25 @@ pub fn draws(first: &str, second: &str) -> Vec<Draw> {
         pairs = vec![(first, second)];
     }
     let count = pairs.len();
-    let differing = pairs
+    let mut draws = Vec::new();
+    let mut previous = None;
+    for (index, (first, second)) in pairs.into_iter().enumerate() {
+        if first != second {
+            draws.push(Draw::new(first, second, previous, (index, count)));
+        }
+        previous = (first == second).then_some(first);
+    }
+    draws
+}
+
+/// Whether `earlier` has a line that is neither in `fresh` nor stands for one of its `draws`.
+pub fn has_unexplained_line(fresh: &str, draws: &[Draw], earlier: &str) -> bool {
+    let own = units(fresh);
+    let gone = units(earlier)
         .into_iter()
-        .enumerate()
-        .filter(|(_, (first, second))| first != second);
-    differing
-        .map(|(index, (first, second))| Draw::new(first, second, (index, count)))
-        .collect()
+        .filter(|unit| !own.contains(unit));
+    let found = draws.iter().filter_map(|draw| draw.find_in(earlier));
+    gone.count() > found.collect::<HashSet<_>>().len()
 }
 
 /// Whether two texts differ only in their numbers, as two times do.
@@ -72,7 +87,7 @@ fn margin(left: impl Iterator<Item = char>, right: impl Iterator<Item = char>) -
 }
 
 impl Draw {
-    fn new(first: &str, second: &str, position: (usize, usize)) -> Self {
+    fn new(first: &str, second: &str, previous: Option<&str>, position: (usize, usize)) -> Self {
         let (mut start, mut end) = (0, 0);
         if !is_pem(first) && !has_same_shape(first, second) {
             start = margin(first.chars(), second.chars());
@@ -83,20 +98,32 @@ impl Draw {
             second: second[start..second.len() - end].to_owned(),
             before: first[..start].to_owned(),
             after: first[first.len() - end..].to_owned(),
+            previous: previous.map(str::to_owned),
             position,
         }
+    }
+
+    /// Whether only numbers differ, as in a time.
+    pub fn is_time(&self) -> bool {
+        has_same_shape(&self.first, &self.second)
+            && !self.first.chars().all(|it| it.is_ascii_digit())
     }
 
     /// What stands in its place in `earlier`, if that can be told.
     pub fn find_in<'a>(&self, earlier: &'a str) -> Option<&'a str> {
         let (index, count) = self.position;
         let units = units(earlier);
-        let found: Vec<_> = units.iter().map(|unit| self.in_unit(unit)).collect();
-        let mut matches = found.iter().flatten();
-        match (matches.next(), matches.next()) {
-            (Some(only), None) => Some(only),
-            _ => *found.get(index).filter(|_| units.len() == count)?,
+        let found = units.iter().enumerate();
+        let mut found: Vec<_> = found
+            .filter_map(|(at, unit)| Some((at, self.in_unit(unit)?)))
+            .collect();
+        if let Some(previous) = self.previous.as_deref().filter(|_| found.len() > 1) {
+            found.retain(|(at, _)| *at > 0 && units[at - 1] == previous);
         }
+        if found.len() > 1 {
+            found.retain(|(at, _)| *at == index && units.len() == count);
+        }
+        found.pop().map(|(_, value)| value)
     }
 
     fn in_unit<'a>(&self, unit: &'a str) -> Option<&'a str> {
@@ -160,6 +187,29 @@ mod tests {
             kept("at 10:00:01", "at 10:00:02", "at 9:15:59"),
             [Some("at 9:15:59")]
         );
+    }
+
+    #[test]
+    fn lines_that_look_alike_are_told_apart_by_the_line_before() {
+        let [first, second] = [
+            "db:\nkey: a\nnew: 1\ncache:\nkey: b",
+            "db:\nkey: x\nnew: 1\ncache:\nkey: y",
+        ];
+        assert_eq!(
+            kept(first, second, "cache:\nkey: two\ndb:\nkey: one"),
+            [Some("one"), Some("two")]
+        );
+        let draws = draws("new: 1\npg://u:abc@new", "new: 1\npg://u:xyz@new");
+        assert!(has_unexplained_line(
+            "new: 1\npg://u:abc@new",
+            &draws,
+            "pg://u:old@old"
+        ));
+        assert!(!has_unexplained_line(
+            "new: 1\npg://u:abc@new",
+            &draws,
+            "new: 1"
+        ));
     }
 
     #[test]

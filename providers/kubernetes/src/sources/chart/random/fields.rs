@@ -5,7 +5,9 @@ use base64::engine::general_purpose::STANDARD;
 use groundplan_core::{Path, Step, Value};
 
 use super::draws::is_pem;
+use crate::lifecycle::has_delete_policy;
 use crate::object::secrets::is_secret;
+use crate::sources::chart::hooks::has_event;
 use crate::sources::chart::probing::differences;
 use crate::tree::path;
 
@@ -38,14 +40,20 @@ impl Encoding {
     }
 }
 
-/// The random fields, with those of Secrets first, since other objects take from those.
+/// The random fields, with those of Secrets first, since other objects take from those. Among them,
+/// a hook that comes first has the newest value if an apply has stopped halfway.
 pub fn find(documents: &[Value], twins: &[Value]) -> Vec<Field> {
     let mut fields = Vec::new();
     for (index, (document, twin)) in documents.iter().zip(twins).enumerate() {
         let paths = differences(document, twin).into_iter();
         fields.extend(paths.filter_map(|path| Field::new(index, path, document, twin)));
     }
-    fields.sort_by_key(|field| !is_secret(&documents[field.document]));
+    fields.sort_by_key(|field| {
+        let document = &documents[field.document];
+        let comes_first =
+            has_event(document, "pre-upgrade") || has_delete_policy(document, "hook-succeeded");
+        (!is_secret(document), !comes_first)
+    });
     fields
 }
 

@@ -11,13 +11,12 @@ mod table;
 use groundplan_core::{Code, Diagnostic, Digest, Value};
 
 use self::credentials::{authority, is_certificate, is_of_new_password};
-use self::draws::{Draw, draws, is_pem};
+use self::draws::{Draw, draws, has_unexplained_line};
 use self::fields::Field;
 use self::table::Table;
 use super::lookups::decoded_secrets;
 use super::rendering::Rendering;
 use crate::object::reference::Reference;
-use crate::object::secrets::is_secret;
 use crate::tree::{Tree, path};
 
 /// One document with its random values decided.
@@ -160,9 +159,7 @@ pub fn decide(
         set(&mut document.planned, field, planned);
         set(&mut document.drawn, field, value);
         document.is_random = true;
-        let is_credential =
-            is_secret(&document.drawn) || draws.iter().any(|draw| is_pem(&draw.first));
-        if is_lost && is_credential {
+        if is_lost && !field.is_restart_mark() && !draws.iter().all(Draw::is_time) {
             document.redrawn.push(field.path.to_string());
         }
     }
@@ -185,9 +182,7 @@ fn has_predecessor(each: &Compared, draw: &Draw) -> bool {
     let Some(earlier) = &each.earlier else {
         return false;
     };
-    let is_added = earlier.lines().count() < each.field.first.lines().count()
-        && draw.find_in(earlier).is_none();
-    !is_added
+    draw.find_in(earlier).is_some() || has_unexplained_line(&each.field.first, &each.draws, earlier)
 }
 
 fn compare(
@@ -211,15 +206,14 @@ fn compare(
     for mut field in fields {
         let live = live[field.document].as_ref();
         let earlier = live.and_then(|live| field.text_in(&documents[field.document], live));
-        // What a Secret holds is secret wherever else it is.
-        let mut secrets = all
-            .iter()
-            .filter(|it| it.field.is_secret)
-            .flat_map(|it| &it.draws);
-        field.is_secret |=
-            secrets.any(|it| !is_certificate(&it.first) && field.first.contains(&it.first));
+        let draws = draws(&field.first, &field.second);
+        // What is drawn at random is most often a password, or made from one.
+        field.is_secret |= !field.is_restart_mark()
+            && !draws
+                .iter()
+                .all(|it| it.is_time() || is_certificate(&it.first));
         all.push(Compared {
-            draws: draws(&field.first, &field.second),
+            draws,
             is_outdated: earlier
                 .as_ref()
                 .is_some_and(|it| is_of_new_password(&field.first, it, &passwords)),
