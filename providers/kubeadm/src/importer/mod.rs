@@ -63,10 +63,10 @@ impl Importer for ClusterImporter {
         warnings.extend(new.warning);
         Ok(Discovery {
             blocks: vec![new.block],
-            files: Vec::from_iter(new.variables_file)
-                .into_iter()
-                .map(|(path, text)| (path, text.into_bytes()))
-                .collect(),
+            files: Vec::from_iter(
+                new.variables_file
+                    .map(|(path, text)| (path, text.into_bytes())),
+            ),
             skipped: reached.skipped,
             warnings,
             ..Discovery::default()

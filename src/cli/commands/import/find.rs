@@ -34,6 +34,14 @@ impl Found {
         &self.imports[self.imports.len() - self.blocks.len()..]
     }
 
+    /// Whether there are new variables. An importer declares one for each secret of its blocks.
+    pub fn declares_variables(&self) -> bool {
+        let declares = |(path, content): &(String, Vec<u8>)| {
+            path.ends_with(".tf") && String::from_utf8_lossy(content).contains("variable \"")
+        };
+        !self.variables.is_empty() || self.files.iter().any(declares)
+    }
+
     fn add_block(&mut self, block: FoundBlock) {
         let to = Address::new(
             ModulePath::default(),

@@ -185,7 +185,7 @@ impl LockedImport<'_> {
         let mut extended = self.stack.load_from(additions.files.clone()).await?;
         let state = self.locked.state();
         self.stack.add_plugins_of(&mut extended, state).await?;
-        if found.variables.is_empty() {
+        if !found.declares_variables() {
             extended.inputs = original.inputs;
             return Ok(extended);
         }

@@ -45,6 +45,11 @@ fn random_values_stand_until_an_upgrade_which_says_so_or_keeps_them() {
     project.assert_no_file_holds(&drawn[0]);
     let sum = || live("random", "configmaps/sum")["data"]["sum"].take();
     assert_eq!(sum(), sha256_of(project.write("drawn", &drawn[0]), "drawn"));
+    let saved_otherwise = templates.concat().trim_end().replace('\n', "\r\n");
+    project.write(
+        "chart/templates/all.yaml",
+        format!("\u{feff}{saved_otherwise}"),
+    );
     // An empty plan does not even need Helm.
     let mut without_helm = project.command(&["plan", "-detailed-exitcode"]);
     crate::harness::Run::of(without_helm.env("PATH", "/nowhere")).success();
@@ -52,7 +57,7 @@ fn random_values_stand_until_an_upgrade_which_says_so_or_keeps_them() {
     project.edit(
         "chart/templates/all.yaml",
         "name: login",
-        "name: login\n  labels: {new: label}",
+        "name: login\r\n  labels: {new: label}",
     );
     let plan = project.plan();
     assert!(

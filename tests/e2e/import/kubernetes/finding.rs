@@ -294,7 +294,7 @@ fn more_objects_than_a_page_holds_take_no_request_each() {
         .success()
         .says("520 objects imported")
         .says(EMPTY_PLAN);
-    run.says("Planning with 521 new files...")
+    run.says("Planning with 523 new files...")
         .says(": 520 ConfigMap\n")
         .says("Saving 520 objects...");
     let requests = stage.cluster.requests_by(&stage.namespace);

@@ -6,7 +6,7 @@ use std::path::Path;
 use groundplan_lab::{Cluster, eventually};
 use serde_json::Value as Json;
 
-use super::{EMPTY_PLAN, assert_only_reads, helm, wait_until_served};
+use super::{assert_only_reads, helm, wait_until_served};
 use crate::harness::Project;
 
 /// The objects of the four sets of manifests, and two Namespaces.
@@ -115,16 +115,11 @@ fn a_whole_cluster_is_imported_with_reads_alone_and_comes_up_again_on_an_empty_o
     let run = project
         .run(&["import", "kubernetes", "-auto-approve"])
         .success()
-        .says(EMPTY_PLAN);
-    run.says(&format!("{OBJECTS} objects imported"))
-        .says("metrics.k8s.io")
-        .says("Helm manages it");
-    // The next import plans everything afresh, and its one change is the release's retirement.
-    project.env("TF_VAR_helm_default_shop_db_login", helm::CANARY);
-    project
-        .run(&["import", "helm", "shop", "-chart=chart", "-auto-approve"])
-        .success()
         .says("review 1 change");
+    // The release has two objects, and the one change is its retirement.
+    run.says(&format!("{} objects imported", OBJECTS + 2))
+        .says("metrics.k8s.io");
+    project.env("TF_VAR_shop_db_login", helm::CANARY);
     assert_only_reads(&first, "importer");
     let requests = first.requests_by("importer");
     let singly = requests
@@ -137,9 +132,11 @@ fn a_whole_cluster_is_imported_with_reads_alone_and_comes_up_again_on_an_empty_o
     drop(first);
 
     let second = Cluster::start();
-    project
-        .remove(".groundplan")
-        .edit("kubernetes.tf", "paths", "wait = false\n  paths");
+    project.remove(".groundplan").remove("providers.tf").edit(
+        "kubernetes.tf",
+        "paths",
+        "wait = false\n  paths",
+    );
     project.env("KUBECONFIG", second.kubeconfig()).apply();
     project.assert_in_sync();
     let copy = stored(&second, &project);

@@ -106,8 +106,14 @@ impl Package {
     /// It is the same for a folder and its archive, and for checkouts with either line end.
     pub fn digest(&self) -> Digest {
         let mut hasher = blake3::Hasher::new();
-        for (path, content) in &self.files {
+        // The rules have had their effect on which files there are.
+        for (path, content) in self.files.iter().filter(|(path, _)| *path != ".helmignore") {
+            // Any other file may be read with `.Files`, where its last newline counts.
+            let is_source = path.contains("templates/")
+                || path.ends_with("values.yaml")
+                || path.ends_with("Chart.yaml");
             let content = match std::str::from_utf8(content) {
+                Ok(text) if is_source => Digest::of(as_written(text).trim_end().as_bytes()),
                 Ok(text) => Digest::of(as_written(text).as_bytes()),
                 Err(_) => Digest::of(content),
             };
