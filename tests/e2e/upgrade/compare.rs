@@ -37,6 +37,12 @@ fn find_differences(path: &str, released: &Json, current: &Json, found: &mut Vec
                 match (old.get(key), new.get(key)) {
                     (Some(_), Some(_)) if VARYING_MEMBERS.contains(&key.as_str()) => {}
                     (Some(old), Some(new)) => find_differences(&path, old, new, found),
+                    // The release remembered a chart's install in the spec, and we do in a memo.
+                    (Some(old), None) if key == "release" && old.get("install_hooks").is_some() => {
+                    }
+                    (None, _)
+                        if path.ends_with("/private/chart")
+                            || path.ends_with("/private/format") => {}
                     (Some(old), None) => found.push(format!("{path}: only released has {old}")),
                     (None, _) => found.push(format!("{path}: only current has {}", new[key])),
                 }

@@ -160,6 +160,14 @@ fn records_written_by(binary: Binary, systems: &mut Systems) -> Json {
     systems.assert_destroyed();
 
     let mut records = pulled["state"]["records"].take();
+    // The order around a chart's hooks has become Helm's.
+    let addresses = records.as_object_mut().unwrap().iter_mut();
+    for (_, record) in
+        addresses.filter(|(address, _)| address.starts_with("kubernetes_bundle.chart"))
+    {
+        record["provides"] = Json::Null;
+        record["needs"] = Json::Null;
+    }
     for (address, pointer) in RANDOM_ATTRIBUTES {
         let attributes = &mut records[address]["object"]["attributes"];
         *attributes.pointer_mut(pointer).expect(pointer) = Json::Null;

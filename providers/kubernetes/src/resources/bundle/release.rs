@@ -5,6 +5,7 @@ use groundplan_sdk::{Desired, Need, Note, NoteKind};
 
 use super::stages;
 use crate::fleet::BlockOnCluster;
+use crate::health::conditions::WaitConditions;
 use crate::lifecycle::{ChartMemo, Hook, has_delete_policy};
 use crate::manifest::order::OrderTokens;
 use crate::object::reference::Reference;
@@ -56,7 +57,11 @@ impl Member {
         if is_hook && (role.hook.is_some() || chart.memo.is_none()) {
             // It is waited for even if the bundle's other objects are not.
             object.spec.take("", "wait");
-        } else if is_hook && object.spec.get("wait").is_none() {
+        } else if is_hook
+            && object.spec.get("wait").is_none()
+            && !WaitConditions::of(&object.spec).is_empty()
+        {
+            // Helm waits only for Jobs and Pods, and a claim may not be bound before its pod starts.
             object.spec.put(&["wait"], false.into());
         }
         if let Some(hook) = &role.hook {
