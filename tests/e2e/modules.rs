@@ -283,3 +283,20 @@ fn git_gives_its_default_branch_and_variables_choose_the_source_and_the_backend(
     project.apply().says("release = \"new\"");
     project.assert_in_sync();
 }
+
+#[test]
+fn validate_does_not_hold_a_modules_defaults_against_a_block_that_they_turn_off() {
+    let project = Project::with("module \"pause\" { source = \"./pause\" }");
+    project.write(
+        "pause/main.tf",
+        r#"variable "enabled" { default = false }
+        variable "length" { default = "" }
+        resource "time_sleep" "a" {
+          count           = var.enabled ? 1 : 0
+          create_duration = var.length
+        }"#,
+    );
+    project.run(&["validate"]).success();
+    project.edit("pause/main.tf", "false", "true");
+    project.run(&["plan"]).failure().says("Invalid duration");
+}

@@ -139,8 +139,10 @@ impl Frame<'_> {
         let inputs = &self.evaluator.inputs.values;
         match self.node().argument(&variable.name) {
             Some((caller, expr)) => self.caller(caller.node).evaluate(expr).map(Some),
-            None if self.node != ROOT => Ok(None),
+            // A module's defaults need not suit a block that they turn off, so as in Terraform
+            // validation does not use them.
             None if self.evaluator.is_validating() => Ok(Some(Value::UNKNOWN)),
+            None if self.node != ROOT => Ok(None),
             None => inputs.get(&*variable.name).cloned().transpose(),
         }
     }
