@@ -174,7 +174,8 @@ fn split_off_tls(settings: &str) -> (String, TlsSettings) {
     {
         let value = percent_decode_str(found[3].trim_matches('\'')).decode_utf8_lossy();
         tls.set(&found[2], &value);
-        let (whole, before) = (found.get_match().range(), found[1].to_owned());
+        let whole = found.get_match().range();
+        let before = found[1].to_owned();
         rest.replace_range(whole, &before);
     }
     (rest.trim_end_matches(['?', '&']).to_owned(), tls)

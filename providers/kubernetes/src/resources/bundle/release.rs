@@ -9,7 +9,7 @@ use crate::health::conditions::WaitConditions;
 use crate::lifecycle::{ChartMemo, Hook, has_delete_policy};
 use crate::manifest::order::OrderTokens;
 use crate::object::reference::Reference;
-use crate::sources::chart::{ChartOutput, Role, is_run};
+use crate::sources::chart::{ChartOutput, Role, is_hook, is_run};
 use crate::sources::rendered::is_same_object;
 use crate::tree::Tree;
 
@@ -42,11 +42,7 @@ impl Member {
         {
             object.spec.put(&["release"], release.clone());
         }
-        let is_hook = object
-            .spec
-            .cloned_at("manifest")
-            .annotation("helm.sh/hook")
-            .is_some();
+        let is_hook = object.spec.get("manifest").is_some_and(is_hook);
         if role.stage.is_some_and(|stage| stage != 0) || is_hook {
             // A hook's stage replaces the usual order, which it may contradict.
             object.provides.retain(|token| !tokens.is_general(token));
@@ -182,11 +178,9 @@ impl Release<'_> {
             .into_iter()
             .partition::<Vec<_>, _>(is_for_deletion);
         self.members = others;
-        let (present, made_last, made_first) = (
-            self.token("present"),
-            self.token("pre-delete"),
-            self.token("post-delete"),
-        );
+        let present = self.token("present");
+        let made_last = self.token("pre-delete");
+        let made_first = self.token("post-delete");
         let mut lists = Vec::new();
         for event in ["pre-delete", "post-delete"] {
             let own: Vec<&Member> = hooks.iter().filter(|it| it.runs_at(event)).collect();

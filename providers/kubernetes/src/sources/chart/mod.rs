@@ -35,7 +35,7 @@ use super::rendered::{digest_of, in_argument};
 use crate::lifecycle::{ChartMemo, PrivateData};
 use crate::tree::{nested, path};
 
-pub use hooks::is_run;
+pub use hooks::{is_hook, is_run};
 pub use outcome::Outcome;
 pub use package::Package;
 pub use rendering::Rendering;

@@ -88,7 +88,8 @@ fn margin(left: impl Iterator<Item = char>, right: impl Iterator<Item = char>) -
 
 impl Draw {
     fn new(first: &str, second: &str, previous: Option<&str>, position: (usize, usize)) -> Self {
-        let (mut start, mut end) = (0, 0);
+        let mut start = 0;
+        let mut end = 0;
         if !is_pem(first) && !has_same_shape(first, second) {
             start = margin(first.chars(), second.chars());
             end = margin(first[start..].chars().rev(), second[start..].chars().rev());

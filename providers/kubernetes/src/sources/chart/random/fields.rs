@@ -59,7 +59,8 @@ pub fn find(documents: &[Value], twins: &[Value]) -> Vec<Field> {
 
 impl Field {
     fn new(index: usize, path: Path, document: &Value, twin: &Value) -> Option<Self> {
-        let (first, second) = (document.at(&path)?, twin.at(&path)?);
+        let first = document.at(&path)?;
+        let second = twin.at(&path)?;
         let is_encoded = (is_secret(document) && path.0.first() == Some(&"data".into()))
             || Encoding::Base64
                 .decode(first)
@@ -88,7 +89,8 @@ impl Field {
 
     /// Its text in a live object. An item of a list is found by its name, if it has one.
     pub fn text_in(&self, document: &Value, live: &Value) -> Option<String> {
-        let (mut own, mut live) = (document, live);
+        let mut own = document;
+        let mut live = live;
         for step in &self.path.0 {
             own = own.child(step)?;
             live = match (step, own.get("name").and_then(Value::as_str)) {

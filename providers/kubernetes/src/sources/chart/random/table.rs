@@ -60,7 +60,8 @@ impl Table {
 
     /// The field's two texts with the values put in. They are equal if nothing random is left.
     pub fn applied_to(&self, field: &Field, own: &[Draw]) -> (String, String) {
-        let (mut first, mut second) = (field.first.clone(), field.second.clone());
+        let mut first = field.first.clone();
+        let mut second = field.second.clone();
         for Replacement { draw, value } in &self.0 {
             if draw.first.len() < SHORTEST_INSIDE_TEXT
                 && !own.iter().any(|it| it.first == draw.first)
