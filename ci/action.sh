@@ -48,6 +48,7 @@ apply() {
 # Fails on any difference: a change made by hand, or one that was merged and never applied.
 drift() {
   local status=0
+  groundplan drift -markdown -detailed-exitcode >>"$GITHUB_STEP_SUMMARY" || status=$?
   groundplan plan -input=false -detailed-exitcode "-out=$scratch/plan" || status=$?
   if [[ -f $scratch/plan ]]; then
     groundplan show -markdown "$scratch/plan" >>"$GITHUB_STEP_SUMMARY"

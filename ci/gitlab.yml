@@ -80,4 +80,7 @@ groundplan-drift:
   rules:
     - if: $CI_COMMIT_BRANCH == $CI_DEFAULT_BRANCH && $CI_PIPELINE_SOURCE == "schedule"
   script:
-    - groundplan "-chdir=$GROUNDPLAN_DIRECTORY" plan -input=false -detailed-exitcode
+    - status=0
+    - groundplan "-chdir=$GROUNDPLAN_DIRECTORY" drift -detailed-exitcode || status=$?
+    - groundplan "-chdir=$GROUNDPLAN_DIRECTORY" plan -input=false -detailed-exitcode || status=$?
+    - exit "$status"

@@ -20,6 +20,7 @@ mod terminal;
 mod tests;
 mod usage;
 mod variables;
+mod versions;
 mod waiting;
 mod wrappers;
 
@@ -76,6 +77,11 @@ enum Command {
     #[command(after_help = "Example:\n  groundplan refresh -target=digitalocean_droplet.web")]
     #[command(mut_args = commands::apply::hide_from_refresh)]
     Refresh(commands::apply::ApplyArgs),
+    Rollback(commands::rollback::RollbackArgs),
+    Hold(commands::hold::HoldArgs),
+    Release(commands::hold::ReleaseArgs),
+    Drift(commands::drift::DriftArgs),
+    Blame(commands::blame::BlameArgs),
     Validate(commands::validate::ValidateArgs),
     Test(commands::test::TestArgs),
     Show(commands::show::ShowArgs),
@@ -218,6 +224,11 @@ async fn dispatch(
         Command::Apply(args) => commands::apply::run(args, stack, terminal).await,
         Command::Destroy(args) => commands::apply::destroy(args, stack, terminal).await,
         Command::Refresh(args) => commands::apply::refresh(args, stack, terminal).await,
+        Command::Rollback(args) => commands::rollback::run(args, stack, terminal).await,
+        Command::Hold(args) => commands::hold::hold(&args, stack, terminal).await,
+        Command::Release(args) => commands::hold::release(&args, stack, terminal).await,
+        Command::Drift(args) => commands::drift::run(&args, stack, terminal).await,
+        Command::Blame(args) => commands::blame::run(&args, stack, terminal).await,
         Command::Validate(args) => commands::validate::run(&args, stack, terminal).await,
         Command::Test(args) => commands::test::run(&args, stack, terminal).await,
         Command::Taint(args) => commands::state::taint(&args, stack, terminal).await,

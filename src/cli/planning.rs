@@ -81,6 +81,17 @@ enum FailOn {
     Drift,
 }
 
+pub fn refuse_empty(project: &Project) -> Result<()> {
+    if !project.config.is_empty() {
+        return Ok(());
+    }
+    let summary = "No configuration files";
+    let detail = "This directory has no .tf files, and a plan from none would delete everything. \
+                  Use -chdir to name the right directory, or -destroy if deleting everything is \
+                  what you want.";
+    Err(Diagnostic::error(Code::NoConfiguration, summary, detail).into())
+}
+
 impl PlanningArgs {
     pub fn start_json_stream(&self, stack: &Stack, terminal: &Terminal) -> Result<()> {
         self.json_into
@@ -120,13 +131,7 @@ impl PlanningArgs {
         if self.may_ask(stack) {
             variables::ask_for_missing(&mut project, terminal).await?;
         }
-        if project.config.is_empty() {
-            let summary = "No configuration files";
-            let detail = "This directory has no .tf files, and a plan from none would delete \
-                          everything. Use -chdir to name the right directory, or -destroy if \
-                          deleting everything is what you want.";
-            return Err(Diagnostic::error(Code::NoConfiguration, summary, detail).into());
-        }
+        refuse_empty(&project)?;
         Ok(project)
     }
 

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::OnceLock;
 
-use groundplan_core::{Code, Diagnostic, Diagnostics, Redactor, Result};
+use groundplan_core::{Address, Code, Diagnostic, Diagnostics, Digest, Redactor, Result};
 use groundplan_engine::stack::Applied;
 use groundplan_forge::{Fingerprint, Forge, Marker, Reviewed};
 use groundplan_io::Workspace;
@@ -58,16 +58,26 @@ impl Review {
         })
     }
 
+    /// The number of the pull request, and the digest of the plan on it.
+    pub fn reviewed_plan(&self) -> Option<(u64, Digest)> {
+        Some((
+            *self.pull_request.as_ref().ok()?,
+            self.reviewed.as_ref().ok()?.digest,
+        ))
+    }
+
     /// Fails unless `plan` is the one that was reviewed.
     pub fn check(&self, plan: &Plan) -> Result<()> {
         let reviewed = self.reviewed.as_ref().map_err(Diagnostics::clone)?;
         if reviewed.digest == plan.digest {
             return Ok(());
         }
-        let differences = match &reviewed.changes {
+        let mut differences = match &reviewed.changes {
             Some(changes) => differences(changes, plan),
             None => Differences::default(),
         };
+        differences.hold_command =
+            hold_command(plan, reviewed.changes.as_ref().map(|_| &differences));
         self.refusal.get_or_init(|| {
             notices::refused(
                 plan,
@@ -84,6 +94,12 @@ impl Review {
         );
         for sentence in differences.sentences(str::to_owned) {
             detail += &format!("  {sentence}\n");
+        }
+        if let Some(command) = &differences.hold_command {
+            detail += &format!(
+                "To keep what was changed by hand and let the rest through, run this and apply \
+                 again:\n  {command}\n"
+            );
         }
         detail += &format!(
             "If this plan is right, approve it with -expect-digest={}",
@@ -138,6 +154,25 @@ impl Review {
             }
         }
     }
+}
+
+/// The command that holds each object whose drift the plan overwrites in a way that nobody reviewed.
+fn hold_command(plan: &Plan, differences: Option<&Differences>) -> Option<String> {
+    let is_unreviewed = |address: &Address| {
+        differences.is_none_or(|it| {
+            it.unreviewed
+                .iter()
+                .chain(&it.altered)
+                .any(|it| it.address == *address)
+        })
+    };
+    let edited = plan
+        .drift
+        .iter()
+        .filter(|it| it.overwritten && is_unreviewed(&it.address));
+    let addresses: Vec<String> = edited.map(|drift| drift.address.to_string()).collect();
+    let words = shlex::try_join(addresses.iter().map(String::as_str)).ok()?;
+    (!addresses.is_empty()).then(|| format!("groundplan hold {words} -reason='Changed by hand'"))
 }
 
 fn differences<'a>(reviewed: &[Fingerprint], plan: &'a Plan) -> Differences<'a> {

@@ -38,18 +38,36 @@ pub fn origin(run: &Run) -> Option<String> {
     if let Some(commit) = &run.start.commit {
         parts.push(format!("commit {commit}"));
     }
+    if let Some(number) = run.start.pull_request {
+        parts.push(format!("pull request {number}"));
+    }
+    if let Some(serial) = run.start.returns_to {
+        parts.push(format!("back to serial {serial}"));
+    }
     if let Some(digest) = run.start.plan_digest {
         parts.push(format!("plan digest {digest}"));
     }
     (!parts.is_empty()).then(|| parts.join(", "))
 }
 
-pub fn to_json(run: &Run) -> Json {
-    let changes: Json = run
-        .changes
-        .iter()
-        .map(|(change, address)| json!({ "change": change, "address": address }))
-        .collect();
+/// The lines that say which run it was. `or_earlier` is for the oldest one that is kept.
+pub fn heading(run: &Run, or_earlier: bool) -> Vec<String> {
+    let start = &run.start;
+    let mut lines = vec![format!(
+        "Serial {}{}  {:.0}  {} by {}: {}",
+        run.serial,
+        if or_earlier { " or earlier" } else { "" },
+        start.at,
+        start.command,
+        start.who,
+        phase(run)
+    )];
+    lines.extend(origin(run).map(|origin| format!("  {origin}")));
+    lines
+}
+
+/// Who ran it, when, and from what.
+pub fn attribution_json(run: &Run) -> Json {
     json!({
         "serial": run.serial,
         "command": run.start.command,
@@ -58,9 +76,21 @@ pub fn to_json(run: &Run) -> Json {
         "ended": run.ended,
         "phase": run.phase,
         "commit": run.start.commit,
+        "pull_request": run.start.pull_request,
+        "returns_to": run.start.returns_to,
         "plan_digest": run.start.plan_digest,
-        "counts": run.counts,
-        "first_changes": changes,
-        "failures": run.failures,
     })
+}
+
+pub fn to_json(run: &Run) -> Json {
+    let changes: Json = run
+        .changes
+        .iter()
+        .map(|(change, address)| json!({ "change": change, "address": address }))
+        .collect();
+    let mut json = attribution_json(run);
+    json["counts"] = json!(run.counts);
+    json["first_changes"] = changes;
+    json["failures"] = json!(run.failures);
+    json
 }

@@ -7,6 +7,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::hex_key;
+use crate::hold::Hold;
 use crate::record::{Output, Record, Status};
 use crate::run::{Phase, RunFailure, RunStart};
 
@@ -47,6 +48,17 @@ pub enum Entry {
 }
 
 impl Entry {
+    /// The lowest version of the journal that can hold it.
+    pub(crate) fn format_version(&mut self) -> u64 {
+        let is_about_hold =
+            |edit: &Edit| matches!(edit, Edit::SetHold { .. } | Edit::RemoveHold { .. });
+        if matches!(self, Self::Commit { edits, .. } if edits.iter().any(is_about_hold)) {
+            return 3;
+        }
+        let records = self.records_mut();
+        1 + u64::from(records.iter().any(|(_, it)| it.needs_second_version()))
+    }
+
     /// The records that it stores, each with its address.
     pub fn records_mut(&mut self) -> Vec<(&Address, &mut Arc<Record>)> {
         let mut records = Vec::new();
@@ -87,7 +99,7 @@ pub enum IntentKind {
     Delete,
 }
 
-/// One change to the records or outputs. The edits of a commit apply in order.
+/// One change to the records, outputs or holds. The edits of a commit apply in order.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Edit {
@@ -112,5 +124,12 @@ pub enum Edit {
     },
     RemoveOutput {
         name: String,
+    },
+    SetHold {
+        address: Address,
+        hold: Hold,
+    },
+    RemoveHold {
+        address: Address,
     },
 }

@@ -12,6 +12,8 @@ mod disk;
 mod encryption;
 mod entry;
 mod hex_key;
+mod history;
+mod hold;
 mod ids;
 mod lock;
 mod locked;
@@ -32,6 +34,8 @@ pub use backend::{
 };
 pub use encryption::Encryption;
 pub use entry::{Edit, Entry, Intent, IntentKind};
+pub use history::{History, Revision};
+pub use hold::Hold;
 pub use ids::LockId;
 pub use lock::{LockInfo, LockRequest, who};
 pub use locked::{Journal, Locked};

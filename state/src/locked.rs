@@ -9,6 +9,7 @@ use tokio::sync::{mpsc, oneshot};
 use tokio::task::JoinSet;
 
 use crate::entry::Entry;
+use crate::history::{History, Revision};
 use crate::lock::Hold;
 use crate::log::Writer;
 use crate::state::State;
@@ -23,10 +24,16 @@ pub trait Journal: Send + Sync {
     /// Returns once the entries are durable. Concurrent calls share one write, in call order.
     /// After one failure, or a lost lock, every call fails.
     async fn append(&self, entries: Vec<Entry>) -> Result<()>;
+
+    /// Stores what the run that has just started is made from. A failure stops no later append.
+    async fn keep_revision(&self, _revision: Revision) -> Result<()> {
+        Ok(())
+    }
 }
 
 struct Append {
     entries: Vec<Entry>,
+    revision: Option<Revision>,
     done: oneshot::Sender<Result<()>>,
 }
 
@@ -35,6 +42,7 @@ struct Append {
 /// Dropping it without [`Locked::release`] is the same as a crash.
 pub struct Locked {
     state: State,
+    history: History,
     hold: Arc<dyn Hold>,
     queue: mpsc::UnboundedSender<Append>,
     /// One task writes, so that a caller which stops waiting cannot leave a write half done.
@@ -45,10 +53,12 @@ impl Locked {
     pub(crate) fn new(writer: Writer, hold: Arc<dyn Hold>) -> Self {
         let (queue, appends) = mpsc::unbounded_channel();
         let state = writer.state.clone();
+        let history = History(writer.log.clone());
         let mut task = JoinSet::new();
         task.spawn(write_batches(writer, hold.clone(), appends));
         Self {
             state,
+            history,
             hold,
             queue,
             task,
@@ -58,6 +68,22 @@ impl Locked {
     /// The state as it was when the lock was taken.
     pub fn state(&self) -> &State {
         &self.state
+    }
+
+    pub fn history(&self) -> &History {
+        &self.history
+    }
+
+    async fn send(&self, entries: Vec<Entry>, revision: Option<Revision>) -> Result<()> {
+        let stopped = || unavailable("write", "Its writer has stopped.");
+        let (done, outcome) = oneshot::channel();
+        let append = Append {
+            entries,
+            revision,
+            done,
+        };
+        self.queue.send(append).map_err(|_| stopped())?;
+        outcome.await.map_err(|_| stopped())?
     }
 
     /// Folds the journal into a snapshot, and unlocks. An error loses nothing that was appended.
@@ -85,12 +111,11 @@ impl Locked {
 #[async_trait]
 impl Journal for Locked {
     async fn append(&self, entries: Vec<Entry>) -> Result<()> {
-        let stopped = || unavailable("write", "Its writer has stopped.");
-        let (done, outcome) = oneshot::channel();
-        self.queue
-            .send(Append { entries, done })
-            .map_err(|_| stopped())?;
-        outcome.await.map_err(|_| stopped())?
+        self.send(entries, None).await
+    }
+
+    async fn keep_revision(&self, revision: Revision) -> Result<()> {
+        self.send(Vec::new(), Some(revision)).await
     }
 }
 
@@ -106,7 +131,7 @@ async fn write_batches(
     let mut outcome = Ok(());
     let mut batch = Vec::new();
     while appends.recv_many(&mut batch, usize::MAX).await > 0 {
-        if outcome.is_ok() {
+        if outcome.is_ok() && batch.iter().any(|append| append.revision.is_none()) {
             let entries = batch
                 .iter_mut()
                 .flat_map(|append| append.entries.drain(..))
@@ -114,7 +139,11 @@ async fn write_batches(
             outcome = write(&mut writer, &*hold, entries).await;
         }
         for append in batch.drain(..) {
-            append.done.send(outcome.clone()).ok();
+            let result = match append.revision {
+                Some(revision) if outcome.is_ok() => writer.keep_revision(revision).await,
+                _ => outcome.clone(),
+            };
+            append.done.send(result).ok();
         }
         if outcome.is_ok() && writer.has_long_journal() {
             outcome = writer.compact().await;

@@ -68,6 +68,18 @@ impl Record {
         sources.is_some_and(|(own, other)| own.is_same_plugin(&other))
     }
 
+    /// What tells its object from all others of its type, whatever address it is at.
+    pub fn real_name<'r>(&'r self, address: &'r Address) -> Option<(&'r str, &'r str)> {
+        let id = || self.object.attributes.get("id")?.as_str();
+        let name = self
+            .object
+            .identity
+            .as_ref()
+            .map(Identity::as_str)
+            .or_else(id);
+        Some((&address.type_name, name?))
+    }
+
     /// The watched values as the last write or refresh found them.
     pub fn last_seen(&self) -> &Value {
         self.refreshed.as_ref().unwrap_or(self.object.watched())

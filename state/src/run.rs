@@ -30,6 +30,9 @@ pub struct Run {
     /// The first few changes.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub changes: Vec<(Change, Address)>,
+    /// How many changes it began and did not see to their end. They may have had an effect.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub unfinished: u64,
 }
 
 /// What is known about a run when it starts.
@@ -43,6 +46,16 @@ pub struct RunStart {
     /// Absent for a command that edits the state and applies no plan.
     pub plan_id: Option<PlanId>,
     pub plan_digest: Option<Digest>,
+    /// The number of the pull request whose plan it applied.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pull_request: Option<u64>,
+    /// For a rollback, the serial that it returns to.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub returns_to: Option<u64>,
+}
+
+fn is_zero(count: &u64) -> bool {
+    *count == 0
 }
 
 /// How far a run has got, or how it ended.
@@ -74,6 +87,7 @@ pub struct RunCommand(Cow<'static, str>);
 
 impl RunCommand {
     pub const APPLY: Self = Self(Cow::Borrowed("apply"));
+    pub const ROLLBACK: Self = Self(Cow::Borrowed("rollback"));
     /// The state that such a run finds is kept as an [`Archive`].
     pub const DESTROY: Self = Self(Cow::Borrowed("destroy"));
 
@@ -121,12 +135,18 @@ impl Run {
             failures: Vec::new(),
             counts: BTreeMap::new(),
             changes: Vec::new(),
+            unfinished: 0,
         }
     }
 
     /// Whether it set out to change infrastructure, and not just the state.
-    pub(crate) fn applies_plan(&self) -> bool {
+    pub fn applies_plan(&self) -> bool {
         self.start.plan_id.is_some()
+    }
+
+    /// Whether it has changed an object or a record, or may have.
+    pub fn has_changed_anything(&self) -> bool {
+        !self.counts.is_empty() || self.unfinished > 0
     }
 
     /// Counts a change, and names it if it is one of the first.

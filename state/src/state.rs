@@ -8,11 +8,12 @@ use groundplan_io::random;
 use jiff::Timestamp;
 
 use crate::entry::{Edit, Entry, Intent, IntentKind};
+use crate::hold::Hold;
 use crate::ids::random_uuid;
 use crate::record::{Output, Record, Status};
 use crate::run::{Archive, Change, Phase, Run, RunCommand, RunStart};
 
-const KEPT_RUNS: usize = 50;
+pub(crate) const KEPT_RUNS: usize = 50;
 const KEPT_ARCHIVES: usize = 10;
 
 /// All that is recorded for one workspace of one backend.
@@ -27,6 +28,8 @@ pub struct State {
     pub created: Option<Timestamp>,
     pub records: BTreeMap<Address, Arc<Record>>,
     pub outputs: BTreeMap<String, Output>,
+    /// By the address of the object, which may have no record. Some may have expired.
+    pub holds: BTreeMap<Address, Hold>,
     /// The open intents, by operation.
     pub intents: BTreeMap<OperationId, Intent>,
     /// The latest runs, oldest first.
@@ -59,6 +62,7 @@ impl State {
             created: None,
             records: BTreeMap::new(),
             outputs: BTreeMap::new(),
+            holds: BTreeMap::new(),
             intents: BTreeMap::new(),
             runs: Vec::new(),
             archives: Vec::new(),
@@ -107,10 +111,13 @@ impl State {
         })
     }
 
-    /// Whether any of its records does not fit the first version of the formats.
-    pub(crate) fn needs_second_version(&self) -> bool {
+    /// The lowest version of the formats that serves, so that earlier releases read all they can.
+    pub(crate) fn format_version(&self) -> u64 {
+        if !self.holds.is_empty() {
+            return 3;
+        }
         let mut records = self.records_and_intended();
-        records.any(|(_, record)| record.needs_second_version())
+        1 + u64::from(records.any(|(_, record)| record.needs_second_version()))
     }
 
     /// Makes the change that one entry describes.
@@ -125,6 +132,9 @@ impl State {
         match entry {
             Entry::RunStarted(_) => {}
             Entry::Intent(intent) => {
+                if let Some(run) = self.open_run().filter(|run| run.applies_plan()) {
+                    run.unfinished += 1;
+                }
                 self.intents
                     .insert(intent.operation.clone(), intent.clone());
             }
@@ -135,6 +145,12 @@ impl State {
             }
             Entry::Commit { operation, edits } => {
                 let intent = operation.as_ref().and_then(|id| self.intents.remove(id));
+                if intent.is_some()
+                    && !edits.iter().any(is_interruption)
+                    && let Some(run) = self.open_run()
+                {
+                    run.unfinished = run.unfinished.saturating_sub(1);
+                }
                 for edit in edits {
                     self.edit(edit, intent.is_some());
                 }
@@ -229,6 +245,12 @@ impl State {
             Edit::RemoveOutput { name } => {
                 self.outputs.remove(name);
             }
+            Edit::SetHold { address, hold } => {
+                self.holds.insert(address.clone(), hold.clone());
+            }
+            Edit::RemoveHold { address } => {
+                self.holds.remove(address);
+            }
         }
     }
 
@@ -238,8 +260,9 @@ impl State {
         };
         // An apply also rewrites the records of objects that it leaves alone, as when their
         // dependencies change. Those writes have no intent, and do not count.
-        let is_deliberate = closes_intent || self.open_run().is_some_and(|run| !run.applies_plan());
-        if is_deliberate && record.status != Status::Interrupted && old.object != record.object {
+        let is_edited =
+            self.open_run().is_some_and(|run| !run.applies_plan()) && old.object != record.object;
+        if (closes_intent || is_edited) && record.status != Status::Interrupted {
             self.count_change(Change::Changed, address);
         }
     }
@@ -248,10 +271,13 @@ impl State {
         let mut taken = Vec::new();
         for (from, to) in moves {
             if let Some(record) = self.records.remove(from) {
-                taken.push((to, record));
+                // A hold is about the address that is in use, and stays when its object is deposed.
+                let hold = to.deposed.is_none().then(|| self.holds.remove(from));
+                taken.push((to, record, hold.flatten()));
             }
         }
-        for (to, record) in taken {
+        for (to, record, hold) in taken {
+            self.holds.extend(hold.map(|hold| (to.clone(), hold)));
             self.records.insert(to.clone(), record);
             if to.deposed.is_none() {
                 self.count_change(Change::Moved, to);
@@ -263,6 +289,15 @@ impl State {
         if let Some(run) = self.open_run() {
             run.count_change(change, address);
         }
+    }
+}
+
+/// Whether it records a write that stopped halfway.
+fn is_interruption(edit: &Edit) -> bool {
+    match edit {
+        Edit::Put { record, .. } => record.status == Status::Interrupted,
+        Edit::SetStatus { status, .. } => *status == Status::Interrupted,
+        _ => false,
     }
 }
 

@@ -65,9 +65,11 @@ impl State {
                 entries.push(close_intent(&intent.operation));
             }
         }
+        let held = addresses.iter().filter(|it| self.holds.contains_key(it));
+        let releases = held.cloned().map(|address| Edit::RemoveHold { address });
         let addresses = addresses.iter().cloned();
         let removals = addresses.map(|address| Edit::Remove { address });
-        entries.push(commit(removals.collect()));
+        entries.push(commit(removals.chain(releases).collect()));
         entries
     }
 
@@ -225,6 +227,12 @@ impl State {
         }
         for (name, output) in changed(&self.outputs, &other.outputs) {
             edits.push(Edit::SetOutput { name, output });
+        }
+        for address in removed(&self.holds, &other.holds) {
+            edits.push(Edit::RemoveHold { address });
+        }
+        for (address, hold) in changed(&self.holds, &other.holds) {
+            edits.push(Edit::SetHold { address, hold });
         }
         if !edits.is_empty() {
             entries.push(commit(edits));

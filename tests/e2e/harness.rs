@@ -222,6 +222,25 @@ impl Project {
 
     /// Destroys without asking, and must succeed.
     #[track_caller]
+    pub fn roll_back(&self) -> Run {
+        self.run(&["rollback", "-auto-approve"]).success()
+    }
+
+    /// The serial at which the last run ended.
+    pub fn serial(&self) -> String {
+        self.run(&["status", "-json"]).success().json()["serial"].to_string()
+    }
+
+    /// The addresses that `status` names as held.
+    pub fn held(&self) -> Vec<String> {
+        let status = self.run(&["status", "-json"]).success().json();
+        let holds = status["holds"].as_array().unwrap().iter();
+        holds
+            .map(|it| it["address"].as_str().unwrap().to_owned())
+            .collect()
+    }
+
+    #[track_caller]
     pub fn destroy(&self) -> Run {
         self.run(&["destroy", "-auto-approve"]).success()
     }

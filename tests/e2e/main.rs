@@ -17,6 +17,7 @@ mod docs;
 mod fleets;
 pub mod harness;
 mod import;
+mod incidents;
 #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
 mod install;
 mod kubernetes;

@@ -219,6 +219,11 @@ pub(crate) struct Caller {
 }
 
 impl Config {
+    /// For a revision, why some of the expressions that were evaluated so far are unknown.
+    pub fn excused_errors(&self) -> Vec<Diagnostic> {
+        self.gaps.excused()
+    }
+
     /// Whether the directory holds no configuration file at all.
     pub fn is_empty(&self) -> bool {
         self.root().files.is_empty()

@@ -7,6 +7,7 @@
 //! Nothing here knows state or a particular provider. A [`Fetcher`] gets the modules that are
 //! somewhere else.
 
+mod amend;
 mod config;
 mod constant;
 mod early;

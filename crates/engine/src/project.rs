@@ -12,6 +12,7 @@ use crate::files::InputFiles;
 use crate::leases::OpenLeases;
 use crate::probe::Probe;
 use crate::providers::Providers;
+use crate::saved::Revision;
 use crate::vault::Vault;
 
 /// A configuration that is ready to be validated, planned and applied.
@@ -28,6 +29,8 @@ pub struct Project {
     pub(crate) open_leases: OpenLeases,
     /// Set for a run of a test.
     pub(crate) probe: Option<Arc<Probe>>,
+    /// What a rollback has loaded it from, or what its saved plan was made from.
+    pub(crate) revision: Option<Revision>,
     /// The item of each resource and data block.
     blocks: HashMap<Address, ItemId>,
 }
@@ -83,6 +86,7 @@ impl Project {
             origin: None,
             open_leases: OpenLeases::default(),
             probe: None,
+            revision: None,
             blocks,
         }
     }
@@ -171,6 +175,11 @@ impl Project {
                 ProviderAddress::default()
             }
         }
+    }
+
+    /// Whether the configuration has a block for this provider, and does not leave it to defaults.
+    pub(crate) fn spells_out(&self, provider: &ProviderAddress) -> bool {
+        self.config.has_provider_block(provider.as_str())
     }
 
     /// Where an item is declared.

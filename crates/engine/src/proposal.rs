@@ -19,8 +19,12 @@ pub struct Proposal {
     pub(crate) vault: Vault,
     /// The arguments that providers found to be secret, which saving cuts out of the source.
     pub(crate) secret_arguments: Vec<(ItemId, Path)>,
+    /// The arguments that may be secret, of blocks that the plan did not expand.
+    pub(crate) unvetted_arguments: Vec<(ItemId, Path)>,
     /// The items that the plan has evaluated. A saved plan does not keep them.
     pub(crate) evaluated: std::collections::BTreeSet<ItemId>,
+    /// It comes from a saved plan.
+    pub(crate) is_restored: bool,
 }
 
 impl Proposal {
@@ -63,6 +67,8 @@ impl Proposal {
             }
         }
         self.plan.drift.clear();
+        self.plan.holds.clear();
+        self.plan.rolls_back_on_failure.clear();
         self.work = Work {
             imports,
             ..Work::default()

@@ -7,7 +7,9 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use groundplan_core::{Address, Code, Diagnostic, Result, Value};
-use groundplan_state::{Entry, IntentKind, Journal, Keyring, Record, SealedSecrets, State};
+use groundplan_state::{
+    Entry, IntentKind, Journal, Keyring, Record, Revision, SealedSecrets, State,
+};
 
 use crate::vault::Vault;
 use crate::work::Work;
@@ -116,6 +118,10 @@ impl Journal for SealingJournal<'_> {
             }
         }
         self.journal.append(entries).await
+    }
+
+    async fn keep_revision(&self, revision: Revision) -> Result<()> {
+        self.journal.keep_revision(revision).await
     }
 }
 

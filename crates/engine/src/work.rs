@@ -15,6 +15,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::precedence::Precedence;
 use crate::provisioning::Provisioners;
+use crate::summary::Summary;
 use crate::vault::Vault;
 
 /// The steps of an apply. Every value in it is sealed.
@@ -59,6 +60,12 @@ pub(crate) struct Work {
     /// By a change's address, the provisioners that it runs.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub provisioners: BTreeMap<Address, Provisioners>,
+    /// The holds that a rollback places, by where state has each object, with their fingerprints.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub new_holds: BTreeMap<Address, BTreeSet<Digest>>,
+    /// It is empty for a first apply that no rollback can undo.
+    #[serde(default, skip_serializing_if = "Summary::is_empty")]
+    pub summary: Summary,
 }
 
 /// A list that only grows, and whose entries are named by an id type of their own.
@@ -317,6 +324,13 @@ impl Work {
     /// Where state had the record of an expectation's object, if it had one.
     pub fn stored_at(&self, expectation: ExpectationId) -> Option<&Address> {
         self.expectations[expectation].stored_at()
+    }
+
+    /// Where state has each object that is written or removed, or will have it.
+    pub fn changed(&self) -> impl Iterator<Item = &Address> {
+        let puts = self.puts.iter().map(|put| put.expectation);
+        let all = puts.chain(self.removals.iter().map(|it| it.expectation));
+        all.map(|id| self.stored_at(id).unwrap_or(&self.expectations[id].address))
     }
 
     /// Every address that the plan changes, refreshes or rests on, before and after its moves.

@@ -1,6 +1,6 @@
 //! What the engine reports while it applies a plan.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use groundplan_core::{Address, Diagnostic, Scrubbed};
@@ -82,6 +82,10 @@ pub struct Outcome {
     /// Changes that never started, because something before them failed or the run was stopped.
     pub skipped: Vec<Address>,
     pub cancelled: bool,
+    /// The instances of which a change failed.
+    pub failed: BTreeSet<Address>,
+    /// Those of them whose objects were then put back as they were.
+    pub rolled_back: Vec<Address>,
     /// Every root output in state afterwards.
     pub outputs: BTreeMap<String, OutputValue>,
     pub diagnostics: Vec<Diagnostic<Scrubbed>>,

@@ -3,12 +3,16 @@
 //! Every secret in these types is already withheld, so showing them cannot leak one.
 
 mod change;
+mod drift;
 mod event;
 mod plan;
 
+mod rollback;
 mod verdict;
 
 pub use change::{Action, Change, Reason};
+pub use drift::{DriftReport, DriftedField, DriftedObject, WriteBack};
 pub use event::{Activity, Event, Outcome, ProvisionerStage};
 pub use plan::{Base, DataSource, Drift, OutputChange, OutputValue, Plan, PlanMode, Totals};
+pub use rollback::{HeldObject, HoldEnd, Limit, Rollback};
 pub use verdict::Verdict;

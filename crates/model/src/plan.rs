@@ -7,6 +7,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::change::{Action, Change};
+use crate::rollback::{HeldObject, Rollback};
 
 /// All that an apply would do, and what that was worked out from.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -25,6 +26,15 @@ pub struct Plan {
     /// Every object, changed or not, and each data source that is read at apply; sorted by address.
     pub changes: Vec<Change>,
     pub drift: Vec<Drift>,
+    /// The holds that it heeds and those that end; sorted by address.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub holds: Vec<HeldObject>,
+    /// Set if it returns to an earlier apply.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rollback: Option<Rollback>,
+    /// The changed instances whose objects are put back if one of their changes fails.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub rolls_back_on_failure: Vec<Address>,
     /// Every root output, changed or not; sorted by name.
     pub outputs: Vec<OutputChange>,
     pub variables: BTreeMap<String, Value>,
@@ -140,6 +150,7 @@ impl Plan {
         let mut output_actions = self.outputs.iter().map(OutputChange::action);
         let changes_outputs = output_actions.any(|action| action != Action::NoOp);
         let accepts_drift = self.mode == PlanMode::RefreshOnly && !self.drift.is_empty();
-        changes_objects || changes_outputs || accepts_drift
+        let places_holds = self.rollback.as_ref().is_some_and(|it| it.new_holds > 0);
+        changes_objects || changes_outputs || accepts_drift || places_holds
     }
 }

@@ -7,10 +7,13 @@
 
 mod diagnostics;
 mod diff;
+mod drift;
 mod escape;
 mod excerpt;
+mod fields;
 mod groups;
 mod harm;
+mod holds;
 mod json;
 mod markdown;
 mod outcome;
@@ -27,11 +30,14 @@ mod verdicts;
 mod wording;
 
 pub use diagnostics::diagnostics;
+pub use drift::{drift_json, drift_text};
 pub use escape::{plain, visible};
+pub use fields::{field_change, field_json, field_value};
+pub use holds::{hold_json, hold_lines};
 pub use json::{
     JsonStream, ProviderSource, TERRAFORM_VERSION, diagnostic_json, plan_json, state_json,
 };
-pub use markdown::{MarkdownOptions, markdown, notices};
+pub use markdown::{MarkdownOptions, drift_markdown, markdown, notices};
 pub use outcome::outcome;
 pub use plan_text::{PlanOptions, plan};
 pub use progress::Progress;

@@ -29,5 +29,9 @@ fn incomplete(outcome: &Outcome) -> String {
         out += &format!("\n{count} did not start:\n");
         out += &wording::first_few(addresses, LISTED_SKIPS, "  ");
     }
+    for instance in &outcome.rolled_back {
+        let address = wording::address(instance);
+        out += &format!("\n{address} was rolled back: its objects are as they were before.\n");
+    }
     out + "\nThe next plan shows what is left to do.\n"
 }

@@ -9,6 +9,7 @@ use groundplan_model::{Action, Change, Drift, Plan, PlanMode, Reason, Totals};
 use crate::diff::{self, Layout, Node, Printer};
 use crate::escape::{plain, quoted, visible};
 use crate::harm::{deletions, has_note, loses_data};
+use crate::holds;
 use crate::style::{BOLD, CYAN, FAINT, GREEN, PLAIN, RED, YELLOW, paint};
 use crate::wording::{self, block_header, counted};
 
@@ -37,6 +38,11 @@ pub fn plan(plan: &Plan, options: &PlanOptions, redactor: &Redactor) -> String {
         .iter()
         .filter(|change| change.is_visible())
         .collect();
+    if let Some(rollback) = &plan.rollback {
+        page.paragraph(&holds::rollback_sentence(rollback, |it| {
+            visible(it).into_owned()
+        }));
+    }
     page.redrawn(&changes);
     page.drift(plan);
     if !changes.is_empty() {
@@ -46,6 +52,7 @@ pub fn plan(plan: &Plan, options: &PlanOptions, redactor: &Redactor) -> String {
         page.deletions(&changes);
     }
     page.places(plan);
+    page.holds(plan);
     page.summary(plan, &changes);
     if page.is_shortened {
         let hint = "Some long values are shortened. Add -full to see all of them.";
@@ -283,10 +290,36 @@ impl TextPage<'_> {
         }
     }
 
+    /// It comes late, so that it is on the screen when the question is asked.
+    fn holds(&mut self, plan: &Plan) {
+        if !plan.holds.is_empty() {
+            self.paragraph(&paint(CYAN.bold(), "Holds:"));
+            for line in holds::hold_lines(&plan.holds, plan.created, self.full) {
+                self.line(&plain(&line, self.redactor));
+            }
+        }
+        for sentence in holds::on_failure_sentences(plan, |it| visible(it).into_owned()) {
+            self.paragraph(&sentence);
+        }
+        let Some(rollback) = &plan.rollback else {
+            return;
+        };
+        if !rollback.limits.is_empty() {
+            self.paragraph(&paint(YELLOW.bold(), "This cannot be undone:"));
+        }
+        for limit in &rollback.limits {
+            self.line(&format!("  {}", wording::address(&limit.address)));
+            self.line(&format!("    {}", plain(&limit.text, self.redactor)));
+        }
+        if let Some(sentence) = holds::held_afterwards(rollback) {
+            self.paragraph(&sentence);
+        }
+    }
+
     fn summary(&mut self, plan: &Plan, changes: &[&Change]) {
         if !plan.has_changes() {
             let verdict = paint(GREEN.bold(), "No changes.");
-            let reason = paint(BOLD, wording::nothing_to_do(plan.mode));
+            let reason = paint(BOLD, wording::nothing_to_do(plan));
             self.paragraph(&format!("{verdict} {reason}"));
             return;
         }
@@ -303,6 +336,8 @@ impl TextPage<'_> {
                 "This is a refresh-only plan: applying it records what was found, and changes no \
                  infrastructure.",
             );
+        } else if changes.is_empty() && plan.rollback.is_some() {
+            self.paragraph("Applying this plan changes only the state, and no infrastructure.");
         } else if changes.is_empty() {
             self.paragraph(
                 "Applying this plan saves these output values, and changes no infrastructure.",

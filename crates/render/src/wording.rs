@@ -132,8 +132,14 @@ pub fn failure(outcome: &Outcome) -> String {
 }
 
 /// What follows `No changes. `.
-pub fn nothing_to_do(mode: PlanMode) -> &'static str {
-    match mode {
+pub fn nothing_to_do(plan: &Plan) -> &'static str {
+    match plan.mode {
+        PlanMode::Normal if plan.rollback.is_some() => {
+            "There is nothing that a rollback could return."
+        }
+        PlanMode::Normal if crate::holds::count_standing(plan) > 0 => {
+            "All that is not held matches the configuration."
+        }
         PlanMode::Normal => "Your infrastructure matches the configuration.",
         PlanMode::Destroy => "No objects need to be destroyed.",
         PlanMode::RefreshOnly => "Your infrastructure still matches the configuration.",

@@ -16,7 +16,7 @@ pub struct Document {
     pub value: Value,
     /// Where its content starts.
     pub location: Location,
-    source: Source,
+    pub(crate) source: Source,
     positions: OnceLock<Option<Arc<Position>>>,
 }
 

@@ -1,6 +1,7 @@
 //! YAML and JSON, read as kubectl reads them, and written so that kubectl reads them back the same.
 
 mod document;
+mod edit;
 mod emit;
 mod events;
 mod positions;

@@ -50,6 +50,7 @@ mod surroundings;
 #[cfg(test)]
 mod tests;
 mod unicode;
+mod writing_back;
 
 pub use applying::{
     ApplyContext, ApplyFailure, ApplyRequest, DeleteRequest, Effect, RecoverRequest, Write,
@@ -86,3 +87,4 @@ pub use resource_type::{Occupant, Readiness, ResourceDefinition, ResourceType};
 pub use session::{Briefing, CredentialUse, Purpose, Recorded, ResourceTypes, Session};
 pub use surroundings::{Connections, Surroundings};
 pub use unicode::composed;
+pub use writing_back::{Amendment, Editor, WriteBackRequest};

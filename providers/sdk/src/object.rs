@@ -37,6 +37,9 @@ pub struct Desired {
     pub is_shared: bool,
     /// Its spec depends on other live objects, so apply expands it again before the first write.
     pub rests_on_live: bool,
+    /// Names the inputs that it was made from, if the same inputs can give another spec next time.
+    /// A hold stands as long as these stay the same.
+    pub made_from: Option<String>,
     /// What the plan says about it if it changes.
     pub notes: Vec<Note>,
     /// Handed to `plan`. Unlike the spec, it is neither shown nor in the plan's digest.

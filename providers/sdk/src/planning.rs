@@ -31,6 +31,9 @@ pub struct ExpandRequest<'a> {
     pub replace: &'a [Address],
     /// The instance's recorded objects, with their keys.
     pub prior: Vec<(Option<&'a str>, &'a Object)>,
+    /// In a rollback, for a type that is recalled from its records: the objects to return to, each
+    /// with its record's private data. Their secrets are withheld.
+    pub recalled: Option<&'a [Desired]>,
     pub phase: Phase<'a>,
     pub files: &'a dyn Files,
     pub artifacts: &'a dyn Artifacts,
@@ -96,6 +99,8 @@ pub struct Expansion {
     /// Parts of the block's configuration that are secret because of what they become, such as a
     /// Secret's data. A saved plan cuts them out of its copy of the source.
     pub secret_arguments: Vec<Path>,
+    /// If a change to one of its objects fails, the apply puts them all back.
+    pub rolls_back_on_failure: bool,
     pub warnings: Vec<Diagnostic>,
 }
 

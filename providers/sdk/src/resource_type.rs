@@ -4,13 +4,14 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use groundplan_core::schema::ResourceSchema;
-use groundplan_core::{Code, Diagnostic, Diagnostics, Result, Value};
+use groundplan_core::{Code, Diagnostic, Diagnostics, Field, Result, Value};
 
 use crate::definition::{Bind, Validator};
 use crate::{
-    ApplyContext, ApplyFailure, ApplyRequest, Convertible, DeleteRequest, Desired, Destination,
-    ExpandRequest, Expansion, Importable, LateResults, Live, Object, OutsideChanges, PlanRequest,
-    Planned, PlannedDelete, ReadRequest, Reading, RecoverRequest, ValidateRequest,
+    Amendment, ApplyContext, ApplyFailure, ApplyRequest, Convertible, DeleteRequest, Desired,
+    Destination, Editor, ExpandRequest, Expansion, Importable, LateResults, Live, Object,
+    OutsideChanges, PlanRequest, Planned, PlannedDelete, ReadRequest, Reading, RecoverRequest,
+    ValidateRequest, WriteBackRequest,
 };
 
 /// A resource type of a provider whose sessions have the type `S`.
@@ -102,6 +103,18 @@ pub trait ResourceType: Send + Sync {
     ///
     /// If only the user can tell, it fails with `Code::UnknownOutcome`, and the intent stays open.
     async fn recover(&self, request: RecoverRequest<'_>) -> Result<Option<Object>>;
+
+    /// Says where changes from outside belong. By default a watched value is an argument's.
+    ///
+    /// The error completes "It is not written, because".
+    fn write_back(&self, request: WriteBackRequest<'_>) -> Result<Vec<Amendment>, String> {
+        Ok(vec![Amendment::Arguments(request.changes.to_vec())])
+    }
+
+    /// Who last wrote a field of the watched values, if the live system says.
+    fn editor_of(&self, _live: &Live, _field: &Field) -> Option<Editor> {
+        None
+    }
 
     /// Whether a record has to be upgraded, though it has the schema's version. Its secrets are
     /// withheld.

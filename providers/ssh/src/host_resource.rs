@@ -2,7 +2,7 @@
 
 use async_trait::async_trait;
 use groundplan_core::{Diagnostic, Files, Value};
-use groundplan_sdk::{Note, NoteKind, Preview};
+use groundplan_sdk::{Amendment, Note, NoteKind, Preview, WriteBackRequest};
 use groundplan_ssh_client::{Client, Host};
 
 use crate::content::Blobs;
@@ -93,6 +93,11 @@ pub trait HostResource: Sync {
         _blobs: &Blobs,
     ) -> Preview {
         preview
+    }
+
+    /// See [`groundplan_sdk::ResourceType::write_back`].
+    fn write_back(&self, request: WriteBackRequest<'_>) -> Result<Vec<Amendment>, String> {
+        Ok(vec![Amendment::Arguments(request.changes.to_vec())])
     }
 
     async fn write(&self, context: &WriteContext<'_>, change: &Change<'_>) -> ApplyResult;

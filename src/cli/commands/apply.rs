@@ -27,7 +27,7 @@ use crate::cli::terminal::Terminal;
 #[command(mut_group("ForgeArgs", |flags| flags.requires("reviewed")))]
 pub struct ApplyArgs {
     /// A plan saved with `plan -out`; it is applied without asking
-    file: Option<String>,
+    pub file: Option<String>,
     /// Do not ask for approval
     #[arg(long)]
     auto_approve: bool,
@@ -37,12 +37,12 @@ pub struct ApplyArgs {
     /// Refuse unless the plan is the one posted on the merged pull request, and post the result
     /// there
     #[arg(long)]
-    reviewed: bool,
+    pub reviewed: bool,
     /// Show what commands on hosts print, as they print it
     #[arg(long)]
     verbose: bool,
     #[command(flatten)]
-    planning: PlanningArgs,
+    pub planning: PlanningArgs,
     #[command(flatten)]
     forge: ForgeArgs,
 }
@@ -85,14 +85,31 @@ pub async fn refresh(mut args: ApplyArgs, stack: &Stack, terminal: &Terminal) ->
     run(args, stack, terminal).await
 }
 
+/// What an apply without a plan file makes its plan from.
+#[derive(Clone, Copy)]
+pub enum Source {
+    Configuration,
+    /// An earlier apply, with its serial unless it is the usual one.
+    Rollback(Option<u64>),
+}
+
 pub async fn run(args: ApplyArgs, stack: &Stack, terminal: &Terminal) -> Result<ExitCode> {
+    run_from(Source::Configuration, args, stack, terminal).await
+}
+
+pub async fn run_from(
+    source: Source,
+    args: ApplyArgs,
+    stack: &Stack,
+    terminal: &Terminal,
+) -> Result<ExitCode> {
     args.planning.start_json_stream(stack, terminal)?;
     let review = if args.reviewed {
         Some(Review::fetch(&args.forge, stack.workspace()).await?)
     } else {
         None
     };
-    let result = apply(&args, review.as_ref(), stack, terminal).await;
+    let result = apply(source, &args, review.as_ref(), stack, terminal).await;
     if let Some(review) = &review {
         review.post_result(&result, terminal).await;
     }
@@ -119,12 +136,13 @@ pub async fn run(args: ApplyArgs, stack: &Stack, terminal: &Terminal) -> Result<
 }
 
 async fn apply(
+    source: Source,
     args: &ApplyArgs,
     review: Option<&Review>,
     stack: &Stack,
     terminal: &Terminal,
 ) -> Result<Applied> {
-    let prepared = prepare(args, stack, terminal).await?;
+    let prepared = prepare(source, args, stack, terminal).await?;
     let check_review = review.map(|review| move |plan: &Plan| review.check(plan));
     let approval = if let Some(digest) = args.expect_digest {
         Approval::Digest(digest)
@@ -137,6 +155,7 @@ async fn apply(
     };
     let settings = ApplySettings {
         approval,
+        review: review.and_then(Review::reviewed_plan),
         gates: args.planning.gates(),
         lock_timeout: args.planning.lock.lock_timeout,
         parallelism: args.planning.parallelism,
@@ -150,9 +169,17 @@ async fn apply(
     stack.apply(prepared, &settings, &operator).await
 }
 
-async fn prepare(args: &ApplyArgs, stack: &Stack, terminal: &Terminal) -> Result<PreparedApply> {
+async fn prepare(
+    source: Source,
+    args: &ApplyArgs,
+    stack: &Stack,
+    terminal: &Terminal,
+) -> Result<PreparedApply> {
     let Some(path) = &args.file else {
         let options = args.planning.options(stack.workspace())?;
+        if let Source::Rollback(serial) = source {
+            return stack.prepare_rollback(serial, options).await;
+        }
         let project = args.planning.load(stack, terminal).await?;
         return stack.prepare(project, options).await;
     };

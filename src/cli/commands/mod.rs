@@ -1,15 +1,18 @@
 //! The commands. Each has its flags and a `run`.
 
 pub mod apply;
+pub mod blame;
 pub mod comment;
 pub mod completions;
 pub mod console;
+pub mod drift;
 pub mod exec;
 pub mod export;
 pub mod fmt;
 pub mod force_unlock;
 pub mod get;
 pub mod graph;
+pub mod hold;
 pub mod import;
 pub mod init;
 pub mod kubeconfig;
@@ -19,6 +22,7 @@ pub mod output;
 pub mod plan;
 pub mod providers;
 pub mod render;
+pub mod rollback;
 pub mod schema;
 pub mod show;
 pub mod state;

@@ -3,14 +3,18 @@
 use std::process::ExitCode;
 
 use groundplan_core::{Address, FailureClass, Result};
+use groundplan_engine::held_object;
 use groundplan_engine::stack::{Stack, StateView};
+use groundplan_model::HeldObject;
+use groundplan_render::{hold_json, hold_lines};
 use groundplan_state::{IntentKind, Run, State, Status};
+use jiff::Timestamp;
 use serde_json::{Value as Json, json};
 
 use crate::cli::runs;
 use crate::cli::terminal::Terminal;
 
-/// Show how the last apply went, and what it left unfinished
+/// Show how the last apply went, what it left unfinished, and what is held
 ///
 /// This reads only the state. `groundplan plan` compares it with the live system.
 #[derive(clap::Args)]
@@ -23,15 +27,26 @@ pub struct StatusArgs {
 
 pub async fn run(args: StatusArgs, stack: &Stack, terminal: &Terminal) -> Result<ExitCode> {
     let view = stack.read(&stack.settings()?).await?;
+    let now = stack.workspace().clock.now();
     if args.json {
-        terminal.json([to_json(&view)]);
+        terminal.json([to_json(&view, now)]);
     } else {
-        terminal.print(&terminal.plain_lines(&to_lines(&view)));
+        terminal.print(&terminal.plain_lines(&to_lines(&view, now)));
     }
     Ok(ExitCode::SUCCESS)
 }
 
-fn to_json(view: &StateView) -> Json {
+fn standing_holds(state: &State, now: Timestamp) -> Vec<HeldObject> {
+    let standing = state
+        .holds
+        .iter()
+        .filter(|(_, hold)| !hold.has_expired(now));
+    standing
+        .map(|(address, hold)| held_object(address, hold, None))
+        .collect()
+}
+
+fn to_json(view: &StateView, now: Timestamp) -> Json {
     let StateView { backend, state, .. } = view;
     let unfinished: Json = unfinished(state)
         .into_iter()
@@ -46,10 +61,11 @@ fn to_json(view: &StateView) -> Json {
         "lock": view.holder,
         "last_run": state.last_apply().map(runs::to_json),
         "unfinished": unfinished,
+        "holds": Json::from_iter(standing_holds(state, now).iter().map(hold_json)),
     })
 }
 
-fn to_lines(view: &StateView) -> Vec<String> {
+fn to_lines(view: &StateView, now: Timestamp) -> Vec<String> {
     let StateView { backend, state, .. } = view;
     let place = match state.created {
         Some(_) => format!("{} (serial {})", backend.location(), state.serial),
@@ -75,6 +91,11 @@ fn to_lines(view: &StateView) -> Vec<String> {
         .collect();
     let title = "Unfinished, for the next apply to take up:";
     add_section(&mut lines, title, unfinished);
+    add_section(
+        &mut lines,
+        "Holds:",
+        hold_lines(&standing_holds(state, now), now, true),
+    );
     lines
 }
 

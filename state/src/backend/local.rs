@@ -15,7 +15,7 @@ use super::driver::Driver;
 use super::names::{DEFAULT_WORKSPACE, SUFFIX};
 use crate::disk::{self, LocalPath, UNFINISHED, absent_as_none};
 use crate::lock::{FileLock, Lock};
-use crate::log::{JOURNAL, SNAPSHOTS};
+use crate::log::{JOURNAL, REVISIONS, SNAPSHOTS};
 use crate::store::{Store, unavailable};
 
 const TERRAFORM_FILE: &str = "terraform.tfstate";
@@ -165,7 +165,7 @@ impl Store for Directory {
     /// Also deletes the temporary files of killed writers, which may hold the state in clear.
     async fn delete(&self, names: &[String]) -> Result<()> {
         let mut names = names.to_vec();
-        for folder in [SNAPSHOTS, JOURNAL] {
+        for folder in [SNAPSHOTS, JOURNAL, REVISIONS] {
             let files = self.list(folder).await?;
             names.extend(files.into_iter().filter(|name| name.contains(UNFINISHED)));
         }
@@ -174,7 +174,7 @@ impl Store for Directory {
                 absent_as_none(fs::remove_file(root.join(name)))?;
             }
             // This works only on empty folders, as when a workspace is deleted.
-            for folder in [SNAPSHOTS, JOURNAL] {
+            for folder in [SNAPSHOTS, JOURNAL, REVISIONS] {
                 fs::remove_dir(root.join(folder)).ok();
             }
             Ok(())

@@ -7,7 +7,7 @@ use groundplan_core::{Code, Diagnostic, Diagnostics, Result};
 use super::Backend;
 use crate::entry::Entry;
 use crate::lock::LockRequest;
-use crate::log::{JOURNAL, SNAPSHOTS, Writer, is_ours};
+use crate::log::{JOURNAL, REVISIONS, SNAPSHOTS, Writer, is_ours};
 use crate::state::State;
 use crate::store::claim;
 
@@ -97,9 +97,10 @@ impl Backend {
         }
     }
 
-    /// The names of the state's files: the journal, and then the snapshots.
+    /// The names of the state's files: the journal, the revisions, and then the snapshots.
     async fn files(&self) -> Result<Vec<String>> {
         let mut names = self.log.store.list(JOURNAL).await?;
+        names.extend(self.log.store.list(REVISIONS).await?);
         names.extend(self.log.store.list(SNAPSHOTS).await?);
         names.retain(|name| is_ours(name));
         Ok(names)

@@ -26,6 +26,7 @@ pub use options::{BackendOptions, Remembered};
 pub use s3::read_s3_object;
 
 use crate::encryption::Encryption;
+use crate::history::History;
 use crate::ids::LockId;
 use crate::lock::{Hold, Lock, LockInfo, LockRequest};
 use crate::locked::Locked;
@@ -229,6 +230,10 @@ impl Backend {
     /// The state at an earlier serial, if it is still kept.
     pub async fn read_serial(&self, serial: u64) -> Result<Option<State>> {
         self.log.load_serial(serial).await
+    }
+
+    pub fn history(&self) -> History {
+        History(self.log.clone())
     }
 
     /// The outputs of our state, or else of Terraform's in the same place.

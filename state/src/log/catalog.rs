@@ -1,6 +1,6 @@
 //! The names of a state's files. They say enough to plan a read or a clean-up without opening any.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use groundplan_core::Result;
@@ -9,10 +9,12 @@ use crate::store::Store;
 
 pub(crate) const SNAPSHOTS: &str = "snapshots";
 pub(crate) const JOURNAL: &str = "journal";
+pub(crate) const REVISIONS: &str = "revisions";
 
-/// Written as `snapshots/SERIAL[-since-BASE][-keyGENERATION].json`.
+/// Written as `FOLDER/SERIAL[-since-BASE][-keyGENERATION].json`. Revisions are named so too.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct SnapshotName {
+    pub folder: &'static str,
     pub serial: u64,
     /// Rises when encryption changes, which gives each rewritten snapshot a free name.
     pub generation: u64,
@@ -21,14 +23,15 @@ pub(crate) struct SnapshotName {
 }
 
 impl SnapshotName {
-    fn parse(name: &str) -> Option<Self> {
-        let stem = stem(name, SNAPSHOTS)?;
+    fn parse(name: &str, folder: &'static str) -> Option<Self> {
+        let stem = stem(name, folder)?;
         let (stem, generation) = stem.split_once("-key").unwrap_or((stem, "0"));
         let (serial, base) = match stem.split_once("-since-") {
             Some((serial, base)) => (serial, Some(base.parse().ok()?)),
             None => (stem, None),
         };
         let parsed = Self {
+            folder,
             serial: serial.parse().ok()?,
             generation: generation.parse().ok()?,
             base,
@@ -40,7 +43,7 @@ impl SnapshotName {
 
 impl fmt::Display for SnapshotName {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{SNAPSHOTS}/{:010}", self.serial)?;
+        write!(f, "{}/{:010}", self.folder, self.serial)?;
         if let Some(base) = self.base {
             write!(f, "-since-{base:010}")?;
         }
@@ -66,9 +69,10 @@ fn segment_serial(name: &str) -> Option<u64> {
     (segment_name(serial) == name).then_some(serial)
 }
 
-/// Whether a name is that of a segment or a snapshot. Any other file is left alone.
+/// Whether a name is that of a segment, a snapshot or a revision. Any other file is left alone.
 pub(crate) fn is_ours(name: &str) -> bool {
-    segment_serial(name).is_some() || SnapshotName::parse(name).is_some()
+    let is_in = |folder| SnapshotName::parse(name, folder).is_some();
+    segment_serial(name).is_some() || is_in(SNAPSHOTS) || is_in(REVISIONS)
 }
 
 /// The serials of the segments, rising.
@@ -79,7 +83,7 @@ pub(crate) async fn list_segments(store: &dyn Store) -> Result<Vec<u64>> {
     Ok(serials)
 }
 
-/// The snapshots in a store.
+/// The snapshots in a store, or its revisions.
 #[derive(PartialEq)]
 pub(crate) struct Catalog {
     /// By rising serial.
@@ -90,8 +94,16 @@ pub(crate) struct Catalog {
 
 impl Catalog {
     pub async fn list(store: &dyn Store) -> Result<Self> {
-        let files = store.list(SNAPSHOTS).await?;
-        let mut names = Vec::from_iter(files.iter().filter_map(|it| SnapshotName::parse(it)));
+        Self::of(store, SNAPSHOTS).await
+    }
+
+    pub async fn of(store: &dyn Store, folder: &'static str) -> Result<Self> {
+        let files = store.list(folder).await?;
+        let mut names = Vec::from_iter(
+            files
+                .iter()
+                .filter_map(|it| SnapshotName::parse(it, folder)),
+        );
         names.sort_unstable_by_key(|name| {
             (name.serial, name.generation, name.base.is_none(), name.base)
         });
@@ -107,6 +119,20 @@ impl Catalog {
 
     pub fn get(&self, serial: u64) -> Option<SnapshotName> {
         self.by_serial.get(&serial).copied()
+    }
+
+    /// The files with these serials, and their bases.
+    pub fn with_bases(&self, serials: impl Iterator<Item = u64>) -> BTreeSet<SnapshotName> {
+        let mut names = BTreeSet::new();
+        for serial in serials {
+            let mut next = self.get(serial);
+            while let Some(name) = next
+                && names.insert(name)
+            {
+                next = name.base.and_then(|base| self.get(base));
+            }
+        }
+        names
     }
 
     /// The snapshots that make up the state at `serial`, the whole one first.

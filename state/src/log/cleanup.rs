@@ -4,23 +4,36 @@ use std::collections::BTreeSet;
 
 use groundplan_core::Result;
 
-use super::catalog::{Catalog, SnapshotName, list_segments, segment_name};
-use super::envelope::{self, SNAPSHOT_FORMAT};
+use super::catalog::{Catalog, REVISIONS, SnapshotName, list_segments, segment_name};
+use super::envelope::{self, REVISION_FORMAT, SNAPSHOT_FORMAT};
 use super::write::Writer;
 
 impl Writer {
-    /// Deletes old segments and snapshots, and moves those that are kept to the present key.
+    /// Deletes old segments, snapshots and revisions, and moves those that are kept to the present
+    /// key.
     pub(super) async fn clean_up(&self) -> Result<()> {
         let store = &*self.log.store;
         let latest = self.snapshot.serial;
-        let catalog = Catalog::list(store).await?;
-        if catalog.latest_serial() != Some(latest) {
+        let (snapshots, revisions) =
+            tokio::try_join!(Catalog::list(store), Catalog::of(store, REVISIONS))?;
+        if snapshots.latest_serial() != Some(latest) {
             // Another writer has taken over, and only it knows which files are needed.
             return Ok(());
         }
-        let needed = self.needed(&catalog);
+
+        let runs = self.snapshot.runs.iter().rev().take(self.log.kept_states);
+        let archives = self.snapshot.archives.iter().map(|archive| archive.serial);
+        let serials = runs.clone().map(|run| run.serial).chain(archives);
+        let mut needed: BTreeSet<SnapshotName> = snapshots.with_bases(serials.chain([latest]));
+        // The newest revision is the base of the next, however many runs have come since.
+        let numbers = runs.map(|run| run.number).chain(revisions.latest_serial());
+        needed.extend(revisions.with_bases(numbers));
+
+        let last_run = self.snapshot.runs.last().map_or(0, |run| run.number);
+        let snapshots = snapshots.names.iter().filter(|it| it.serial < latest);
+        let revisions = revisions.names.iter().filter(|it| it.serial <= last_run);
         let mut garbage = Vec::new();
-        for name in catalog.names.iter().filter(|name| name.serial < latest) {
+        for name in snapshots.chain(revisions) {
             let is_needed = needed.contains(name);
             if is_needed && name.generation >= self.generation {
                 continue;
@@ -35,6 +48,7 @@ impl Writer {
                 garbage.push(segment_name(serial));
             }
         }
+
         if garbage.is_empty() {
             Ok(())
         } else {
@@ -42,36 +56,18 @@ impl Writer {
         }
     }
 
-    /// The snapshots of the kept runs, of the archives and of the present state, with their bases.
-    fn needed(&self, catalog: &Catalog) -> BTreeSet<SnapshotName> {
-        let runs = self.snapshot.runs.iter().rev().take(self.log.kept_states);
-        let runs = runs.map(|run| run.serial);
-        let archives = self.snapshot.archives.iter().map(|archive| archive.serial);
-        let mut needed = BTreeSet::new();
-        for serial in runs.chain(archives).chain([self.snapshot.serial]) {
-            let mut next = catalog.get(serial);
-            while let Some(name) = next
-                && needed.insert(name)
-            {
-                next = name.base.and_then(|base| catalog.get(base));
-            }
-        }
-        needed
-    }
-
-    /// Copies a snapshot under the present key.
+    /// Copies a snapshot or a revision under the present key.
     async fn rewrite(&self, old: &SnapshotName) -> Result<()> {
         let Some(bytes) = self.log.store.read(&old.to_string()).await? else {
             return Ok(());
         };
-        let opened = self.log.open(SNAPSHOT_FORMAT, &old.to_string(), &bytes)?;
+        let format = match old.folder {
+            REVISIONS => REVISION_FORMAT,
+            _ => SNAPSHOT_FORMAT,
+        };
+        let opened = self.log.open(format, &old.to_string(), &bytes)?;
         let content = opened.content.into_owned();
-        let bytes = envelope::seal(
-            SNAPSHOT_FORMAT,
-            opened.version,
-            content,
-            self.key.as_deref(),
-        )?;
+        let bytes = envelope::seal(format, opened.version, content, self.key.as_deref())?;
         let new = SnapshotName {
             generation: self.generation,
             ..*old

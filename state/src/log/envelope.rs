@@ -13,11 +13,11 @@ use serde_json::value::RawValue;
 use super::Log;
 use crate::encryption::{Identities, unwrap_key};
 
-/// The latest version. It adds the records of plugins with their sealed secrets, and of charts.
-const VERSION: u64 = 2;
-const FIRST_VERSION: u64 = 1;
+/// The latest version. The second adds the records of plugins and of charts, and the third holds.
+const VERSION: u64 = 3;
 pub(super) const SNAPSHOT_FORMAT: &str = "groundplan-snapshot";
 pub(super) const SEGMENT_FORMAT: &str = "groundplan-journal";
+pub(super) const REVISION_FORMAT: &str = "groundplan-revision";
 
 /// The members beyond `format` and `version` are raw, since a later version may give them other
 /// types.
@@ -38,11 +38,6 @@ pub(super) struct Opened<'a> {
     pub version: u64,
     pub content: Cow<'a, [u8]>,
     pub key: Option<Arc<DataKey>>,
-}
-
-/// The lowest version that serves, so that earlier releases go on reading all that they can.
-pub(super) fn version_for(needs_second: bool) -> u64 {
-    if needs_second { VERSION } else { FIRST_VERSION }
 }
 
 /// Serializes `content`, unless it nests so deeply that it could not be read back.

@@ -23,7 +23,7 @@ impl State {
     pub fn export(&self) -> Result<Vec<u8>> {
         let export = Export {
             format: EXPORT_FORMAT.to_owned(),
-            version: envelope::version_for(self.needs_second_version()),
+            version: self.format_version(),
             state: Snapshot::of(self, None),
         };
         envelope::to_json(&export, true)

@@ -18,13 +18,14 @@ mod cost;
 mod envelope;
 mod export;
 mod read;
+mod revisions;
 mod segment;
 mod snapshot;
 mod write;
 
 use std::sync::Arc;
 
-pub(crate) use catalog::{JOURNAL, SNAPSHOTS, is_ours};
+pub(crate) use catalog::{JOURNAL, REVISIONS, SNAPSHOTS, is_ours};
 use groundplan_core::{Code, Diagnostic, Diagnostics};
 use groundplan_io::Workspace;
 use groundplan_io::sealing::DataKey;
@@ -64,7 +65,20 @@ impl Log {
         }
     }
 
+    /// The state itself is whole without a revision, so the advice is another.
+    fn lost_revision(&self, name: &str, fault: &str) -> Diagnostics {
+        let detail = format!(
+            "In the state at {}, {name} {fault}. Only a rollback needs it. Put the file back \
+             from a backup, or return to another apply with -to.",
+            self.location
+        );
+        Diagnostic::error(Code::DamagedState, "Damaged revision", detail).into()
+    }
+
     fn damaged(&self, name: &str, reason: &str) -> Diagnostics {
+        if name.starts_with(REVISIONS) {
+            return self.lost_revision(name, &format!("cannot be used: {reason}"));
+        }
         let detail = format!(
             "In the state at {}, {name} cannot be used: {reason}. Nothing was changed. Put the \
              file back from a backup. Failing that, move it and every file with the same or a \

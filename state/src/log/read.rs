@@ -13,6 +13,7 @@ use super::cost::ReadCost;
 use super::envelope::{SEGMENT_FORMAT, SNAPSHOT_FORMAT};
 use super::segment::Segment;
 use super::snapshot::Snapshot;
+use crate::run::Run;
 use crate::state::State;
 use crate::store::unavailable;
 
@@ -80,6 +81,23 @@ impl Log {
         Ok(loaded.map(Loaded::into_state))
     }
 
+    /// See [`crate::History::replay`].
+    pub async fn replay(&self, current: &State, mut visit: impl FnMut(&Run, &State)) -> Result<()> {
+        let catalog = Catalog::list(&*self.store).await?;
+        let mut last: Option<Loaded> = None;
+        for run in &current.runs {
+            if run.serial == current.serial {
+                visit(run, current);
+            } else if catalog.get(run.serial).is_some() {
+                last = self.load_after(last, &catalog, run.serial).await?;
+                if let Some(loaded) = &last {
+                    visit(run, &loaded.snapshot);
+                }
+            }
+        }
+        Ok(())
+    }
+
     /// One attempt to read the state. It gives `None` if a writer changed the snapshots meanwhile.
     async fn try_load(&self) -> Result<Option<Loaded>> {
         // The journal is listed first. A segment that is deleted before that is then sure to be in
@@ -124,16 +142,34 @@ impl Log {
 
     /// Reads a snapshot and its bases. It gives `None` if a writer changed the snapshots meanwhile.
     async fn load_snapshot(&self, catalog: &Catalog, serial: u64) -> Result<Option<Loaded>> {
-        let chain = match catalog.chain(serial) {
+        self.load_after(None, catalog, serial).await
+    }
+
+    /// Like [`Log::load_snapshot`]. If `earlier` is one of the bases, it is not read again.
+    async fn load_after(
+        &self,
+        earlier: Option<Loaded>,
+        catalog: &Catalog,
+        serial: u64,
+    ) -> Result<Option<Loaded>> {
+        let mut chain = match catalog.chain(serial) {
             Ok(chain) => chain,
             Err(serial) => {
                 let what = format!("snapshot {serial:010}");
                 return self.missing(catalog, &what).await;
             }
         };
+        let mut loaded = Loaded::of(State::blank());
+        if let Some(earlier) = earlier
+            && let Some(at) = chain
+                .iter()
+                .position(|it| it.serial == earlier.snapshot.serial)
+        {
+            chain.drain(..=at);
+            loaded = earlier;
+        }
         let names: Vec<String> = chain.iter().map(SnapshotName::to_string).collect();
         let files = self.fetch(&names).await?;
-        let mut loaded = Loaded::of(State::blank());
         for (link, file) in chain.iter().zip(files) {
             let name = link.to_string();
             let Some(bytes) = file else {

@@ -12,6 +12,7 @@ use serde::{Deserialize, Deserializer, Serialize};
 
 use crate::entry::Intent;
 use crate::hex_key;
+use crate::hold::Hold;
 use crate::record::{Output, Record};
 use crate::run::{Archive, Run};
 use crate::state::State;
@@ -38,6 +39,10 @@ pub(super) struct Snapshot {
     records: BTreeMap<Address, Arc<Record>>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     removed_records: Vec<Address>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    holds: BTreeMap<Address, Hold>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    removed_holds: Vec<Address>,
     intents: Vec<Intent>,
     runs: Vec<Run>,
     archives: Vec<Archive>,
@@ -51,6 +56,7 @@ impl Snapshot {
         let before = base.unwrap_or(&empty);
         let (records, removed_records) = difference(&before.records, &state.records, Arc::ptr_eq);
         let (outputs, removed_outputs) = difference(&before.outputs, &state.outputs, Output::eq);
+        let (holds, removed_holds) = difference(&before.holds, &state.holds, Hold::eq);
         // The base's last run is always repeated, since it may have gone on or been cut short.
         let first_run = before.runs.last().map_or(0, |run| run.number);
         let runs = state.runs.iter().filter(|run| run.number >= first_run);
@@ -67,6 +73,8 @@ impl Snapshot {
             removed_outputs,
             records,
             removed_records,
+            holds,
+            removed_holds,
             intents: state.intents.values().cloned().collect(),
             runs: runs.cloned().collect(),
             archives: state.archives.clone(),
@@ -84,6 +92,7 @@ impl Snapshot {
         state.migrated_to = self.migrated_to;
         patch(&mut state.outputs, self.outputs, &self.removed_outputs);
         patch(&mut state.records, self.records, &self.removed_records);
+        patch(&mut state.holds, self.holds, &self.removed_holds);
         state.intents = self
             .intents
             .into_iter()

@@ -6,7 +6,7 @@ use groundplan_core::{Code, Diagnostic, Diagnostics, Result};
 use groundplan_io::sealing::DataKey;
 
 use super::Log;
-use super::catalog::{Catalog, SnapshotName, segment_name};
+use super::catalog::{Catalog, SNAPSHOTS, SnapshotName, segment_name};
 use super::cost::ReadCost;
 use super::envelope::{self, SEGMENT_FORMAT, SNAPSHOT_FORMAT};
 use super::segment::Segment;
@@ -26,7 +26,7 @@ const FENCE_ATTEMPTS: usize = 10;
 
 /// Appends to one state's log. Only one writer at a time can succeed.
 pub(crate) struct Writer {
-    pub(super) log: Log,
+    pub log: Log,
     id: String,
     pub state: State,
     /// The state at the latest snapshot.
@@ -118,9 +118,8 @@ impl Writer {
                 return Ok(false);
             }
         }
-        let mut records = entries.iter_mut().flat_map(Entry::records_mut);
-        let version =
-            envelope::version_for(records.any(|(_, record)| record.needs_second_version()));
+        let versions = entries.iter_mut().map(Entry::format_version);
+        let version = versions.max().unwrap_or(1);
         let serial = self.state.serial + 1;
         let segment = Segment {
             log_id: self.state.log_id.clone(),
@@ -152,10 +151,9 @@ impl Writer {
         if self.state.serial == self.snapshot.serial {
             return Ok(());
         }
-        // Once such records are gone, no file of their version may be needed to read the state.
-        let fits_first_again =
-            self.snapshot.needs_second_version() && !self.state.needs_second_version();
-        let is_whole = fits_first_again || self.cost.is_whole_snapshot_due(&self.state);
+        // Once what needed a later version is gone, no file of that version may be needed either.
+        let is_downgrade = self.state.format_version() < self.snapshot.format_version();
+        let is_whole = is_downgrade || self.cost.is_whole_snapshot_due(&self.state);
         // If the name is taken, another holder has stored this same state.
         self.write_snapshot(is_whole).await?;
         if let Err(error) = self.clean_up().await {
@@ -172,12 +170,13 @@ impl Writer {
         let base = if is_whole { None } else { Some(&self.snapshot) };
         let snapshot = Snapshot::of(&self.state, base);
         let name = SnapshotName {
+            folder: SNAPSHOTS,
             serial: snapshot.serial,
             generation: self.generation,
             base: snapshot.base,
         };
         let content = envelope::to_json(&snapshot, self.log.indented)?;
-        let version = envelope::version_for(self.state.needs_second_version());
+        let version = self.state.format_version();
         let bytes = envelope::seal(SNAPSHOT_FORMAT, version, content, self.key.as_deref())?;
         let is_ours = claim(&*self.log.store, &name.to_string(), &bytes).await?;
         self.cost.add_snapshot(&name, bytes.len(), &self.state);

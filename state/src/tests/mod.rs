@@ -159,6 +159,8 @@ fn started(command: &str) -> Entry {
         commit: None,
         plan_id: None,
         plan_digest: None,
+        pull_request: None,
+        returns_to: None,
     })
 }
 

@@ -78,6 +78,8 @@ pub fn ten_thousand(options: &Options) {
     let [lists, plan] = medians(11, [&|| shop.lists(), &|| shop.project.empty_plan()]);
     Baseline::new("Empty plan, 10,000 objects", LISTS, lists).compare("Groundplan", plan);
 
+    roll_back_one(&shop);
+
     let existing = Shop::new(&cluster, OBJECTS);
     let importer = Project::on(&cluster);
     existing.kubectl(&APPLY, APPLIED);
@@ -94,6 +96,30 @@ pub fn ten_thousand(options: &Options) {
     let [lists] = medians(3, [&|| existing.lists()]);
     Baseline::new("Import, 10,000 objects", LISTS, lists).compare("Groundplan", import);
     options.hold(&shop.project);
+}
+
+/// Applies a change to one object, and plans a return from it.
+fn roll_back_one(shop: &Shop) {
+    let stored_bytes = || -> u64 {
+        let folders = ["snapshots", "journal", "revisions"].iter();
+        let folders = folders.map(|it| shop.project.path(&format!(".groundplan/state/default/{it}")));
+        let files = folders.flat_map(|it| std::fs::read_dir(it).into_iter().flatten());
+        files.filter_map(|it| Some(it.ok()?.metadata().ok()?.len())).sum()
+    };
+    // The first apply leaves a journal file behind, which the next one deletes.
+    let apply = || shop.project.groundplan(&["apply", "-auto-approve"], "1 changed");
+    shop.set_image(1, "shop:2");
+    apply();
+    let before = stored_bytes();
+    shop.set_image(1, "shop:3");
+    apply();
+    let added = stored_bytes().saturating_sub(before);
+
+    shop.set_image(1, "shop:2");
+    let plan = |command| shop.project.groundplan(&[command, "-out=saved"], "1 to change");
+    let [ordinary, rollback] = medians(11, [&|| plan("plan"), &|| plan("rollback")]);
+    let work = format!("Saved plan with 1 change of 10,000, whose apply stores {} kB", added / 1000);
+    Baseline::new(&work, "`plan`", ordinary).compare("`rollback`", rollback);
 }
 
 pub fn few_in_a_crowd(options: &Options) {

@@ -12,6 +12,7 @@ mod occupants;
 mod outages;
 mod pool;
 mod quirks;
+mod rollbacks;
 mod scopes;
 mod simulator;
 mod smoke;

@@ -8,6 +8,7 @@ mod exactness;
 mod fairness;
 mod generator;
 mod imports;
+mod incidents;
 mod logins;
 mod manifest_block;
 mod ordering;

@@ -5,11 +5,12 @@ mod gates;
 mod gitea;
 mod hosted;
 pub mod mock;
+pub mod team;
 
 use crate::harness::{Project, Run};
 
 /// Saves a plan, and posts it.
-fn comment(project: &Project) -> Run {
+pub fn comment(project: &Project) -> Run {
     project.run(&["plan", "-out=plan.gp"]).success();
     project.run(&["comment", "plan.gp"])
 }

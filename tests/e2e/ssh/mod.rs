@@ -7,6 +7,7 @@ mod files;
 mod generator;
 #[cfg(target_os = "linux")]
 mod hosts;
+mod incidents;
 mod login;
 mod outages;
 mod overlaps;

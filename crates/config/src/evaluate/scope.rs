@@ -60,8 +60,8 @@ impl<'a> Binding<'a> {
 
 impl<'a> Frame<'a> {
     pub fn evaluate(&self, expr: &Expr) -> Result<Value> {
-        self.evaluator.config.gaps.check(expr)?;
-        expr.evaluate(self)
+        let gaps = &self.evaluator.config.gaps;
+        gaps.excuse(gaps.check(expr).and_then(|()| expr.evaluate(self)))
     }
 
     pub fn node(&self) -> &'a Node {

@@ -80,6 +80,11 @@ impl Frame<'_> {
     }
 
     fn variable(&self, variable: &Variable) -> Result<Value> {
+        let gaps = &self.evaluator.config.gaps;
+        gaps.excuse(self.given_or_default(variable))
+    }
+
+    fn given_or_default(&self, variable: &Variable) -> Result<Value> {
         let config = self.evaluator.config;
         if let Some(ty) = &variable.type_expression {
             config.gaps.check(ty)?;

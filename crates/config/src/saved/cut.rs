@@ -99,15 +99,16 @@ fn cut_file(file: &Arc<SourceFile>, mut omissions: Vec<Omission>, digest: Digest
             text.push_str(&blank(secret, &file.name));
             continue;
         }
-        let place = place_around(&places, &range)
-            .map(|place| place.name.clone())
-            .unwrap_or_default();
+        let place = place_around(&places, &range);
+        let is_whole = place.is_some_and(|it| it.expr.span().range == range);
+        let place = place.map(|it| it.name.clone()).unwrap_or_default();
         let digest = (reason == Reason::Secret).then(|| digest_at(&place, secret, digest));
         let line = file.locate(range.start).line;
         let cut = Cut {
             place,
             line,
             digest,
+            is_whole: is_whole && digest.is_some(),
         };
         cuts.push((std::mem::take(&mut text), cut));
     }

@@ -53,6 +53,9 @@ pub struct Cut {
     /// Absent for a credential, which may change between plan and apply. Such a cut is the whole
     /// expression at its place.
     pub digest: Option<Digest>,
+    /// A secret that is the whole expression at its place, so that a new one can take over.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_whole: bool,
 }
 
 /// The digest of the secret `text` at `place`.

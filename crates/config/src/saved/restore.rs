@@ -19,7 +19,19 @@ impl SavedSources {
     ///
     /// A secret that is missing or has changed does not fail the load. Evaluating it fails.
     pub fn load(&self, load: &Load, digest: Digester) -> Result<Config> {
-        let (restored, gaps) = self.restore(self.directories.keys(), &load.disk(), Some(digest));
+        self.build(load, digest, Gaps::default())
+    }
+
+    /// Like [`SavedSources::load`], for an apply that may be long past.
+    ///
+    /// A secret that has changed takes today's value. Whatever cannot be evaluated is unknown.
+    pub fn load_as_revision(&self, load: &Load, digest: Digester) -> Result<Config> {
+        self.build(load, digest, Gaps::tolerated())
+    }
+
+    fn build(&self, load: &Load, digest: Digester, mut gaps: Gaps) -> Result<Config> {
+        let directories = self.directories.keys();
+        let restored = self.restore(directories, &load.disk(), Some(digest), &mut gaps);
         load::build(&restored, load, &self.variables, gaps)
     }
 
@@ -48,7 +60,8 @@ impl SavedSources {
     /// It takes no digester, since the key for digests is in the state that these settings open.
     pub fn settings(&self, load: &Load) -> Result<Settings> {
         let root = self.directories.keys().filter(|each| *each == source::ROOT);
-        let (restored, gaps) = self.restore(root, &load.disk(), None);
+        let mut gaps = Gaps::default();
+        let restored = self.restore(root, &load.disk(), None, &mut gaps);
         let (settings, credentials) = load::read_settings(&restored, load, &self.variables)?;
         for expr in &credentials {
             gaps.check(expr)?;
@@ -61,9 +74,9 @@ impl SavedSources {
         directories: impl Iterator<Item = &'a String>,
         disk: &Disk,
         digest: Option<Digester>,
-    ) -> (Restored<'_>, Gaps) {
+        gaps: &mut Gaps,
+    ) -> Restored<'_> {
         let mut restored = HashMap::new();
-        let mut gaps = Gaps::default();
         for directory in directories {
             let saved = &self.directories[directory];
             let has_cuts = saved.iter().any(|file| !file.cuts.is_empty());
@@ -80,15 +93,14 @@ impl SavedSources {
             }
             let mut files = Vec::new();
             for file in saved {
-                files.push(fill(file, &mut current, &mut gaps));
+                files.push(fill(file, &mut current, gaps));
             }
             restored.insert(directory.clone(), files);
         }
-        let restored = Restored {
+        Restored {
             files: restored,
             receipts: &self.packages,
-        };
-        (restored, gaps)
+        }
     }
 
     fn read_current(&self, directory: &str, disk: &Disk) -> Result<Vec<Result<Arc<SourceFile>>>> {
@@ -103,7 +115,9 @@ fn fill(saved: &SavedFile, current: &mut CurrentExpressions, gaps: &mut Gaps) ->
     let mut missing = Vec::new();
     for (before, cut) in &saved.cuts {
         text.push_str(before);
-        if let Some(secret) = current.find(cut) {
+        let found = current.find(cut);
+        let rotated = || current.successor_of(cut).filter(|_| gaps.are_tolerated());
+        if let Some(secret) = found.or_else(rotated) {
             text.push_str(&secret);
         } else {
             missing.push((text.len(), cut));
@@ -112,12 +126,21 @@ fn fill(saved: &SavedFile, current: &mut CurrentExpressions, gaps: &mut Gaps) ->
     }
     let file = SourceFile::new(saved.name.as_str(), text + &saved.text, false);
     for (offset, cut) in missing {
-        gaps.add(&file, offset, changed_secret(cut, &file.name));
+        let error = changed_secret(cut, &file.name, gaps.are_tolerated());
+        gaps.add(&file, offset, error);
     }
     file
 }
 
-fn changed_secret(cut: &Cut, file: &Arc<str>) -> Diagnostic {
+fn changed_secret(cut: &Cut, file: &Arc<str>, is_in_revision: bool) -> Diagnostic {
+    if is_in_revision {
+        let detail = format!(
+            "The state holds no secret, so the value of {} is taken from today's {file}, and \
+             that lacks it. Put it there.",
+            cut.place
+        );
+        return Diagnostic::error(Code::SecretUnavailable, "A secret is missing", detail);
+    }
     let detail = format!(
         "A saved plan holds no secret, so the value of {} is read again from the configuration, \
          and there it is missing or not what it was. Restore it, or make a new plan.",
@@ -141,6 +164,13 @@ struct CurrentExpressions<'a> {
 }
 
 impl CurrentExpressions<'_> {
+    /// The literal that is now where the secret of `cut` was.
+    fn successor_of(&self, cut: &Cut) -> Option<String> {
+        let whole = self.by_place.get(&cut.place).filter(|_| cut.is_whole)?;
+        let is_literal = whole.references().is_empty() && whole.calls().is_empty();
+        is_literal.then(|| credential_text(whole, &cut.place))
+    }
+
     /// The text that fills `cut`.
     fn find(&mut self, cut: &Cut) -> Option<String> {
         let whole = self.by_place.get(&cut.place)?;

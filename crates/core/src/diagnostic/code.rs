@@ -113,6 +113,8 @@ codes! {
     InvalidWorkspace = "invalid_workspace": "A workspace cannot be named, made, selected or deleted as asked.",
     TerraformState = "terraform_state": "Terraform's state is in the way, or cannot be read.",
     NoState = "no_state": "There is no such state or serial.",
+    NoRevision = "no_revision": "There is no earlier apply that a rollback could return to.",
+    Held = "held": "A hold keeps an object as it is, or something waits for such an object.",
     StateAtRisk = "state_at_risk": "The state would be lost or overwritten.",
     StateUnavailable = "state_unavailable": "The state cannot be read or written.",
     DamagedState = "damaged_state": "The state or its lock is damaged.",

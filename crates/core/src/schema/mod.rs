@@ -13,4 +13,4 @@ pub use block::{Attribute, BlockSchema, NestedAttributes, NestedBlock, Nesting, 
 pub use function::{FunctionBody, FunctionError, FunctionSchema, Parameter};
 pub use importer::{FlagKind, ImporterFlag, ImporterSchema};
 pub use provider::{ProviderSchema, SecretDocument, implied_source};
-pub use resource::{ApiServer, HostRole, ResourceSchema};
+pub use resource::{ApiServer, HostRole, Recall, ResourceSchema};

@@ -35,10 +35,32 @@ pub struct ResourceSchema {
     pub follows_others_with: Option<&'static str>,
     /// An object and its replacement can exist side by side, though they have one identity.
     pub can_overlap: bool,
+    /// Where a rollback takes an instance's earlier objects from.
+    pub recall: Recall,
+    /// The parts of a spec that cannot be taken back, such as a cluster's version.
+    pub one_way: Vec<Path>,
+    /// The arguments of which only expanding an instance shows whether they hold secrets.
+    pub maybe_secret: Vec<Path>,
+    /// The attribute that holds the whole object as a document, if one does.
+    pub document: Option<&'static str>,
     /// Set when each object is a machine, or is on one.
     pub host: Option<HostRole>,
     /// Set when an object can be a Kubernetes cluster.
     pub api_server: Option<ApiServer>,
+}
+
+/// Where a rollback takes an instance's earlier objects from.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Recall {
+    /// Their recorded specs. The earlier configuration is expanded too, for today's secrets and
+    /// for the values of other objects that have changed.
+    #[default]
+    Specs,
+    /// The earlier configuration alone, since the specs or the keys depend on what is in state.
+    Configuration,
+    /// Their records alone, so that no source has to be kept. The provider is shown them in place
+    /// of an expansion, and brings what these arguments say up to date.
+    Records(&'static [&'static str]),
 }
 
 /// How an object is related to a machine that can be reached over SSH.

@@ -32,6 +32,8 @@ pub(super) struct ChosenInstance<'a> {
     pub identity: Option<Identity>,
     /// Its objects in state, with their keys.
     pub recorded: Vec<(Option<&'a str>, Cow<'a, Object>)>,
+    /// See [`ExpandRequest::recalled`].
+    pub recalled: Option<Vec<Desired>>,
 }
 
 impl BlockExpansion<'_> {
@@ -54,6 +56,7 @@ impl BlockExpansion<'_> {
                 ignore_changes: &resource.ignore_changes,
                 replace: &[],
                 prior: prior.collect(),
+                recalled: chosen.recalled.as_deref(),
                 phase: Phase::Apply {
                     keys: chosen.keys.iter().map(|key| &**key).collect(),
                     identity: chosen.identity.as_ref(),

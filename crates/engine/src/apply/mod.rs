@@ -9,6 +9,7 @@
 
 mod events;
 mod expansion;
+mod holds;
 mod options;
 mod outputs;
 mod parallelism;
@@ -22,9 +23,9 @@ mod taints;
 use std::mem;
 
 use async_trait::async_trait;
-use groundplan_core::{Code, Diagnostic, Diagnostics, Result};
+use groundplan_core::{Address, Code, Diagnostic, Diagnostics, Result};
 use groundplan_model::{Action, Event, Outcome, PlanMode};
-use groundplan_state::{Entry, Journal, Phase, RunCommand, RunStart, State};
+use groundplan_state::{Entry, Journal, Phase, Revision, RunCommand, RunStart, State};
 
 pub use options::ApplyOptions;
 use recheck::{Rechecked, recheck};
@@ -74,11 +75,13 @@ async fn apply(
         keyring,
         vault: &state_vault,
     };
+    let about_holds = holds::entry(project, proposal, state, options)?;
     let mut rechecked = tokio::select! {
         biased;
         () = options.stop_requested() => return Err(interrupted().into()),
         rechecked = recheck(project, proposal, state, &state_vault) => rechecked?,
     };
+    rechecked.entries.splice(..0, about_holds);
     let outcome = execute(
         project,
         proposal,
@@ -120,6 +123,10 @@ async fn execute(
     let mut opening = vec![run_started(project, proposal, options)];
     opening.extend(mem::take(&mut rechecked.entries));
     journal.append(opening).await?;
+    let unkept = match is_recorded {
+        true => keep_revision(project, proposal, journal).await.err(),
+        false => None,
+    };
     for operation in state.intents.keys() {
         let mut still_open = rechecked.recovered.intents.keys();
         if !still_open.any(|open| open.run() == operation.run()) {
@@ -131,7 +138,31 @@ async fn execute(
     });
 
     let run = Run::new(project, proposal, rechecked, state_vault, journal, options)?;
-    Ok(complete(run, &graph, &rechecked.recovered).await)
+    let mut outcome = complete(run, &graph, &rechecked.recovered).await;
+    if let Some(errors) = unkept {
+        let detail = format!(
+            "No rollback can return to this apply. {}",
+            errors.unmasked_text()
+        );
+        let warning = Diagnostic::warning(Code::NoRevision, "The revision was not stored", detail);
+        outcome
+            .diagnostics
+            .push(warning.scrubbed(&project.workspace().redactor));
+    }
+    Ok(outcome)
+}
+
+async fn keep_revision(
+    project: &Project,
+    proposal: &Proposal,
+    journal: &dyn Journal,
+) -> Result<()> {
+    let content = project.revision_of(proposal).map(|it| it.to_text());
+    let revision = Revision {
+        content: content.transpose()?,
+        summary: serde_json::to_value(&proposal.work.summary).unwrap_or_default(),
+    };
+    journal.keep_revision(revision).await
 }
 
 /// The journal of a run that changes nothing, and so does not belong in the history.
@@ -163,6 +194,8 @@ async fn complete(run: Run<'_>, graph: &Graph, initial: &State) -> Outcome {
     let has_lost_journal = run.has_lost_journal();
     run.discard_late_results();
     let mut results = run.into_results();
+    let failed = results.failures.iter().filter_map(|it| it.address.as_ref());
+    let failed = failed.map(Address::instance).collect();
     if !report.is_complete {
         edits.extend(taints::retractions(
             project,
@@ -171,6 +204,7 @@ async fn complete(run: Run<'_>, graph: &Graph, initial: &State) -> Outcome {
             &results.affected,
         ));
     }
+    edits.extend(holds::moves_back(proposal));
     if !has_lost_journal {
         let last_edits = Entry::Commit {
             operation: None,
@@ -189,6 +223,8 @@ async fn complete(run: Run<'_>, graph: &Graph, initial: &State) -> Outcome {
         totals: results.totals,
         skipped: report.skipped,
         cancelled,
+        failed,
+        rolled_back: Vec::new(),
         outputs,
         diagnostics: diagnostics.scrubbed(&project.workspace().redactor),
     }
@@ -205,6 +241,7 @@ fn run_started(project: &Project, proposal: &Proposal, options: &ApplyOptions) -
     let plan = &proposal.plan;
     let command = match plan.mode {
         PlanMode::Destroy => RunCommand::DESTROY,
+        PlanMode::Normal if plan.rollback.is_some() => RunCommand::ROLLBACK,
         PlanMode::Normal | PlanMode::RefreshOnly => RunCommand::APPLY,
     };
     Entry::RunStarted(RunStart {
@@ -214,6 +251,8 @@ fn run_started(project: &Project, proposal: &Proposal, options: &ApplyOptions) -
         commit: options.commit.clone(),
         plan_id: Some(plan.id.clone()),
         plan_digest: Some(plan.digest),
+        pull_request: options.pull_request,
+        returns_to: plan.rollback.as_ref().map(|it| it.serial),
     })
 }
 

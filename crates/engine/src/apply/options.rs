@@ -11,6 +11,8 @@ pub struct ApplyOptions<'a> {
     pub who: String,
     /// The Git commit of the configuration.
     pub commit: Option<String>,
+    /// The pull request in which the plan was reviewed.
+    pub pull_request: Option<u64>,
     /// Is told of each step as it starts and ends.
     pub events: &'a (dyn Fn(Event) + Sync),
     /// Becomes true when the user asks to stop.

@@ -9,13 +9,15 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
 use groundplan_config::{Evaluated, Instance, ItemId, PerItem, Provisioning, Resource, Stage};
+use groundplan_core::schema::Recall;
 use groundplan_core::{Address, Code, Diagnostic, Mode, Result, Value};
 use groundplan_model::{Action, PlanMode};
-use groundplan_sdk::{ConfiguredProvider, DataRequest, Object, Purpose};
+use groundplan_sdk::{ConfiguredProvider, DataRequest, Desired, Object, Purpose};
 use groundplan_state::State;
 
 use super::expansion::{BlockExpansion, ChosenInstance};
 use crate::evaluation::{Evaluation, instance_value};
+use crate::plan::recalled;
 use crate::project::Project;
 use crate::proposal::Proposal;
 use crate::provisioning::{Promise, Provisioners, check_promises};
@@ -274,6 +276,7 @@ impl<'a> PartialEvaluation<'a> {
                         .collect(),
                     identity: put.and_then(|put| put.record.object.identity.clone()),
                     recorded: self.recorded_objects(state, &instance.address),
+                    recalled: self.recalled_objects(item, &instance.address),
                 });
             }
         }
@@ -286,6 +289,16 @@ impl<'a> PartialEvaluation<'a> {
             instances,
             chosen,
         }
+    }
+
+    /// What a rollback writes of an instance whose type is recalled from its records.
+    fn recalled_objects(&self, item: ItemId, instance: &Address) -> Option<Vec<Desired>> {
+        self.proposal.plan.rollback.as_ref()?;
+        let schema = self.project.providers().schema_of(instance).ok()?;
+        let objects = self.objects_of(item, instance);
+        let puts = objects.filter_map(|(address, _)| self.puts.get(address));
+        let objects = puts.map(|put| recalled(&put.address, &put.record));
+        matches!(schema.recall, Recall::Records(_)).then(|| objects.collect())
     }
 
     fn planned<'b>(&'b self, address: &Address, attributes: &'b Value) -> PlannedObject<'b> {

@@ -1,17 +1,19 @@
 //! Collects a plan: the changes that people see, the work for apply, and the diagnostics.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
 use groundplan_config::ItemId;
 use groundplan_core::{Address, Diagnostic, Diagnostics, Digest, ProviderAddress, Scrubbed, Value};
 use groundplan_model::{Action, Change, Drift};
-use groundplan_sdk::{PlannedDelete, Reading};
+use groundplan_sdk::{Desired, PlannedDelete, Reading};
 use groundplan_state::Record;
 
 use super::context::PlanContext;
 use super::ledger::Slot;
 use super::tokens::Tokens;
+use super::wave::{DesiredObject, PlannedAttributes};
+use crate::fingerprint;
 use crate::provisioning::Provisioners;
 use crate::vault::{has_withheld, is_incomplete};
 use crate::work::{
@@ -30,6 +32,7 @@ pub(super) struct Draft {
     pub work: Work,
     /// The sealed watched values of the objects that change, for the plan's digest.
     pub watched_before: HashMap<Address, Value>,
+    pub rolls_back_on_failure: BTreeSet<Address>,
     pub diagnostics: Diagnostics,
 }
 
@@ -127,6 +130,30 @@ impl<'a> PlanBuilder<'a> {
     pub fn provisioners_mut(&mut self, address: &Address) -> &mut Provisioners {
         let provisioners = &mut self.draft.work.provisioners;
         provisioners.entry(address.clone()).or_default()
+    }
+
+    /// Lets references see `planned` for an object that is left out of the plan, and has no record.
+    pub fn stand_in(
+        &mut self,
+        wave: &mut PlannedAttributes,
+        object: &DesiredObject,
+        planned: Value,
+    ) {
+        let vault = &self.context.vault;
+        let unselected = &mut self.draft.work.unselected;
+        unselected.insert(object.address.clone(), vault.seal(&planned));
+        let siblings = wave.entry(object.instance.address.clone()).or_default();
+        siblings.push((object.desired.key.clone(), vault.unseal(&planned)));
+    }
+
+    /// Notes what the configuration wants for an object that changes, for a hold to go by.
+    pub fn note_wanted(&mut self, address: &Address, desired: &Desired) {
+        let fingerprints = fingerprint::of_desired(desired, &self.context.vault);
+        self.draft
+            .work
+            .summary
+            .wanted
+            .insert(address.clone(), fingerprints);
     }
 
     /// Has apply evaluate an item again.

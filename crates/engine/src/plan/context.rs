@@ -8,6 +8,7 @@ use groundplan_state::State;
 use jiff::Timestamp;
 
 use super::options::PlanOptions;
+use super::rollback::RollbackTarget;
 use crate::project::Project;
 use crate::sessions::Sessions;
 use crate::vault::Vault;
@@ -43,5 +44,9 @@ impl<'a> PlanContext<'a> {
             sessions: Sessions::new(project),
             casualties: Arc::default(),
         }
+    }
+
+    pub fn rollback(&self) -> Option<&'a RollbackTarget> {
+        self.options.rollback.as_deref()
     }
 }

@@ -9,20 +9,24 @@ use super::context::PlanContext;
 use super::observed::Observed;
 use super::selection::Selection;
 use super::walk::{View, Walk, Walked, waves};
-use super::wave::{self, PlannedAttributes};
+use super::wave::{self, DesiredObject, PlannedAttributes};
 use crate::vault::has_withheld;
 
 /// Reads the recorded objects of each block, and lets references see them.
+///
+/// `visit` is given each object that the configuration describes.
 pub(super) async fn read(
     context: &PlanContext<'_>,
     walk: &mut Walk<'_>,
     observed: &mut Observed<'_>,
+    mut visit: impl FnMut(DesiredObject),
 ) {
     for items in waves(context.project) {
         let blocks = wave::open(context, walk, observed, items).await;
         // Of what the configuration wants, only the marks that protect an object matter here.
         for object in wave::expand(context, walk, observed, &blocks).await {
             observed.note_protection(&object.address, &object.desired);
+            visit(object);
         }
         let mut slots = Vec::new();
         let mut for_secrets = Vec::new();
@@ -57,7 +61,7 @@ pub(super) async fn evaluate<'a>(
     recorded.intents.clear();
     let mut walk = Walk::new(context, View::Current);
     let mut observed = Observed::new(context, recorded, selection);
-    read(context, &mut walk, &mut observed).await;
+    read(context, &mut walk, &mut observed, |_| {}).await;
     let (walked, diagnostics) = walk.finish();
     (
         walked,

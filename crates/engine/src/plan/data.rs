@@ -44,12 +44,14 @@ pub(super) async fn read(context: &PlanContext<'_>, walk: &mut Walk<'_>, blocks:
                     unread(block, instance, None)
                 }
                 Err(errors) => {
-                    walk.fail(block.item, errors);
+                    walk.fail_to_evaluate(block.item, errors);
                     continue;
                 }
             };
             // A destroy or a refresh reads nothing at apply, so the value simply stays unknown.
-            let deferred = answer.deferred.filter(|_| walk.view() == View::Planned);
+            // So it does while it waits for a hold to end.
+            let is_read_later = walk.view() == View::Planned && !walk.waits_for_hold(block.item);
+            let deferred = answer.deferred.filter(|_| is_read_later);
             if address.mode == Mode::Ephemeral {
                 if deferred.is_some() {
                     walk.defer_ephemeral(block.item);
@@ -82,6 +84,15 @@ async fn read_instance(
     if !instance.config.is_wholly_known() {
         return Ok(unread(block, instance, Some(Reason::ConfigUnknown)));
     }
+    let earlier = context
+        .rollback()
+        .and_then(|it| it.data.get(&instance.address));
+    if let Some(value) = earlier.filter(|it| was_asked_for(&instance.config, it)) {
+        return Ok(InstanceValue {
+            value: value.clone(),
+            deferred: None,
+        });
+    }
     if has_pending_dependency {
         return Ok(unread(block, instance, Some(Reason::DependencyPending)));
     }
@@ -105,6 +116,12 @@ async fn read_instance(
         value: value.marked_like(&instance.config),
         deferred: None,
     })
+}
+
+/// Whether an earlier answer is to the same question. An answer repeats the arguments.
+fn was_asked_for(config: &Value, answer: &Value) -> bool {
+    let mut arguments = config.children().filter(|(_, it)| it.as_str().is_some());
+    arguments.all(|(name, argument)| answer.child(&name) == Some(argument))
 }
 
 fn unread(block: &Block, instance: &Instance, deferred: Option<Reason>) -> InstanceValue {

@@ -58,6 +58,8 @@ impl Slot {
 /// The records that a plan works with, and which desired object each belongs to.
 pub(super) struct Ledger<'a> {
     config: &'a Config,
+    /// The moves that a rollback takes back.
+    returns: Option<&'a BTreeMap<Address, Address>>,
     slots: Vec<Slot>,
     by_stored: HashMap<Address, SlotId>,
     by_address: BTreeMap<Address, SlotId>,
@@ -78,10 +80,15 @@ impl Index<SlotId> for Ledger<'_> {
 }
 
 impl<'a> Ledger<'a> {
-    pub fn new(config: &'a Config, state: &State) -> Self {
+    pub fn new(
+        config: &'a Config,
+        returns: Option<&'a BTreeMap<Address, Address>>,
+        state: &State,
+    ) -> Self {
         let count = state.records.len();
         let mut ledger = Self {
             config,
+            returns,
             slots: Vec::with_capacity(count),
             by_stored: HashMap::with_capacity(count),
             by_address: BTreeMap::new(),
@@ -94,7 +101,7 @@ impl<'a> Ledger<'a> {
         let (moving, staying): (Vec<_>, Vec<_>) = state
             .records
             .iter()
-            .partition(|(address, _)| config.moved(address).is_some());
+            .partition(|(address, _)| ledger.moved(address).is_some());
         for (address, record) in staying.into_iter().chain(moving) {
             ledger.put(address, record.clone());
         }
@@ -142,9 +149,16 @@ impl<'a> Ledger<'a> {
         self.by_stored.insert(slot.address.clone(), id);
     }
 
+    fn moved(&self, stored_at: &Address) -> Option<Address> {
+        match self.returns {
+            Some(returns) if !returns.is_empty() => returns.get(stored_at).cloned(),
+            _ => self.config.moved(stored_at),
+        }
+    }
+
     /// Where the `moved` blocks put a record. It stays where it is if that address is taken.
     fn destination(&mut self, stored_at: &Address) -> Address {
-        let Some(destination) = self.config.moved(stored_at) else {
+        let Some(destination) = self.moved(stored_at) else {
             return stored_at.clone();
         };
         if !self.by_address.contains_key(&destination) {

@@ -16,6 +16,8 @@
 //! 3. `fallout` finds what those changes take with them, and may have the plan made again.
 //! 4. `provisioners` adds the commands that run with the creates and the deletions.
 //! 5. `finish` checks the plan as a whole, and adds its outputs and its digest.
+//!
+//! `holds` takes objects out of the first two phases, and `rollback` gives them another desired side.
 
 mod builder;
 mod context;
@@ -24,8 +26,10 @@ mod current;
 mod data;
 mod decide;
 mod desired;
+mod drift;
 mod fallout;
 mod finish;
+mod holds;
 mod imports;
 mod inspection;
 mod ledger;
@@ -35,6 +39,7 @@ mod options;
 mod orphans;
 mod provisioners;
 mod refresh;
+mod rollback;
 mod selection;
 mod survey;
 mod tokens;
@@ -50,9 +55,14 @@ use groundplan_state::State;
 
 use builder::PlanBuilder;
 use context::{Casualties, PlanContext};
+pub(crate) use drift::{Draft as WriteBackDraft, FileEdit};
+use holds::Holds;
+pub use holds::held_object;
 pub use inspection::Inspection;
 use observed::Observed;
-pub use options::{Import, PlanOptions};
+pub use options::{HoldUse, Import, PlanOptions};
+use rollback::Returning;
+pub(crate) use rollback::{RollbackTarget, recalled};
 use selection::Selection;
 pub use survey::ImportSurvey;
 use walk::{View, Walk};
@@ -106,13 +116,24 @@ async fn make_plan(context: &PlanContext<'_>, state: &State) -> Result<Attempt> 
     let mut observed = Observed::new(context, state.clone(), selection);
     let mut builder = PlanBuilder::new(context);
 
+    let mut holds = Holds::new(context, state);
+    let mut returning = context.rollback().map(|it| Returning::new(context, it));
+
     if mode != PlanMode::Normal {
         conversions::unconverted(context.project, &observed).or(())?;
     }
     let renewed = if mode == PlanMode::Normal {
-        desired::plan(context, &mut walk, &mut observed, &mut builder).await
+        let planner = desired::Planner {
+            context,
+            walk: &mut walk,
+            observed: &mut observed,
+            builder: &mut builder,
+            holds: &mut holds,
+            returning: returning.as_mut(),
+        };
+        planner.plan().await
     } else {
-        current::read(context, &mut walk, &mut observed).await;
+        current::read(context, &mut walk, &mut observed, |_| {}).await;
         HashSet::new()
     };
     let (walked, diagnostics) = walk.finish();
@@ -123,6 +144,10 @@ async fn make_plan(context: &PlanContext<'_>, state: &State) -> Result<Attempt> 
         builder.report(conversions::unconverted(context.project, &observed));
     }
     if !builder.has_errors() {
+        holds.settle_rest(context, &mut observed, &mut builder);
+        if let Some(returning) = &mut returning {
+            returning.spare_leftovers(&walked, &mut observed, &mut builder);
+        }
         if mode == PlanMode::RefreshOnly {
             refresh::accept_drift(context, &mut observed, &mut builder).await;
         } else {
@@ -138,6 +163,6 @@ async fn make_plan(context: &PlanContext<'_>, state: &State) -> Result<Attempt> 
         provisioners::plan(context, &walked, &observed, &mut builder);
     }
     walked.evaluation.show_to_probe();
-    let proposal = finish::finish(context, walked, observed, builder).await?;
+    let proposal = finish::finish(context, walked, observed, builder, holds, returning).await?;
     Ok(Attempt::Complete(Box::new(proposal)))
 }

@@ -8,10 +8,21 @@ use groundplan_sdk::{Desired, Purpose, Reading};
 use groundplan_state::{Record, State, Status};
 
 use super::context::PlanContext;
-use super::ledger::{Ledger, SlotId};
+use super::ledger::{Ledger, Slot, SlotId};
 use super::selection::Selection;
+use super::walk::Block;
 use crate::observe::{Question, observe};
 use crate::recovery::Recovery;
+use crate::vault::has_withheld;
+
+fn question_about(slot: &Slot) -> Question<'_> {
+    Question {
+        provider: &slot.record.provider,
+        address: &slot.stored_at,
+        recorded: Some(&slot.record.object),
+        spec: None,
+    }
+}
 
 /// A provider's marks against deleting an object.
 #[derive(Clone, Copy)]
@@ -43,7 +54,11 @@ impl<'a> Observed<'a> {
     pub fn new(context: &PlanContext<'a>, state: State, selection: Selection<'a>) -> Self {
         Self {
             context: context.clone(),
-            ledger: Ledger::new(&context.project.config, &state),
+            ledger: Ledger::new(
+                &context.project.config,
+                context.rollback().map(|it| &it.returns),
+                &state,
+            ),
             state,
             selection,
             readings: HashMap::new(),
@@ -185,6 +200,42 @@ impl<'a> Observed<'a> {
         self.ledger.release(slot);
     }
 
+    /// Takes an object or an instance out of the plan. Its record stays as it is.
+    pub fn leave_alone(&mut self, address: &Address, slot: Option<SlotId>) {
+        if let Some(slot) = slot {
+            self.ledger.unclaim(slot);
+            self.selection.leave_alone(&self.ledger[slot].address);
+        }
+        self.selection.leave_alone(address);
+    }
+
+    /// Reads the objects that a hold or a rollback leaves out, if references need their secrets.
+    ///
+    /// If reading fails, the secret stays withheld, and whatever needs it reports that.
+    pub async fn find_secrets_of_bystanders(&self, blocks: &[Block<'_>]) {
+        let context = &self.context;
+        let is_rollback = context.rollback().is_some();
+        if context.options.skip_refresh || (self.state.holds.is_empty() && !is_rollback) {
+            return;
+        }
+        let instances = blocks.iter().flat_map(|block| &block.instances);
+        let mut slots: Vec<_> = instances
+            .flat_map(|it| self.ledger.of_instance(&it.address))
+            .collect();
+        slots.retain(|(_, slot)| {
+            let is_bystander = self.selection.is_left_alone(&slot.address)
+                || (is_rollback && !self.selection.has(&slot.address));
+            is_bystander && has_withheld(&context.vault.unseal(&slot.record.object.attributes))
+        });
+        let questions: Vec<_> = slots.iter().map(|(_, slot)| question_about(slot)).collect();
+        let readings = observe(&context.sessions, &context.vault, &questions).await;
+        for ((id, _), reading) in slots.iter().zip(readings) {
+            if let Ok(reading) = reading {
+                self.renew_credentials(*id, &reading);
+            }
+        }
+    }
+
     /// Takes a desired object's marks for its record, without claiming the record.
     pub fn note_protection(&mut self, address: &Address, desired: &Desired) {
         if let Some(slot) = self.ledger.find(address, desired.identity.as_ref()) {
@@ -255,15 +306,7 @@ impl<'a> Observed<'a> {
         for slot in lost {
             self.keep_reading(slot, Reading::Absent);
         }
-        let question = |id: &SlotId| {
-            let slot = &self.ledger[*id];
-            Question {
-                provider: &slot.record.provider,
-                address: &slot.stored_at,
-                recorded: Some(&slot.record.object),
-                spec: None,
-            }
-        };
+        let question = |id: &SlotId| question_about(&self.ledger[*id]);
         let questions: Vec<_> = unread.iter().map(question).collect();
         let readings = observe(&self.context.sessions, &self.context.vault, &questions).await;
         for (slot, reading) in unread.into_iter().zip(readings) {

@@ -1,7 +1,11 @@
 //! What the user asks of a plan.
 
+use std::sync::Arc;
+
 use groundplan_core::{Address, Identity, Target, Value};
 use groundplan_model::PlanMode;
+
+use super::rollback::RollbackTarget;
 
 /// What the user asks of a plan, and which state it is for.
 #[derive(Clone, Default)]
@@ -19,12 +23,25 @@ pub struct PlanOptions {
     pub replace: Vec<Address>,
     /// What to import, beside what the import blocks name.
     pub imports: Vec<Import>,
+    pub holds: HoldUse,
+    /// The earlier apply to return to. The project must have been loaded from its revision.
+    pub rollback: Option<Arc<RollbackTarget>>,
     /// The name of the state, as `groundplan workspace` shows it.
     pub workspace: String,
     /// The backend and the place in it.
     pub location: String,
     /// The identities of the objects that hold the state itself.
     pub state_home: Vec<Identity>,
+}
+
+/// What a plan makes of the state's holds.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub enum HoldUse {
+    #[default]
+    Heed,
+    Ignore,
+    /// The held objects are planned from their records, as if nobody had touched them.
+    IgnoreWithDrift,
 }
 
 impl PlanOptions {

@@ -24,6 +24,8 @@ pub(super) struct Selection<'a> {
     implied: HashSet<Address>,
     /// Objects that turned out to be unreachable. What depends on them stays in.
     skipped: HashSet<Address>,
+    /// Objects and instances that are held, or that a rollback cannot return.
+    left_alone: HashSet<Address>,
 }
 
 impl<'a> Selection<'a> {
@@ -33,6 +35,7 @@ impl<'a> Selection<'a> {
             items: project.config.items.filled(true),
             implied: HashSet::new(),
             skipped: HashSet::new(),
+            left_alone: HashSet::new(),
         };
         if options.mode == PlanMode::Destroy {
             selection.implied = implied_by_destroy(state, options);
@@ -58,7 +61,7 @@ impl<'a> Selection<'a> {
 
     /// Whether the object, instance or block at `address` is in.
     pub fn has(&self, address: &Address) -> bool {
-        if self.is_skipped(address) {
+        if self.is_skipped(address) || self.is_left_alone(address) {
             return false;
         }
         let is_named_by = |targets: &[Target]| {
@@ -96,6 +99,16 @@ impl<'a> Selection<'a> {
         self.skipped.contains(address)
     }
 
+    /// Leaves out an object or an instance without making the plan a partial one.
+    pub fn leave_alone(&mut self, address: &Address) {
+        self.left_alone.insert(address.clone());
+    }
+
+    pub fn is_left_alone(&self, address: &Address) -> bool {
+        !self.left_alone.is_empty()
+            && (self.left_alone.contains(address) || self.left_alone.contains(&address.instance()))
+    }
+
     /// Whether anything is left out, on request or as unreachable.
     pub fn is_partial(&self) -> bool {
         self.options.is_partial() || !self.skipped.is_empty()
@@ -116,7 +129,9 @@ impl<'a> Selection<'a> {
         if self.options.mode != PlanMode::Destroy {
             let selected = self.items.ids().filter(|item| self.items[*item]);
             for before in selected.flat_map(|item| project.predecessors(item)) {
-                if let Some(resource) = project.resource(before) {
+                if let Some(resource) = project.resource(before)
+                    && !self.is_spared_by_rollback(&resource.address, state)
+                {
                     self.implied.insert(resource.address.clone());
                 }
             }
@@ -127,6 +142,14 @@ impl<'a> Selection<'a> {
                 self.items[id] |= project.predecessors(id).all(|before| self.items[before]);
             }
         }
+    }
+
+    /// Returning an application must not return the machines under it, unless they are gone.
+    fn is_spared_by_rollback(&self, block: &Address, state: &State) -> bool {
+        self.options.rollback.as_ref().is_some_and(|target| {
+            let mut addresses = state.records.keys().chain(target.returns.values());
+            target.is_automatic || addresses.any(|address| address.block() == *block)
+        })
     }
 
     /// The provider blocks that it takes to reach the selected records, which may have no block.

@@ -2,10 +2,11 @@
 
 use std::collections::{HashMap, HashSet};
 
-use groundplan_core::{Address, Diagnostic, Token};
+use groundplan_core::{Address, Diagnostic, Need, Token};
 use groundplan_sdk::Desired;
 use groundplan_state::Record;
 
+use super::ledger::Slot;
 use super::obstacles::PlanObstacles;
 use crate::relations::required_tokens;
 use crate::work::Work;
@@ -23,7 +24,17 @@ impl Tokens {
     /// Adds what a planned object provides and requires.
     pub fn add(&mut self, address: &Address, desired: &Desired) {
         self.add_provided(desired);
-        for token in required_tokens(&desired.needs) {
+        self.add_required(address, &desired.needs);
+    }
+
+    /// Adds what a recorded object provides and requires that the plan leaves as it is.
+    pub fn add_staying(&mut self, slot: &Slot) {
+        self.provided.extend(slot.record.provides.iter().cloned());
+        self.add_required(&slot.stored_at, &slot.record.needs);
+    }
+
+    fn add_required(&mut self, address: &Address, needs: &[Need]) {
+        for token in required_tokens(needs) {
             if !self.required.contains_key(token) {
                 self.required.insert(token.clone(), address.clone());
             }

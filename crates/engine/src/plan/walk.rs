@@ -4,6 +4,7 @@
 //! earlier waves, so each provider is asked once a wave for all the objects in it.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::mem;
 use std::sync::Arc;
 
 use groundplan_config::{Evaluated, Instance, ItemId, ItemKind, PerItem, Resource, Stage};
@@ -86,6 +87,12 @@ pub(super) struct Walked<'a> {
     pub late_providers: BTreeSet<ItemId>,
     /// The arguments that providers found to be secret.
     pub secret_arguments: Vec<(ItemId, Path)>,
+    /// The instances that were expanded, each with whether a failure puts its objects back.
+    pub expanded: HashMap<Address, bool>,
+    /// The outputs that keep their values, since no apply could work out the new ones.
+    pub left_outputs: BTreeSet<ItemId>,
+    /// In a rollback, why items could not be evaluated.
+    pub excuses: Diagnostics,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -96,6 +103,8 @@ struct Progress {
     changing: bool,
     /// Something that it is ordered after, as by `depends_on`, has yet to change.
     waits_for_change: bool,
+    /// It is, or uses, an object that a hold keeps from being made.
+    waits_for_hold: bool,
 }
 
 /// A walk that is under way.
@@ -107,6 +116,8 @@ pub(super) struct Walk<'a> {
     create_before_destroy: PerItem<bool>,
     /// For each item, whether its errors are reported.
     is_essential: PerItem<bool>,
+    /// In a rollback, the values of the data and ephemeral blocks.
+    values_read: HashMap<ItemId, Vec<(Address, Value)>>,
     found: Walked<'a>,
     diagnostics: Diagnostics,
 }
@@ -132,9 +143,11 @@ impl<'a> Walk<'a> {
             nearest_blocks: project.nearest_blocks(Through::ValuesAndOrder),
             create_before_destroy: create_before_destroy(project),
             is_essential: match view {
+                View::Planned if context.rollback().is_some() => feeds_a_provider(project),
                 View::Planned | View::Current => items.filled(true),
                 View::Destroying => feeds_a_provider(project),
             },
+            values_read: HashMap::new(),
             found: Walked {
                 evaluation: Evaluation::new(
                     project,
@@ -149,14 +162,27 @@ impl<'a> Walk<'a> {
                 undecided: BTreeSet::new(),
                 late_ephemerals: BTreeSet::new(),
                 late_providers: BTreeSet::new(),
-                secret_arguments: Vec::new(),
+                secret_arguments: context
+                    .rollback()
+                    .map(|it| it.secret_arguments.clone())
+                    .unwrap_or_default(),
+                expanded: HashMap::new(),
+                left_outputs: BTreeSet::new(),
+                excuses: Diagnostics::new(),
             },
             diagnostics: warnings.cloned().collect(),
         }
     }
 
     /// What the walk found, and its errors and warnings in the order in which they arose.
-    pub fn finish(self) -> (Walked<'a>, Diagnostics) {
+    pub fn finish(mut self) -> (Walked<'a>, Diagnostics) {
+        // Apply could no more decide these conditions, or configure these providers, than the plan.
+        let lacks_secrets = !self.context.project.config.excused_errors().is_empty();
+        let is_free = |item: &ItemId| !self.progress[*item].waits_for_hold;
+        self.found
+            .undecided
+            .retain(|item| is_free(item) && !lacks_secrets);
+        self.found.late_providers.retain(is_free);
         (self.found, self.diagnostics)
     }
 
@@ -204,6 +230,10 @@ impl<'a> Walk<'a> {
             |item: ItemId| !is_block(item) && self.progress[item].waits_for_change;
         self.progress[id] = Progress {
             failed: false,
+            waits_for_hold: item
+                .uses
+                .iter()
+                .any(|used| self.progress[*used].waits_for_hold),
             changing: !is_block(id) && project.predecessors(id).any(is_changing),
             waits_for_change: item.after.iter().copied().any(is_changing)
                 || item.uses.iter().copied().any(is_waiting_value),
@@ -218,6 +248,10 @@ impl<'a> Walk<'a> {
                 .sessions
                 .configure(context.project, evaluation, item, &context.vault)?;
         if !is_known {
+            let mut sources = self.nearest_blocks[item].iter();
+            if !sources.any(|block| self.progress[*block].changing) {
+                Diagnostics(context.project.config.excused_errors()).or(())?;
+            }
             self.found.late_providers.insert(item);
         }
         self.found.evaluated[item] = true;
@@ -226,6 +260,14 @@ impl<'a> Walk<'a> {
 
     fn evaluate_value(&mut self, item: ItemId, observed: &Observed) -> Result<Evaluated> {
         let evaluated = self.found.evaluation.value(item)?;
+        let output = self.found.evaluation.evaluator().output(item);
+        if self.waits_for_hold(item) && output.is_some_and(|(it, _)| !it.is_wholly_known()) {
+            self.leave_output(item);
+        }
+        // The imports of an earlier apply have been made.
+        if self.context.rollback().is_some() {
+            return Ok(evaluated);
+        }
         for (to, id) in self.found.evaluation.imports(item)? {
             // An import block may stay in the configuration after it has done its work.
             if observed.ledger().of_instance(&to).next().is_none() {
@@ -273,7 +315,7 @@ impl<'a> Walk<'a> {
         for (item, resource) in blocks {
             match self.open_block(item, resource) {
                 Ok(block) => opened.push(block),
-                Err(errors) => self.fail(item, errors),
+                Err(errors) => self.fail_to_evaluate(item, errors),
             }
         }
         opened
@@ -292,7 +334,10 @@ impl<'a> Walk<'a> {
 
         let mut problems = Diagnostics::new();
         for instance in &instances {
-            problems.extend(self.found.evaluation.validate(provider, item, instance));
+            // It was valid when it was applied, and the files that it names may be gone.
+            if self.context.rollback().is_none() {
+                problems.extend(self.found.evaluation.validate(provider, item, instance));
+            }
             // It is sealed even where no digest is needed, so that the vault sees its secrets.
             let sealed = vault.seal(&instance.config);
             let digest = (!depends_on.is_empty()).then(|| vault.digest(&sealed));
@@ -319,6 +364,11 @@ impl<'a> Walk<'a> {
         let evaluation = &mut self.found.evaluation;
         let instances = &block.instances;
         evaluation.set_values(block.item, instances, values);
+        if self.context.rollback().is_some() && block.resource.address.mode != Mode::Managed {
+            let addresses = instances.iter().map(|it| it.address.clone());
+            self.values_read
+                .insert(block.item, addresses.zip(values.to_vec()).collect());
+        }
         let mut errors = Diagnostics::new();
         let mut outcome =
             evaluation.check_postconditions(block.item, instances, values, &mut errors);
@@ -335,15 +385,23 @@ impl<'a> Walk<'a> {
                     self.found.undecided.insert(item);
                 }
             }
-            Err(errors) => self.fail(item, errors),
+            Err(errors) => self.fail_to_evaluate(item, errors),
         }
+    }
+
+    /// Like [`Walk::fail`]. A rollback goes on with the rest, unless a provider needs the item.
+    pub fn fail_to_evaluate(&mut self, item: ItemId, mut errors: Diagnostics) {
+        if self.context.rollback().is_some() && !self.is_essential[item] {
+            self.found.excuses.extend(mem::take(&mut errors));
+        }
+        self.fail(item, errors);
     }
 
     /// Leaves an item without a value, so that nothing that uses it is evaluated.
     pub fn fail(&mut self, item: ItemId, errors: Diagnostics) {
         self.found.evaluated[item] = false;
         self.progress[item].failed = true;
-        if self.is_essential[item] {
+        if self.is_essential[item] || self.view != View::Destroying {
             self.report(errors);
         }
     }
@@ -366,6 +424,34 @@ impl<'a> Walk<'a> {
         self.progress[item].changing = true;
     }
 
+    pub fn mark_waiting_for_hold(&mut self, item: ItemId) {
+        self.progress[item].waits_for_hold = true;
+    }
+
+    pub fn waits_for_hold(&self, item: ItemId) -> bool {
+        self.progress[item].waits_for_hold
+    }
+
+    pub fn leave_output(&mut self, item: ItemId) {
+        self.found.left_outputs.insert(item);
+    }
+
+    pub fn values_read(&self, item: ItemId) -> Option<&[(Address, Value)]> {
+        self.values_read.get(&item).map(Vec::as_slice)
+    }
+
+    pub fn add_expanded(&mut self, instance: &Instance, rolls_back_on_failure: bool) {
+        self.found
+            .expanded
+            .insert(instance.address.clone(), rolls_back_on_failure);
+    }
+
+    /// Whether the settings of a block's provider are known only during apply.
+    pub fn has_late_provider(&self, block: &Block) -> bool {
+        let mut providers = block.resource.providers.items();
+        providers.any(|it| self.found.late_providers.contains(&it))
+    }
+
     /// Whether apply changes something that a data block comes after, or its provider's settings.
     pub fn has_pending_dependency(&self, block: &Block) -> bool {
         let project = self.context.project;
@@ -380,11 +466,7 @@ impl<'a> Walk<'a> {
                 .uses
                 .iter()
                 .any(is_changing_block)
-            || block
-                .resource
-                .providers
-                .items()
-                .any(|it| self.found.late_providers.contains(&it))
+            || self.has_late_provider(block)
     }
 
     pub fn add_data(&mut self, reading: DataReading) {

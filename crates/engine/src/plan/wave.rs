@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::collections::HashMap;
 
 use groundplan_config::{Instance, ItemId};
+use groundplan_core::schema::Recall;
 use groundplan_core::{Address, Code, Diagnostic, Diagnostics, Path, Result, Value};
 use groundplan_sdk::{Desired, ExpandRequest, Expansion, Object, Phase, Reading};
 
@@ -81,12 +82,23 @@ pub(super) async fn expand<'b>(
     blocks: &'b [Block<'b>],
 ) -> Vec<DesiredObject<'b>> {
     let instances = selected_instances(observed, blocks);
-    let expansions = ask_to_expand(context, observed, &instances).await;
+    let expansions = ask_to_expand(context, observed, &instances, &[]).await;
     for block in blocks {
         for argument in unknown_secrets(context.project, block) {
             walk.add_secret_argument(block.item, argument);
         }
     }
+    objects_of(context, walk, observed, instances, expansions)
+}
+
+/// The selected objects of some instances, each of which has one of the `expansions`.
+pub(super) fn objects_of<'b>(
+    context: &PlanContext<'_>,
+    walk: &mut Walk<'_>,
+    observed: &Observed<'_>,
+    instances: Vec<(&'b Block<'b>, &'b Instance)>,
+    expansions: Vec<Result<Expansion>>,
+) -> Vec<DesiredObject<'b>> {
     let mut objects = Vec::new();
     for ((block, instance), expansion) in instances.into_iter().zip(expansions) {
         let project = context.project;
@@ -101,6 +113,7 @@ pub(super) async fn expand<'b>(
             }
         };
         walk.report(locate(Diagnostics(expansion.warnings)));
+        walk.add_expanded(instance, expansion.rolls_back_on_failure);
         for argument in &expansion.secret_arguments {
             for leaf in unmarked_leaves(&instance.config, argument) {
                 walk.add_secret_argument(block.item, leaf);
@@ -145,10 +158,12 @@ pub(super) fn selected_instances<'b>(
     selected
 }
 
-async fn ask_to_expand(
+/// In a rollback, `recalled` has the earlier objects of each instance.
+pub(super) async fn ask_to_expand(
     context: &PlanContext<'_>,
     observed: &Observed<'_>,
     instances: &[(&Block<'_>, &Instance)],
+    recalled: &[Vec<Desired>],
 ) -> Vec<Result<Expansion>> {
     let vault = &context.vault;
     let replace = observed.to_replace();
@@ -171,7 +186,8 @@ async fn ask_to_expand(
             prior,
         });
     }
-    let requests = expanding.iter().map(|each| {
+    let requests = expanding.iter().enumerate().map(|(position, each)| {
+        let is_recalled = matches!(each.block.schema.recall, Recall::Records(_));
         let prior = each.prior.iter().map(|(key, object)| (*key, &**object));
         let request = ExpandRequest {
             type_name: &each.block.schema.name,
@@ -181,6 +197,10 @@ async fn ask_to_expand(
             ignore_changes: &each.block.resource.ignore_changes,
             replace: &replace,
             prior: prior.collect(),
+            recalled: recalled
+                .get(position)
+                .filter(|_| is_recalled)
+                .map(Vec::as_slice),
             phase: Phase::Plan,
             files: &each.files,
             artifacts: &each.files,

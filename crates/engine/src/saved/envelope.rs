@@ -5,11 +5,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::{RawValue, to_raw_value};
 
 const FORMAT: &str = "groundplan-plan";
-/// The latest version, which adds plugins, ephemeral values, provisioners, fetched packages and
-/// the revisions of charts.
-const VERSION: u32 = 2;
-/// A plan that needs no more has this version, so that earlier releases can apply it.
-const FIRST_VERSION: u32 = 1;
+/// The latest version. The second adds plugins, ephemeral values, provisioners, fetched packages
+/// and the revisions of charts. The third adds holds and rollbacks.
+const VERSION: u32 = 3;
 /// How a zip archive starts, which is what Terraform's plan files are.
 const ZIP_SIGNATURE: &[u8] = b"PK";
 
@@ -24,15 +22,13 @@ struct Envelope<'a> {
 }
 
 /// The content of a plan file with this body.
-pub(super) fn wrap(body: &impl Serialize, fits_first_version: bool) -> serde_json::Result<Vec<u8>> {
+///
+/// `version` is the lowest that serves, so that earlier releases can apply what they understand.
+pub(super) fn wrap(body: &impl Serialize, version: u32) -> serde_json::Result<Vec<u8>> {
     let body = to_raw_value(body)?;
     serde_json::to_vec(&Envelope {
         format: FORMAT,
-        version: if fits_first_version {
-            FIRST_VERSION
-        } else {
-            VERSION
-        },
+        version,
         checksum: Some(Digest::of(body.get().as_bytes())),
         body: Some(&body),
     })

@@ -6,7 +6,8 @@ use std::sync::Arc;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use groundplan_config::{PerItem, Secrets};
-use groundplan_core::{Digest, FileKind, Files, MASK, Value};
+use groundplan_core::schema::Recall;
+use groundplan_core::{Digest, FileKind, Files, MASK, Mode, Value};
 use serde::{Deserialize, Serialize};
 
 use crate::files::{Artifact, FileCache, FileUser, InputFiles};
@@ -14,8 +15,12 @@ use crate::project::Project;
 use crate::proposal::Proposal;
 use crate::vault::Vault;
 
+/// A revision keeps no file that is larger than the first, and no more than the second in all.
+const MOST_FILE_BYTES: usize = 8 << 20;
+const MOST_REVISION_BYTES: usize = 32 << 20;
+
 /// What the file system answered during the plan, by path, as far as the apply may ask again.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub(super) struct SavedFiles {
     contents: BTreeMap<String, Content>,
     kinds: BTreeMap<String, Option<FileKind>>,
@@ -25,13 +30,15 @@ pub(super) struct SavedFiles {
     artifacts: BTreeMap<String, Value>,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 enum Content {
     Text(String),
     Base64(String),
     /// The file feeds a secret. Apply reads it again, and it must be the same.
     Secret(Digest),
+    /// It is too large for a revision. A rollback reads it again, and it must be the same.
+    Large(Digest),
 }
 
 impl SavedFiles {
@@ -42,8 +49,49 @@ impl SavedFiles {
     /// - those with secrets that only a provider reads. Apply reads them as they are by then, and
     ///   checks each secret against its digest.
     pub fn new(project: &Project, proposal: &Proposal, secrets: &Secrets) -> Self {
-        let vault = &proposal.vault;
         let may_expand = may_expand_at_apply(project, proposal);
+        let mut saved = Self::of(project, proposal, secrets, &may_expand, Content::of);
+        for (name, artifact) in project.files().artifacts().iter() {
+            if artifact.item.is_some_and(|item| may_expand[item]) {
+                let sealed = proposal.vault.seal(&artifact.value);
+                saved.artifacts.insert(name.clone(), sealed);
+            }
+        }
+        saved
+    }
+
+    /// The files that a rollback may read. It takes those with secrets as they are by then.
+    pub fn for_revision(project: &Project, proposal: &Proposal, secrets: &Secrets) -> Self {
+        let mut is_expanded = project.config.items.filled(false);
+        for (item, resource) in project.resources() {
+            let schema = project.providers().schema_of(&resource.address);
+            is_expanded[item] = resource.address.mode == Mode::Managed
+                && schema.is_ok_and(|it| !matches!(it.recall, Recall::Records(_)));
+        }
+        let mut room = MOST_REVISION_BYTES;
+        let content_of = |bytes: &[u8]| {
+            if bytes.len() > MOST_FILE_BYTES.min(room) {
+                return Content::Large(proposal.vault.digest_bytes(bytes));
+            }
+            room -= bytes.len();
+            Content::of(bytes)
+        };
+        let mut saved = Self::of(project, proposal, secrets, &is_expanded, content_of);
+        saved
+            .contents
+            .retain(|_, it| !matches!(it, Content::Secret(_)));
+        saved
+    }
+
+    /// The files that expressions read, and those that the providers of `may_expand` read.
+    fn of(
+        project: &Project,
+        proposal: &Proposal,
+        secrets: &Secrets,
+        may_expand: &PerItem<bool>,
+        mut content_of: impl FnMut(&[u8]) -> Content,
+    ) -> Self {
+        let vault = &proposal.vault;
         let shapes_changes = project.shapes_changes();
         let cache = project.files().cache();
 
@@ -78,21 +126,15 @@ impl SavedFiles {
             if is_secret && is_evaluated {
                 contents.insert(path.clone(), Content::Secret(vault.digest_bytes(bytes)));
             } else if !is_secret && (is_evaluated || is_expanded) {
-                contents.insert(path.clone(), Content::of(bytes));
+                contents.insert(path.clone(), content_of(bytes));
             }
         }
 
-        let mut artifacts = BTreeMap::new();
-        for (name, artifact) in project.files().artifacts().iter() {
-            if artifact.item.is_some_and(|item| may_expand[item]) {
-                artifacts.insert(name.clone(), vault.seal(&artifact.value));
-            }
-        }
         Self {
             contents,
             kinds: cache.kinds.clone(),
             listings: cache.listings.clone(),
-            artifacts,
+            artifacts: BTreeMap::new(),
         }
     }
 
@@ -130,6 +172,10 @@ impl Content {
             Self::Base64(text) => match STANDARD.decode(text) {
                 Ok(bytes) => Ok(bytes.into()),
                 Err(error) => Err(error.to_string()),
+            },
+            Self::Large(digest) => match source.read(path) {
+                Ok(bytes) if vault.digest_bytes(&bytes) == digest => Ok(bytes),
+                _ => Err("it is too large for the state to keep, and is not as it was".to_owned()),
             },
             Self::Secret(digest) => match source.read(path) {
                 Ok(bytes) if vault.digest_bytes(&bytes) == digest => Ok(bytes),

@@ -4,21 +4,24 @@
 
 mod envelope;
 mod files;
+mod revision;
 mod variables;
 
 use std::collections::HashMap;
+use std::mem;
 use std::sync::Arc;
 
 use groundplan_config::{Config, Item, ItemId, Load, SavedSources, Settings};
 use groundplan_core::{Code, Diagnostic, Files, Result};
 use groundplan_io::json;
 use groundplan_io::sealing::Sealed;
-use groundplan_model::Plan;
+use groundplan_model::{Plan, PlanMode};
 use groundplan_sdk::Pin;
 use groundplan_state::State;
 use serde::{Deserialize, Serialize};
 
 use files::SavedFiles;
+pub(crate) use revision::Revision;
 use variables::SavedVariables;
 
 use crate::project::Project;
@@ -48,9 +51,20 @@ pub struct SavedPlan {
     /// The secrets that plugins gave to the plan.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     sealed: Option<Sealed>,
+    /// What its apply leaves in the state for a rollback. A rollback's own is loaded from this.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    revision: Option<Revision>,
 }
 
 impl Project {
+    /// What a plan is made from. A destroy and a refresh may lack variables, so they have none.
+    pub(crate) fn revision_of(&self, proposal: &Proposal) -> Option<Revision> {
+        if proposal.is_restored || proposal.plan.rollback.is_some() {
+            return self.revision.clone();
+        }
+        (proposal.plan.mode == PlanMode::Normal).then(|| Revision::new(self, proposal))
+    }
+
     /// The content of a plan file for `proposal`, which [`SavedPlan::parse`] reads.
     pub fn save(&self, proposal: &Proposal, commit: Option<String>) -> Result<Vec<u8>> {
         let vault = &proposal.vault;
@@ -59,7 +73,10 @@ impl Project {
         let has_state = proposal.plan.base.lineage.is_some();
         let of_plugins = secrets_to_save(&proposal.work, vault);
         let sealed = (!of_plugins.is_empty()).then(|| self.keyring().seal_secrets(&of_plugins));
-        let saved = SavedPlan {
+        let secret_key = (!has_state).then(|| hex::encode(vault.key()));
+        let revision = self.revision_of(proposal);
+        let revision = revision.map(|it| it.with_own_key(secret_key.clone()));
+        let mut saved = SavedPlan {
             plan: proposal.plan.clone(),
             commit,
             work: proposal.work.clone(),
@@ -67,16 +84,30 @@ impl Project {
             items: item_names.collect(),
             variables: SavedVariables::new(&self.inputs, &secrets, vault),
             files: SavedFiles::new(self, proposal, &secrets),
-            secret_key: (!has_state).then(|| hex::encode(vault.key())),
+            secret_key,
             plugins: self.providers().pins().to_vec(),
             sealed: sealed.transpose()?,
+            revision,
         };
+        if saved.plan.rollback.is_some() {
+            saved.variables = SavedVariables::default();
+            saved.files = SavedFiles::default();
+        }
         let mut items = self.config.items.iter();
         let fits_first_version = saved.plugins.is_empty()
             && !items.any(Item::is_ephemeral)
             && saved.work.fits_first_version()
             && saved.sources.fits_first_version();
-        envelope::wrap(&saved, fits_first_version).map_err(|error| {
+        let plan = &saved.plan;
+        let needs_third_version = plan.rollback.is_some()
+            || !plan.holds.is_empty()
+            || !plan.rolls_back_on_failure.is_empty();
+        let version = match (needs_third_version, fits_first_version) {
+            (true, _) => 3,
+            (false, false) => 2,
+            (false, true) => 1,
+        };
+        envelope::wrap(&saved, version).map_err(|error| {
             let detail = format!("Encoding it failed: {error}.");
             Diagnostic::error(Code::FileError, "Cannot save the plan", detail).into()
         })
@@ -94,6 +125,10 @@ impl SavedPlan {
 
     /// The saved backend and encryption settings, with the credentials that `load` finds.
     pub(crate) fn settings(&self, load: &Load) -> Result<Settings> {
+        // The state may have moved since the apply that a rollback returns to.
+        if self.plan.rollback.is_some() {
+            return groundplan_config::load_settings(load);
+        }
         self.sources.settings(&Load {
             workspace_name: &self.plan.base.workspace,
             ..*load
@@ -116,37 +151,27 @@ impl SavedPlan {
         state: &State,
         files: Arc<dyn Files>,
     ) -> Result<(Project, Proposal)> {
-        let Load {
-            workspace,
-            assignments,
-            ..
-        } = *load;
+        let workspace = load.workspace;
         check_belongs(&self.plan, state)?;
         let vault = Vault::new(self.key(state)?, &workspace.redactor);
         for put in self.work.puts.iter() {
             let identity = put.record.object.identity.as_ref();
             workspace.redactor.publish(&put.address, identity);
         }
+        let workspace_name = self.plan.base.workspace.clone();
         let load = Load {
-            workspace_name: &self.plan.base.workspace,
-            schemas: &providers.schemas(),
+            workspace_name: &workspace_name,
             ..*load
         };
-        let config = self.sources.load(&load, &|text| vault.digest_bytes(text))?;
+        let project = match self.revision.take_if(|_| self.plan.rollback.is_some()) {
+            Some(revision) => revision.load(&load, providers, state, files)?,
+            None => self.load(&load, providers, state, files, &vault)?,
+        };
         // Other programs read a module's files from disk, and not from the plan.
         if !self.plugins.is_empty() || !self.work.provisioners.is_empty() {
             self.sources.fetch_modules(&load)?;
         }
-        self.renumber_items(&config)?;
-        let environment = &workspace.environment;
-        let inputs = self
-            .variables
-            .restore(&config, &*files, environment, assignments, &vault)?;
-
-        let files = self.files.restore(files, &vault);
-        let mut project = Project::new(workspace, providers, files, config);
-        project.inputs = inputs;
-        project.follow_records(state);
+        self.renumber_items(&project.config)?;
         if let Some(sealed) = &self.sealed {
             let subject = "A part of the saved plan";
             vault.learn_stored(project.keyring().open_secrets(sealed, subject)?);
@@ -156,9 +181,37 @@ impl SavedPlan {
             work: self.work,
             vault,
             secret_arguments: Vec::new(),
+            unvetted_arguments: Vec::new(),
             evaluated: Default::default(),
+            is_restored: true,
         };
         Ok((project, proposal))
+    }
+
+    fn load(
+        &mut self,
+        load: &Load,
+        providers: Providers,
+        state: &State,
+        files: Arc<dyn Files>,
+        vault: &Vault,
+    ) -> Result<Project> {
+        let with_plugins = Load {
+            schemas: &providers.schemas(),
+            ..*load
+        };
+        let config = self
+            .sources
+            .load(&with_plugins, &|text| vault.digest_bytes(text))?;
+        let environment = &load.workspace.environment;
+        let variables = mem::take(&mut self.variables);
+        let inputs = variables.restore(&config, &*files, environment, load.assignments, vault)?;
+        let files = mem::take(&mut self.files).restore(files, vault);
+        let mut project = Project::new(load.workspace, providers, files, config);
+        project.inputs = inputs;
+        project.follow_records(state);
+        project.revision = self.revision.take();
+        Ok(project)
     }
 
     /// The key of the digests in the plan.

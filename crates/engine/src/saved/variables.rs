@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use groundplan_config::{Assignment, Config, Inputs, Secrets, read_inputs};
+use groundplan_config::{Assignment, Config, Inputs, Load, Secrets, read_inputs};
 use groundplan_core::{Code, Diagnostic, Diagnostics, Digest, Files, Result, Value};
 use groundplan_io::Environment;
 use serde::{Deserialize, Serialize};
@@ -10,10 +10,10 @@ use serde::{Deserialize, Serialize};
 use crate::vault::Vault;
 
 /// The variables that the plan was given, by name.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub(super) struct SavedVariables(BTreeMap<String, SavedVariable>);
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 enum SavedVariable {
     Value(Value),
@@ -73,6 +73,40 @@ impl SavedVariables {
             };
             inputs.values.insert(name, value);
         }
+        Ok(inputs)
+    }
+
+    /// The inputs of a rollback. Only the secrets and credentials among them are today's.
+    pub fn with_todays_secrets(
+        &self,
+        config: &Config,
+        files: &dyn Files,
+        load: &Load,
+    ) -> Result<Inputs> {
+        // The flags are written for today's configuration, which may have more variables.
+        let is_for_it = |assignment: &&Assignment| match assignment {
+            Assignment::Var(text) => text.split_once('=').is_none_or(|(name, _)| {
+                self.0.contains_key(name) || config.is_ephemeral_variable(name)
+            }),
+            Assignment::File(_) => true,
+        };
+        let assignments: Vec<_> = load.assignments.iter().filter(is_for_it).cloned().collect();
+        let mut given = read_inputs(config, files, &load.workspace.environment, &assignments)?;
+
+        let mut inputs = Inputs::default();
+        for (name, saved) in &self.0 {
+            let value = match (saved, given.values.remove(name)) {
+                (SavedVariable::Value(value), _) => Ok(value.clone()),
+                (_, Some(value)) => value,
+                (SavedVariable::Secret(_), None) => Err(not_given(name).into()),
+                (SavedVariable::Credential, None) => continue,
+            };
+            inputs.values.insert(name.clone(), value);
+        }
+        given
+            .values
+            .retain(|name, _| config.is_ephemeral_variable(name));
+        inputs.values.extend(given.values);
         Ok(inputs)
     }
 
@@ -137,6 +171,14 @@ fn missing(name: &str) -> Diagnostic {
     let detail = format!(
         "The variable {name:?} is secret, is ephemeral or feeds a write-only argument, so the plan \
          does not hold it. Give it again: set TF_VAR_{name}, or pass -var or -var-file to apply."
+    );
+    Diagnostic::error(Code::SecretUnavailable, "A secret is missing", detail)
+}
+
+fn not_given(name: &str) -> Diagnostic {
+    let detail = format!(
+        "The variable {name:?} is secret, so the state does not hold it. Set TF_VAR_{name}, or \
+         pass -var or -var-file."
     );
     Diagnostic::error(Code::SecretUnavailable, "A secret is missing", detail)
 }

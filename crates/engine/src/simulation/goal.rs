@@ -138,6 +138,7 @@ impl Goal {
             parallelism: Some(1 + u16::from(self.universe.roll(6))),
             who: String::new(),
             commit: None,
+            pull_request: None,
             events: &|_| {},
             stop,
         };

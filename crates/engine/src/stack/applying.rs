@@ -3,8 +3,8 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use groundplan_core::{Code, Diagnostic, Diagnostics, Result, Scrubbed};
-use groundplan_model::{Base, Outcome, Plan, PlanMode};
+use groundplan_core::{Code, Diagnostic, Diagnostics, Digest, Result, Scrubbed};
+use groundplan_model::{Base, Event, Outcome, Plan, PlanMode};
 use groundplan_state::{Backend, Locked, RunCommand};
 
 use super::Stack;
@@ -24,12 +24,16 @@ pub struct PreparedApply {
 enum PlanSource {
     Configuration(Box<Project>, Box<PlanOptions>),
     Saved(Box<SavedPlan>),
+    /// With the serial to return to, unless that is the usual one.
+    Rollback(Option<u64>, Box<PlanOptions>),
 }
 
 /// How an apply is approved and run.
 #[derive(Default)]
 pub struct ApplySettings<'a> {
     pub approval: Approval<'a>,
+    /// The pull request in which the plan was reviewed, and that plan's digest.
+    pub review: Option<(u64, Digest)>,
     /// These hold whatever the approval is.
     pub gates: Vec<Gate>,
     /// How long to wait for another run's lock.
@@ -51,6 +55,8 @@ struct PendingPlan {
     proposal: Proposal,
     /// The Git commit that it was made from.
     commit: Option<String>,
+    /// What it was made with, unless it is a saved one.
+    options: Option<PlanOptions>,
 }
 
 impl Stack {
@@ -59,6 +65,19 @@ impl Stack {
         Ok(PreparedApply {
             backend: self.backends().open(&project.config.settings).await?,
             source: PlanSource::Configuration(Box::new(project), Box::new(options)),
+        })
+    }
+
+    /// Prepares to plan a rollback under the lock, and to apply that. See [`Stack::load_rollback`].
+    pub async fn prepare_rollback(
+        &self,
+        serial: Option<u64>,
+        options: PlanOptions,
+    ) -> Result<PreparedApply> {
+        Ok(PreparedApply {
+            // The files here may be no more than it takes to find the state.
+            backend: self.open_backend().await?.keeping_encryption(),
+            source: PlanSource::Rollback(serial, Box::new(options)),
         })
     }
 
@@ -86,6 +105,7 @@ impl Stack {
                 RunCommand::DESTROY
             }
             PlanSource::Configuration(..) | PlanSource::Saved(..) => RunCommand::APPLY,
+            PlanSource::Rollback(..) => RunCommand::ROLLBACK,
         };
         let lock = self.lock(
             &prepared.backend,
@@ -114,6 +134,7 @@ impl Stack {
             project,
             proposal,
             commit,
+            options,
         } = self.pending_plan(prepared, locked, operator).await?;
         let plan = &proposal.plan;
         if starts_local_state && is_ci(&self.workspace.environment) && plan.has_changes() {
@@ -122,14 +143,30 @@ impl Stack {
 
         let approve = async {
             check_gates(&settings.gates, plan)?;
+            if let (Approval::Review(_), Some((_, reviewed)), Some(options)) =
+                (settings.approval, settings.review, &options)
+                && plan.digest != reviewed
+                && project
+                    .is_reviewed_but_for_holds(plan, reviewed, locked.state(), options)
+                    .await
+            {
+                return Ok(());
+            }
             settings.approval.check(plan, operator).await
         };
         self.workspace.interrupt().cancellable(approve).await?;
         self.prepare_key(&project, &proposal, locked.state(), &backend, operator)?;
 
-        let outcome = self
-            .execute(&project, &proposal, commit, locked, settings, operator)
-            .await?;
+        let events = operator.events();
+        let options = self.apply_options(commit, settings, &events);
+        let outcome = if plan.rolls_back_on_failure.is_empty() {
+            project
+                .apply(&proposal, locked.state(), locked, &options)
+                .await?
+        } else {
+            self.apply_or_put_back(&project, &proposal, &backend, locked, &options)
+                .await?
+        };
         Ok(Applied {
             secrets: proposal.secrets(),
             plan: proposal.plan,
@@ -145,23 +182,36 @@ impl Stack {
         operator: &dyn Operator,
     ) -> Result<PendingPlan> {
         let state = locked.state();
+        let backend = &prepared.backend;
+        let plan = async |project: Project, options: PlanOptions, commit: Option<String>| {
+            let options = self.complete_options(options, backend, state).await?;
+            let proposal = project.plan(state, &options).await?;
+            self.check_key(&proposal, state, backend)?;
+            operator.show_plan(&proposal.plan, &proposal.secrets());
+            Ok(PendingPlan {
+                project,
+                proposal,
+                commit,
+                options: Some(options),
+            })
+        };
+        let interrupt = self.workspace.interrupt();
         match prepared.source {
             PlanSource::Configuration(mut project, options) => {
-                let plan = async {
+                let planning = async {
                     self.add_plugins_of(&mut project, state).await?;
-                    let commit = git_commit(&self.workspace).await;
-                    let backend = &prepared.backend;
-                    let options = self.complete_options(*options, backend, state).await?;
-                    Ok((commit, project.plan(state, &options).await?))
+                    plan(*project, *options, git_commit(&self.workspace).await).await
                 };
-                let (commit, proposal) = self.workspace.interrupt().cancellable(plan).await?;
-                self.check_key(&proposal, state, &prepared.backend)?;
-                operator.show_plan(&proposal.plan, &proposal.secrets());
-                Ok(PendingPlan {
-                    project: *project,
-                    proposal,
-                    commit,
-                })
+                interrupt.cancellable(Box::pin(planning)).await
+            }
+            PlanSource::Rollback(serial, options) => {
+                let planning = async {
+                    let (project, options) =
+                        self.load_rollback(backend, state, serial, *options).await?;
+                    let commit = options.rollback.as_ref().and_then(|it| it.commit());
+                    plan(project, options, commit).await
+                };
+                interrupt.cancellable(Box::pin(planning)).await
             }
             PlanSource::Saved(saved) => {
                 let commit = saved.commit.clone();
@@ -175,6 +225,7 @@ impl Stack {
                     project,
                     proposal,
                     commit,
+                    options: None,
                 })
             }
         }
@@ -206,6 +257,7 @@ impl Stack {
         problems.or(())
     }
 
+    /// Applies a plan that has no instance to put back if it fails.
     pub(super) async fn execute(
         &self,
         project: &Project,
@@ -216,16 +268,26 @@ impl Stack {
         operator: &dyn Operator,
     ) -> Result<Outcome> {
         let events = operator.events();
-        let options = ApplyOptions {
-            parallelism: settings.parallelism,
-            who: groundplan_state::who(&self.workspace.environment),
-            commit,
-            events: &events,
-            stop: self.workspace.interrupt().subscribe(),
-        };
+        let options = self.apply_options(commit, settings, &events);
         project
             .apply(proposal, locked.state(), locked, &options)
             .await
+    }
+
+    fn apply_options<'e>(
+        &self,
+        commit: Option<String>,
+        settings: &ApplySettings<'_>,
+        events: &'e (dyn Fn(Event) + Sync),
+    ) -> ApplyOptions<'e> {
+        ApplyOptions {
+            parallelism: settings.parallelism,
+            who: groundplan_state::who(&self.workspace.environment),
+            commit,
+            pull_request: settings.review.map(|(number, _)| number),
+            events,
+            stop: self.workspace.interrupt().subscribe(),
+        }
     }
 }
 

@@ -61,6 +61,8 @@ impl Stack {
             commit: git_commit(&self.workspace).await,
             plan_id: None,
             plan_digest: None,
+            pull_request: None,
+            returns_to: None,
         })];
         run.extend(entries);
         run.push(Entry::RunEnded {

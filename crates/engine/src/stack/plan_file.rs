@@ -25,7 +25,11 @@ impl Stack {
         if !secrets_to_save(&proposal.work, &proposal.vault).is_empty() {
             self.prepare_key(project, proposal, state, backend, operator)?;
         }
-        let mut bytes = project.save(proposal, git_commit(&self.workspace).await)?;
+        let commit = match &proposal.plan.rollback {
+            Some(rollback) => rollback.commit.clone(),
+            None => git_commit(&self.workspace).await,
+        };
+        let mut bytes = project.save(proposal, commit)?;
         if let Some(encryption) = backend.encryption() {
             bytes = encryption.encrypt(&bytes)?;
         }

@@ -11,4 +11,5 @@ pub use diagnostic::diagnostic_json;
 pub use plan::plan_json;
 pub use state::{ProviderSource, state_json};
 pub use stream::JsonStream;
+pub use values::known;
 pub use versions::TERRAFORM_VERSION;

@@ -35,6 +35,15 @@ pub fn plan_json(plan: &Plan, source_of: ProviderSource) -> Json {
         ("terraform_version", TERRAFORM_VERSION.into()),
         ("groundplan_version", VERSION.into()),
         ("digest", plan.digest.to_string().into()),
+        (
+            "holds",
+            unless_empty(plan.holds.iter().map(crate::hold_json).collect()),
+        ),
+        ("rollback", json!(plan.rollback)),
+        (
+            "rolls_back_on_failure",
+            unless_empty(json!(plan.rolls_back_on_failure)),
+        ),
         ("variables", unless_empty(Json::Object(variables.collect()))),
         ("planned_values", planned_values(plan, source_of)),
         ("resource_drift", unless_empty(drift.collect())),

@@ -14,6 +14,7 @@ use super::plan::{action_reason, importing};
 use super::state::{instance_key, without_deposed_key};
 use super::values::{output, without_nulls};
 use super::versions::{TERRAFORM_VERSION, VERSION};
+use crate::holds;
 use crate::wording;
 
 /// Makes the messages of the stream.
@@ -48,6 +49,14 @@ impl JsonStream {
             messages.push(self.planned_change(change));
         }
 
+        for held in &plan.holds {
+            let text = format!("{}: {}", held.address, holds::sentence(held, plan.created));
+            messages.push(self.message("hold", text, [("hold", holds::hold_json(held))]));
+        }
+        if let Some(rollback) = &plan.rollback {
+            let text = holds::rollback_sentence(rollback, str::to_owned);
+            messages.push(self.message("rollback", text, [("rollback", json!(rollback))]));
+        }
         let totals = plan.totals();
         let sentence = format!("Plan: {}", wording::planned_totals(&totals));
         let mut summary = self.summary(sentence, &totals, "plan");

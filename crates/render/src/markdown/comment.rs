@@ -9,7 +9,7 @@ use super::inert::code;
 use super::names::Names;
 use super::options::MarkdownOptions;
 use super::page::Page;
-use super::{destruction, diffs, risks, table, verdict};
+use super::{destruction, diffs, holds, risks, table, verdict};
 use crate::escape::head;
 use crate::wording::{self, enumeration};
 
@@ -39,6 +39,7 @@ pub fn markdown(plan: &Plan, options: &MarkdownOptions, redactor: &Redactor) -> 
         omissions: Vec::new(),
     };
     destruction::write(&mut page, &changes, &names);
+    holds::write(&mut page, plan, &names);
     risks::write(&mut page, plan, &changes, &names);
     table::write(&mut page, &changes);
     diffs::write(&mut page, plan, &changes, &names);

@@ -3,7 +3,9 @@
 mod comment;
 mod destruction;
 mod diffs;
+mod drift;
 mod entry;
+mod holds;
 mod inert;
 mod names;
 pub mod notices;
@@ -16,4 +18,5 @@ mod tests;
 mod verdict;
 
 pub use comment::markdown;
+pub use drift::drift_markdown;
 pub use options::MarkdownOptions;

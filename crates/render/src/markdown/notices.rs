@@ -57,6 +57,9 @@ pub fn applied(
         let skipped = counted(outcome.skipped.len(), "change");
         text += &format!("{skipped} did not start.\n\n");
     }
+    for instance in &outcome.rolled_back {
+        text += &format!("{} was rolled back.\n\n", code(&instance.to_string()));
+    }
     text += &quoted_errors(&outcome.diagnostics, options, redactor);
     text + &format!("Plan digest: `{}`\n", plan.digest)
 }
@@ -82,6 +85,8 @@ pub struct Differences<'a> {
     pub dropped: Vec<&'a Change>,
     /// How many objects the reviewed plan changed that the current one does not know.
     pub vanished: usize,
+    /// The command that holds those of the objects which were changed by hand, if any were.
+    pub hold_command: Option<String>,
 }
 
 impl Differences<'_> {
@@ -130,6 +135,15 @@ pub fn refused(
     let items = sentences.iter().map(|sentence| format!("- {sentence}\n"));
     text += &within(options.max_bytes / 4, items).concat();
 
+    if let Some(command) = differences
+        .hold_command
+        .as_ref()
+        .filter(|it| it.len() < options.max_bytes / 4)
+    {
+        text += "\nTo keep what was changed by hand and let the rest through, hold it and run the \
+                 apply again:\n\n";
+        text += &fenced("sh", &format!("{}\n", visible(command)));
+    }
     let command = format!("groundplan apply -expect-digest={}\n", plan.digest);
     text += "\nIf the plan below is right, approve it by running the apply with its digest:\n\n";
     text += &fenced("sh", &command);

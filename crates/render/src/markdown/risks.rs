@@ -18,7 +18,7 @@ const NAMES_IN_AN_ENTRY: usize = 5;
 /// Kept free for a section's heading and fold.
 const FRAME_BYTES: usize = 150;
 
-struct Section {
+pub struct Section {
     heading: &'static str,
     /// What its entries are called when some are left out.
     plural: &'static str,
@@ -57,7 +57,7 @@ pub fn write(page: &mut Page, plan: &Plan, changes: &[&Change], names: &Names) {
 }
 
 impl Section {
-    const fn new(heading: &'static str, plural: &'static str) -> Self {
+    pub const fn new(heading: &'static str, plural: &'static str) -> Self {
         Self {
             heading,
             plural,
@@ -66,7 +66,7 @@ impl Section {
     }
 
     /// Takes at most a third of the room that is left.
-    fn write(
+    pub fn write(
         &self,
         page: &mut Page,
         entries: impl IntoIterator<Item = String, IntoIter: ExactSizeIterator>,

@@ -36,6 +36,10 @@ pub fn opening(plan: &Plan, changes: &[&Change], options: &MarkdownOptions) -> S
             with_commas(unchecked)
         ));
     }
+    let held = crate::holds::count_standing(plan);
+    if held > 0 {
+        facts.push(format!("{} held", with_commas(held)));
+    }
     if let Some(cost) = wording::monthly_cost(changes) {
         facts.push(format!("monthly cost {}", code(&cost)));
     }
@@ -51,7 +55,7 @@ pub fn opening(plan: &Plan, changes: &[&Change], options: &MarkdownOptions) -> S
 
 fn totals(plan: &Plan) -> String {
     if !plan.has_changes() {
-        return format!("**No changes.** {}", wording::nothing_to_do(plan.mode));
+        return format!("**No changes.** {}", wording::nothing_to_do(plan));
     }
     let totals = wording::planned_totals(&plan.totals());
     format!("**Plan: {}**", totals.trim_end_matches('.'))

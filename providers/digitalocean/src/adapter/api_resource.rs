@@ -25,6 +25,8 @@ pub trait ApiResource: Send + Sync + 'static {
     const NAME: &'static str;
     const DESCRIPTION: &'static str;
     const IDENTITY: IdentityKind = IdentityKind::Id;
+    /// The arguments that can only be raised.
+    const ONE_WAY: &'static [&'static str] = &[];
     const CREATE_LOOKUP: CreateLookup = CreateLookup::NewCandidate;
     /// Set if an object can be found only through another.
     const PARENT: Option<Parent> = None;

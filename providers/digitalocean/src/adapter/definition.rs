@@ -46,6 +46,10 @@ impl Definition {
         let mut schema = ResourceSchema {
             // A container keeps its identity when it is replaced, though the two have other ids.
             can_overlap: T::IDENTITY == IdentityKind::Container,
+            one_way: T::ONE_WAY
+                .iter()
+                .map(|name| groundplan_core::Path::keys([*name]))
+                .collect(),
             ..ResourceSchema::new(T::NAME, T::DESCRIPTION, fields::block_schema(&fields))
         };
         T::adjust_schema(&mut schema);

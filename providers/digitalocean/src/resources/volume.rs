@@ -31,6 +31,7 @@ impl ApiResource for Volumes {
     type Model = Volume;
 
     const NAME: &'static str = "digitalocean_volume";
+    const ONE_WAY: &'static [&'static str] = &["size"];
     const DESCRIPTION: &'static str = "Block storage for a droplet.";
 
     fn fields() -> Vec<Field> {

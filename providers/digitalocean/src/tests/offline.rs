@@ -76,6 +76,7 @@ pub fn expand_request<'a>(address: &'a Address, config: &'a Value) -> ExpandRequ
         ignore_changes: &[],
         replace: &[],
         prior: Vec::new(),
+        recalled: None,
         phase: Phase::Plan,
         files: &Nothing,
         artifacts: &NoArtifacts,

@@ -2,7 +2,7 @@
 //!
 //! They are what a live object holds at every path that its manifest sets or that a person has set.
 
-use groundplan_core::{Digest, Step, Value};
+use groundplan_core::{Digest, FieldChange, Step, Value};
 
 use super::accents::field_for;
 use super::owners::{Managers, Owners, Ownership};
@@ -132,6 +132,18 @@ fn has_no_value(value: &Value) -> bool {
     match value.as_fields() {
         Some(fields) => fields.values().all(Value::is_null),
         None => is_empty_collection(value),
+    }
+}
+
+/// Refuses a change that says nothing about what a manifest should hold.
+pub fn check_writable(change: &FieldChange) -> Result<(), String> {
+    let name = change.field.to_string();
+    if name == "metadata.uid" {
+        Err("the server gives it".to_owned())
+    } else if name.ends_with("schema.openAPIV3Schema") {
+        Err("only a digest of a schema is watched".to_owned())
+    } else {
+        Ok(())
     }
 }
 

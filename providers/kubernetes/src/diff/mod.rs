@@ -15,6 +15,7 @@ pub mod outgoing;
 pub mod owners;
 
 pub mod drift;
+pub mod editors;
 pub mod preview;
 #[cfg(test)]
 mod tests;

@@ -10,17 +10,19 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use futures::future::join_all;
 use groundplan_core::schema::ResourceSchema;
-use groundplan_core::{Code, Diagnostic, Diagnostics, Path, Result, Value};
+use groundplan_core::{Code, Diagnostic, Diagnostics, Field, Path, Result, Value};
 use groundplan_sdk::{
-    ApplyContext, ApplyFailure, ApplyRequest, DeleteRequest, Destination, ExpandRequest, Expansion,
-    ImportRequest, Importable, Imported, Live, Object, Occupant, OutsideChanges, Place,
-    PlanRequest, Planned, PlannedAction, PlannedDelete, ReadRequest, Readiness, Reading,
-    RecoverRequest, ResourceDefinition, ResourceType, ValidateRequest, in_batches,
+    Amendment, ApplyContext, ApplyFailure, ApplyRequest, DeleteRequest, Destination, Editor,
+    ExpandRequest, Expansion, ImportRequest, Importable, Imported, Live, Object, Occupant,
+    OutsideChanges, Place, PlanRequest, Planned, PlannedAction, PlannedDelete, ReadRequest,
+    Readiness, Reading, RecoverRequest, ResourceDefinition, ResourceType, ValidateRequest,
+    WriteBackRequest, in_batches,
 };
 
 use super::Fleet;
 use super::target::ClusterTarget;
-use crate::lifecycle::ManagedCluster;
+use crate::diff::editors;
+use crate::lifecycle::{ManagedCluster, detail_of};
 use crate::tree::Tree;
 
 /// A resource type of this provider.
@@ -40,6 +42,17 @@ pub trait ClusterType: Send + Sync + 'static {
     /// See [`ResourceType::summarize`]. An instance's objects may be on many clusters.
     fn summarize(config: &Value, _objects: &[(&str, &Value)]) -> Value {
         config.clone()
+    }
+
+    /// See [`ResourceType::write_back`].
+    fn write_back(
+        _cluster: &ManagedCluster,
+        _request: WriteBackRequest<'_>,
+    ) -> Result<Vec<Amendment>, String> {
+        Err(format!(
+            "a {} does not describe the whole object",
+            Self::NAME
+        ))
     }
 
     /// See [`Importable::import`].
@@ -234,6 +247,15 @@ impl<T: ClusterType> ResourceType for PerCluster<T> {
 
     async fn recover(&self, request: RecoverRequest<'_>) -> Result<Option<Object>> {
         self.handler(request.spec).recover(request).await
+    }
+
+    fn write_back(&self, request: WriteBackRequest<'_>) -> Result<Vec<Amendment>, String> {
+        T::write_back(&self.fleet.cluster_of(&request.desired.spec), request)
+    }
+
+    fn editor_of(&self, live: &Live, field: &Field) -> Option<Editor> {
+        let object = detail_of(live)?.raw.parse().ok()?;
+        editors::last_editor(&object.body, object.managed_fields(), field)
     }
 
     async fn upgrade(&self, from_version: u32, object: Object) -> Result<Object> {

@@ -48,6 +48,11 @@ pub struct Capabilities {
 }
 
 impl ChartMemo {
+    /// Names all that the release is made from, whatever its revision.
+    pub fn made_from(&self) -> String {
+        format!("{} {}", self.inputs, self.settings)
+    }
+
     /// Whether an object was applied from the same as `wanted` describes.
     pub fn is_like(&self, wanted: &Self) -> bool {
         self.revision == wanted.revision

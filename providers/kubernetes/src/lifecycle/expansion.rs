@@ -159,10 +159,18 @@ impl ManagedCluster {
         self.facts.lock().desired.extend(placer.placed);
     }
 
+    /// Where a desired object is written, if that is a plain file.
+    pub fn origin_of(&self, desired: &Desired) -> Option<Origin> {
+        self.facts
+            .lock()
+            .origins
+            .get(desired.source.as_ref()?)
+            .cloned()
+    }
+
     /// Points a diagnostic whose `argument` is a field of the manifest at where that is written.
     pub(super) fn locate(&self, desired: &Desired, diagnostic: Diagnostic) -> Diagnostic {
-        let source = desired.source.as_ref();
-        match source.and_then(|source| self.facts.lock().origins.get(source).cloned()) {
+        match self.origin_of(desired) {
             Some(origin) => origin.locate(diagnostic),
             None => locate_in_block(diagnostic),
         }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use groundplan_core::{Diagnostic, Location, Path};
+use groundplan_core::{Diagnostic, FieldChange, Location, Path, Replacement, Value};
 use groundplan_yaml::Document;
 
 use crate::tree::{nested, path};
@@ -40,6 +40,21 @@ impl Origin {
             return item.location();
         }
         self.document.location.clone()
+    }
+
+    /// The object as it is written, before any override.
+    pub fn written(&self) -> Option<&Value> {
+        self.document.value.at(&self.within)
+    }
+
+    /// The edits to its file that make `changes` to the object.
+    pub fn edits_for(&self, changes: &[&FieldChange]) -> Option<Vec<Replacement>> {
+        let mut wanted = self.document.value.clone();
+        let object = wanted.at_mut(&self.within)?;
+        if !changes.iter().all(|change| change.make_in(object)) {
+            return None;
+        }
+        self.document.edits_to(&wanted)
     }
 
     /// Points a diagnostic at the field that its `argument` names.

@@ -13,6 +13,8 @@ use crate::tree::Tree;
 
 /// The field manager of server-side apply, unless a block names another.
 pub const FIELD_MANAGER: &str = "groundplan";
+/// Where the spec of a PersistentVolumeClaim has its size, which can only grow.
+pub const CLAIMED_STORAGE: &str = "manifest.spec.resources.requests.storage";
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(300);
 
 /// The two forms in which a spec holds its manifest.

@@ -78,6 +78,7 @@ impl<'a> Recorder<'a> {
             ignore_changes: &[],
             replace: &[],
             prior: Vec::new(),
+            recalled: None,
             phase: Phase::Import,
             secrets: &NoSecrets,
             files: self.request.files,

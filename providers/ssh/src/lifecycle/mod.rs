@@ -16,9 +16,9 @@ use async_trait::async_trait;
 use groundplan_core::schema::{Attribute, BlockSchema, HostRole, ResourceSchema};
 use groundplan_core::{Result, Value};
 use groundplan_sdk::{
-    ApplyFailure, ApplyRequest, DeleteRequest, Destination, ExpandRequest, Expansion, Live, Object,
-    PlanRequest, Planned, PlannedDelete, ReadRequest, Reading, RecoverRequest, ResourceDefinition,
-    ResourceType,
+    Amendment, ApplyFailure, ApplyRequest, DeleteRequest, Destination, ExpandRequest, Expansion,
+    Live, Object, PlanRequest, Planned, PlannedDelete, ReadRequest, Reading, RecoverRequest,
+    ResourceDefinition, ResourceType, WriteBackRequest,
 };
 
 use crate::host_resource::HostResource;
@@ -35,6 +35,7 @@ pub fn define(
     let block = BlockSchema::of(attributes);
     let schema = ResourceSchema {
         expands: true,
+        maybe_secret: vec![groundplan_core::Path::keys(["content"])],
         host: Some(HostRole::Occupant),
         ..ResourceSchema::new(resource.type_name(), description, block)
     };
@@ -87,6 +88,10 @@ impl ResourceType for Lifecycle {
             }
             _ => Ok(None),
         }
+    }
+
+    fn write_back(&self, request: WriteBackRequest<'_>) -> Result<Vec<Amendment>, String> {
+        self.resource.write_back(request)
     }
 
     async fn apply(&self, request: ApplyRequest<'_>) -> Result<Object, ApplyFailure> {

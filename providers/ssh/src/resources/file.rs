@@ -5,7 +5,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use groundplan_core::schema::Attribute;
 use groundplan_core::{Code, Diagnostic, Files, Type, Value};
-use groundplan_sdk::ResourceDefinition;
+use groundplan_sdk::{Amendment, ResourceDefinition, WriteBackRequest};
 use groundplan_ssh_client::{Upload, quote, sha256};
 
 use crate::checks::{check, check_path};
@@ -132,6 +132,32 @@ impl HostResource for File {
 
     fn overwrites(&self) -> bool {
         true
+    }
+
+    fn write_back(&self, request: WriteBackRequest<'_>) -> Result<Vec<Amendment>, String> {
+        let mut amendments = Vec::new();
+        let mut arguments = Vec::new();
+        for change in request.changes {
+            let content = change.after.as_ref().and_then(Value::as_str);
+            match (
+                change.field.attribute(),
+                content,
+                text(request.config, "source"),
+            ) {
+                (Some("sha256" | "link_to"), ..) | (Some("content"), None, _) => {
+                    return Err("the file is a link, binary or over 128 KiB on one side".to_owned());
+                }
+                (Some("content"), Some(content), Some(source)) => {
+                    amendments.push(Amendment::File {
+                        path: source.to_owned(),
+                        content: content.as_bytes().to_vec(),
+                    })
+                }
+                _ => arguments.push(change.clone()),
+            }
+        }
+        amendments.extend((!arguments.is_empty()).then_some(Amendment::Arguments(arguments)));
+        Ok(amendments)
     }
 
     async fn write(&self, context: &WriteContext<'_>, change: &Change<'_>) -> ApplyResult {

@@ -5,7 +5,8 @@ mod generate;
 use std::process::ExitCode;
 
 use groundplan_core::Result;
-use groundplan_engine::stack::{Stack, check_gates};
+use groundplan_engine::stack::{Stack, StateView, check_gates};
+use groundplan_engine::{Project, Proposal};
 
 use crate::cli::planning::PlanningArgs;
 use crate::cli::terminal::Terminal;
@@ -39,24 +40,58 @@ pub async fn run(args: PlanArgs, stack: &Stack, terminal: &Terminal) -> Result<E
         project = generate::missing_blocks(path, project, &view, stack, terminal).await?;
     }
     let proposal = stack.plan(&project, &view, options).await?;
-    planning.show(&proposal.plan, &proposal.secrets(), terminal);
-    if let Some(path) = &args.out {
-        stack
-            .save_plan(path, &project, &proposal, &view, terminal)
-            .await?;
-        if !planning.json {
-            say_how_to_apply(path, terminal);
-        }
-    }
-    check_gates(&planning.gates(), &proposal.plan)?;
+    let delivery = Delivery {
+        planning,
+        out: args.out.as_deref(),
+        detailed_exitcode: args.detailed_exitcode,
+    };
+    delivery
+        .finish(&project, proposal, view, stack, terminal)
+        .await
+}
 
-    let has_changes = proposal.plan.has_changes();
-    // The process ends next, which frees these far faster than dropping them would.
-    std::mem::forget((proposal, view.state));
-    if args.detailed_exitcode && has_changes {
-        Ok(EXIT_CHANGES.into())
+/// What the flags say about a plan that is not applied.
+pub struct Delivery<'a> {
+    pub planning: &'a PlanningArgs,
+    pub out: Option<&'a str>,
+    pub detailed_exitcode: bool,
+}
+
+impl Delivery<'_> {
+    /// Shows the plan, saves it, and gives the exit code.
+    pub async fn finish(
+        &self,
+        project: &Project,
+        proposal: Proposal,
+        view: StateView,
+        stack: &Stack,
+        terminal: &Terminal,
+    ) -> Result<ExitCode> {
+        let planning = self.planning;
+        planning.show(&proposal.plan, &proposal.secrets(), terminal);
+        if let Some(path) = self.out {
+            stack
+                .save_plan(path, project, &proposal, &view, terminal)
+                .await?;
+            if !planning.json {
+                say_how_to_apply(path, terminal);
+            }
+        }
+        check_gates(&planning.gates(), &proposal.plan)?;
+
+        let has_changes = proposal.plan.has_changes();
+        // The process ends next, which frees these far faster than dropping them would.
+        std::mem::forget((proposal, view.state));
+        Ok(exit_code(self.detailed_exitcode && has_changes))
+    }
+}
+
+/// That of a command that has succeeded, and may have something for `-detailed-exitcode` to report.
+pub fn exit_code(reports_changes: bool) -> ExitCode {
+    if reports_changes {
+        EXIT_CHANGES.into()
     } else {
-        Ok(ExitCode::SUCCESS)
+        ExitCode::SUCCESS
     }
 }
 

@@ -1,23 +1,39 @@
 //! `state history`: lists the runs and archives that a state remembers.
 
-use groundplan_core::Result;
+use groundplan_core::{Result, Target};
+use groundplan_engine::stack::Stack;
 use groundplan_render::counted;
 use groundplan_state::{Backend, Change, Run, State};
 use serde_json::{Value as Json, json};
 
-use crate::cli::runs;
 use crate::cli::terminal::Terminal;
+use crate::cli::{runs, versions};
 
 /// List the latest runs: who, when, from which commit and plan, and what changed
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  groundplan state history -json")]
+#[command(after_help = "Examples:\n  \
+    groundplan state history -json\n  \
+    groundplan state history kubernetes_manifest.web")]
 pub struct HistoryArgs {
+    /// List only the changes to this module, resource or object, with their diffs
+    address: Option<Target>,
+
     /// Print JSON
     #[arg(long)]
     json: bool,
 }
 
-pub async fn run(args: &HistoryArgs, backend: &Backend, terminal: &Terminal) -> Result<()> {
+pub async fn run(
+    args: &HistoryArgs,
+    stack: &Stack,
+    backend: &Backend,
+    terminal: &Terminal,
+) -> Result<()> {
+    if let Some(target) = &args.address {
+        let versions = versions::of(target, backend, stack.providers()).await?;
+        super::object_history::print(&versions, args.json, terminal);
+        return Ok(());
+    }
     let state = backend.read().await?.state;
     if args.json {
         terminal.json([to_json(&state)]);
@@ -55,18 +71,7 @@ fn to_json(state: &State) -> Json {
 }
 
 fn describe(run: &Run) -> Vec<String> {
-    let start = &run.start;
-    let mut lines = vec![format!(
-        "Serial {}  {:.0}  {} by {}: {}",
-        run.serial,
-        start.at,
-        start.command,
-        start.who,
-        runs::phase(run)
-    )];
-    if let Some(origin) = runs::origin(run) {
-        lines.push(format!("  {origin}"));
-    }
+    let mut lines = runs::heading(run, false);
     lines.push(format!("  {}", runs::counts(run)));
     for (change, address) in &run.changes {
         lines.push(format!("    {} {address}", symbol(*change)));

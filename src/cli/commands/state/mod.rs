@@ -3,6 +3,7 @@
 mod earlier;
 mod edit;
 mod history;
+mod object_history;
 mod rekey;
 mod taint;
 
@@ -12,7 +13,7 @@ use groundplan_core::{Address, Code, Diagnostic, Result, Target};
 use groundplan_engine::stack::Stack;
 use groundplan_state::{Backend, Record, State};
 
-use self::edit::Editor;
+pub use self::edit::{Editor, StateEdit};
 pub use self::taint::{TaintArgs, taint, untaint};
 use crate::cli::secrets::{SensitiveArgs, attributes};
 use crate::cli::terminal::Terminal;
@@ -90,7 +91,7 @@ pub async fn run(command: StateCommand, stack: &Stack, terminal: &Terminal) -> R
             terminal.print(&objects.join("\n"));
         }
         StateCommand::Pull(SerialArgs { serial }) => pull(backend, serial, terminal).await?,
-        StateCommand::History(args) => history::run(&args, backend, terminal).await?,
+        StateCommand::History(args) => history::run(&args, stack, backend, terminal).await?,
         StateCommand::Restore(args) => editor.restore(&args).await?,
         StateCommand::Mv(args) => editor.move_objects(&args).await?,
         StateCommand::Rm(args) => editor.remove(&args).await?,

@@ -7,10 +7,10 @@ use super::parity::with_kubelet;
 use super::{GADGETS, template, with_chart};
 use crate::harness::{Project, Run};
 
-const POD: &str = "spec: {backoffLimit: 0, template: {spec: {restartPolicy: Never, containers: [{name: c, image: i}]}}}";
+pub(super) const POD: &str = "spec: {backoffLimit: 0, template: {spec: {restartPolicy: Never, containers: [{name: c, image: i}]}}}";
 
 /// Applies, and gives the hooks that ran. The one called `failing` fails.
-fn apply(project: &Project, namespace: &str, failing: &str) -> (Run, Vec<String>) {
+pub(super) fn apply(project: &Project, namespace: &str, failing: &str) -> (Run, Vec<String>) {
     let mut ran = Vec::new();
     let outcome = |hook: &str| {
         ran.push(hook.to_owned());

@@ -3,6 +3,7 @@
 mod hooks;
 mod parity;
 mod random;
+mod rollbacks;
 
 use groundplan_lab::{Gitea, HttpServer, Response};
 

@@ -1,6 +1,7 @@
 //! Real pods, on one cluster of two lab hosts that all these tests share.
 
 mod edge_conversion;
+mod friday;
 mod node_jobs;
 mod workloads;
 
@@ -82,7 +83,11 @@ impl Nodes {
     }
 
     fn project(&self) -> Project {
-        let mut project = Project::new().in_lab(&self.lab);
+        self.reached_from(Project::new())
+    }
+
+    fn reached_from(&self, project: Project) -> Project {
+        let mut project = project.in_lab(&self.lab);
         let kubeconfig = project
             .write("../home/kubeconfig", &self.kubeconfig)
             .path("../home/kubeconfig");

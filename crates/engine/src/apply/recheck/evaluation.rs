@@ -117,7 +117,10 @@ impl<'a> Recheck<'a> {
                     .run()
                     .await;
                 self.find_live_secrets(item, state).await;
-                expanded?;
+                // A rollback's sources may be gone. A secret that stays missing is reported later.
+                if self.proposal.plan.rollback.is_none() {
+                    expanded?;
+                }
             }
         }
         Ok(())

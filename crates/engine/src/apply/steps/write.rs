@@ -110,7 +110,13 @@ fn resolved_record(run: &Run, put: &Put, resolved: Option<Desired>) -> Result<Re
         return Err(configuration_differs(&Path::default()));
     };
     let mut spec = desired.spec;
-    for path in &put.ignored {
+    let schema = run.project.providers().schema_of(&put.address).ok();
+    let returned = schema.filter(|_| run.proposal.plan.rollback.is_some());
+    for path in put
+        .ignored
+        .iter()
+        .chain(returned.into_iter().flat_map(|it| &it.one_way))
+    {
         copy_at(&mut spec, planned, path);
     }
     // A plugin plans again, and is held to the attributes that the plan showed.

@@ -18,6 +18,7 @@ pub(crate) struct OccupantFacts {
     pub is_wanted: bool,
     /// `-exclude` names it.
     pub is_excluded: bool,
+    pub is_held: bool,
 }
 
 /// Why an object must not go with its container.
@@ -30,6 +31,7 @@ pub(crate) enum Objection {
     Released,
     Wanted,
     Excluded,
+    Held,
 }
 
 /// Holds the loss of an occupant to the same guards as its deletion.
@@ -44,6 +46,8 @@ pub(crate) fn check_occupant(facts: &OccupantFacts) -> Result<(), Objection> {
         Err(Objection::Wanted)
     } else if facts.is_excluded {
         Err(Objection::Excluded)
+    } else if facts.is_held {
+        Err(Objection::Held)
     } else {
         Ok(())
     }
@@ -86,6 +90,10 @@ impl Objection {
                  afterwards.",
             ),
             Self::Excluded => ("-exclude leaves out", "Exclude both, or neither."),
+            Self::Held => (
+                "is to be left as it is",
+                "End its hold with `groundplan release`, or leave this deletion out with -exclude.",
+            ),
         };
         let named = occupants.iter().take(MOST_NAMED);
         let mut lines: String = named.map(|address| format!("\n  {address}")).collect();

@@ -4,7 +4,7 @@ use std::mem;
 use std::sync::Arc;
 
 use groundplan_core::{Code, Diagnostic, Diagnostics};
-use groundplan_sdk::{PlannedAction, Reading};
+use groundplan_sdk::{Note, NoteKind, PlannedAction, Reading};
 use groundplan_state::Record;
 
 use super::ask::Answer;
@@ -70,7 +70,22 @@ pub(super) fn add(
             | None => DriftOutcome::Recorded,
         };
         builder.note_drift(slot, &object.address, &object.reading, outcome);
-        change.moved_from = builder.move_to(slot, &object.address);
+        if context.rollback().is_none() {
+            change.moved_from = builder.move_to(slot, &object.address);
+        } else if slot.stored_at != object.address {
+            // The configuration has the new address, so a rollback borrows the old one at most.
+            if decision.put.is_none() {
+                return builder.add_change(change);
+            }
+            builder.move_to(slot, &object.address);
+            change.notes.push(Note {
+                kind: NoteKind::Information,
+                text: format!(
+                    "It has become {} since, and keeps that address.",
+                    slot.stored_at
+                ),
+            });
+        }
     }
     let Some(kind) = decision.put else {
         return add_unchanged(observed, builder, object, change, record);
@@ -81,6 +96,7 @@ pub(super) fn add(
         _ => Vec::new(),
     };
     let ignored = mem::take(&mut answer.ignored);
+    builder.note_wanted(&object.address, &object.desired);
     describe_put(&mut change, kind, &context.vault, &object, answer);
     change.notes.extend(protection);
     change.notes.append(&mut object.desired.notes);

@@ -101,7 +101,7 @@ pub(super) fn describe_put(
         Some(Preview::default())
     };
     change.unchecked = planned.unchecked;
-    change.notes = planned.notes;
+    change.notes.extend(planned.notes);
     change.monthly_cents = planned.monthly_cents;
     if let Some(replacement) = answer.replacement {
         change.replace_paths = replacement.paths;

@@ -10,70 +10,151 @@ mod triggers;
 
 use std::collections::HashSet;
 
-use groundplan_core::Identity;
+use groundplan_config::ItemId;
+use groundplan_core::{Diagnostics, Identity, Value};
 
 use super::builder::PlanBuilder;
 use super::context::PlanContext;
 use super::conversions;
+use super::holds::Holds;
 use super::imports;
 use super::observed::Observed;
-use super::walk::{Walk, waves};
+use super::options::HoldUse;
+use super::rollback::Returning;
+use super::walk::{Block, Walk, waves};
 use super::wave::{self, DesiredObject, PlannedAttributes};
 use crate::observe::{Question, observe};
 use crate::sessions::concurrently;
 use crate::work::PutKind;
 
-/// Plans every desired object, and returns the identities that the plan renews.
-///
-/// An identity is renewed when its object is created or replaced. Whatever is recorded as living in
-/// that object is then gone.
-pub(super) async fn plan(
-    context: &PlanContext<'_>,
-    walk: &mut Walk<'_>,
-    observed: &mut Observed<'_>,
-    builder: &mut PlanBuilder<'_>,
-) -> HashSet<Identity> {
-    let mut renewed = HashSet::new();
-    for items in waves(context.project) {
-        let blocks = wave::open(context, walk, observed, items).await;
-        imports::add_records(context, walk, observed, &blocks).await;
-        conversions::convert_records(context, walk, observed, builder, &blocks).await;
-        let mut objects = wave::expand(context, walk, observed, &blocks).await;
-        claim_records(context, walk, observed, &renewed, &mut objects);
-        let objects = read(context, walk, observed, builder, objects).await;
+/// The parts of a plan that its desired objects go through.
+pub(super) struct Planner<'p, 'a> {
+    pub context: &'p PlanContext<'a>,
+    pub walk: &'p mut Walk<'a>,
+    pub observed: &'p mut Observed<'a>,
+    pub builder: &'p mut PlanBuilder<'a>,
+    pub holds: &'p mut Holds,
+    pub returning: Option<&'p mut Returning<'a>>,
+}
 
-        let calls = objects
-            .iter()
-            .map(|each| ask::ask(context, observed, builder, each));
-        let answers = concurrently(calls).await;
-        let mut attributes = PlannedAttributes::new();
-        for (object, answer) in objects.into_iter().zip(answers) {
-            let answer = match answer {
-                Ok(answer) => answer,
-                Err(errors) => {
-                    walk.fail(object.block.item, object.locate(context.project, errors));
-                    continue;
+impl Planner<'_, '_> {
+    /// Plans every desired object, and returns the identities that the plan renews.
+    ///
+    /// An identity is renewed when its object is created or replaced. Whatever is recorded as
+    /// living in that object is then gone.
+    pub async fn plan(mut self) -> HashSet<Identity> {
+        let context = self.context;
+        let mut renewed = HashSet::new();
+        for items in waves(context.project) {
+            let blocks = wave::open(context, self.walk, self.observed, items.clone()).await;
+            let mut attributes = PlannedAttributes::new();
+            let objects = self
+                .objects(&items, &blocks, &renewed, &mut attributes)
+                .await;
+
+            let calls = objects
+                .iter()
+                .map(|it| ask::ask(context, self.observed, self.builder, it));
+            let answers = concurrently(calls).await;
+            for (object, answer) in objects.into_iter().zip(answers) {
+                match answer {
+                    Ok(answer) => self.add(object, answer, &mut renewed, &mut attributes),
+                    Err(errors) => self.refuse(&object, errors),
                 }
-            };
-            let siblings = attributes
-                .entry(object.instance.address.clone())
-                .or_default();
-            siblings.push((
-                object.desired.key.clone(),
-                answer.planned.attributes.clone(),
-            ));
-            if answer.decision.put == Some(PutKind::Create) {
-                let old = object
-                    .slot
-                    .and_then(|slot| observed.ledger()[slot].identity());
-                let new = object.desired.identity.as_ref();
-                renewed.extend(old.into_iter().chain(new).cloned());
             }
-            add::add(context, walk, observed, builder, object, answer);
+            self.observed.find_secrets_of_bystanders(&blocks).await;
+            wave::close(context, self.walk, self.observed, &blocks, attributes);
         }
-        wave::close(context, walk, observed, &blocks, attributes);
+        renewed
     }
-    renewed
+
+    /// The objects of a wave that are to be planned, each with its record and its reading.
+    async fn objects<'b>(
+        &mut self,
+        items: &[ItemId],
+        blocks: &'b [Block<'b>],
+        renewed: &HashSet<Identity>,
+        attributes: &mut PlannedAttributes,
+    ) -> Vec<DesiredObject<'b>> {
+        let context = self.context;
+        let Self {
+            walk,
+            observed,
+            builder,
+            holds,
+            returning,
+            ..
+        } = self;
+        holds.leave_waiting(walk, observed, blocks);
+        imports::add_records(context, walk, observed, blocks).await;
+        conversions::convert_records(context, walk, observed, builder, blocks).await;
+        let mut objects = match returning {
+            Some(returning) => returning.expand(walk, observed, items, blocks).await,
+            None => wave::expand(context, walk, observed, blocks).await,
+        };
+        claim_records(context, walk, observed, renewed, &mut objects);
+
+        // What refers to an object that is held before it exists goes by how it would be.
+        let absent = holds.take_held(context, observed, builder, &mut objects);
+        let calls = absent
+            .iter()
+            .map(|it| ask::ask(context, observed, builder, it));
+        for (object, answer) in absent.iter().zip(concurrently(calls).await) {
+            let planned = answer.map_or(Value::UNKNOWN, |it| it.planned.attributes);
+            if !planned.is_wholly_known() {
+                walk.mark_waiting_for_hold(object.block.item);
+            }
+            builder.stand_in(attributes, object, planned);
+        }
+
+        if let Some(returning) = returning {
+            returning.adjust(observed, builder, attributes, &mut objects);
+        }
+        let mut objects = read(context, walk, observed, builder, objects).await;
+        if let Some(returning) = returning {
+            returning.drop_incomplete(observed, &mut objects);
+        }
+        objects
+    }
+
+    fn add(
+        &mut self,
+        object: DesiredObject,
+        answer: ask::Answer,
+        renewed: &mut HashSet<Identity>,
+        attributes: &mut PlannedAttributes,
+    ) {
+        let siblings = attributes
+            .entry(object.instance.address.clone())
+            .or_default();
+        siblings.push((
+            object.desired.key.clone(),
+            answer.planned.attributes.clone(),
+        ));
+        if answer.decision.put == Some(PutKind::Create) {
+            let old = object
+                .slot
+                .and_then(|slot| self.observed.ledger()[slot].identity());
+            let new = object.desired.identity.as_ref();
+            renewed.extend(old.into_iter().chain(new).cloned());
+        }
+        add::add(
+            self.context,
+            self.walk,
+            self.observed,
+            self.builder,
+            object,
+            answer,
+        );
+    }
+
+    fn refuse(&mut self, object: &DesiredObject, errors: Diagnostics) {
+        let returning = self.returning.as_mut();
+        if !returning.is_some_and(|it| it.leave_if_incomplete(self.observed, object)) {
+            let errors = object.locate(self.context.project, errors);
+            self.walk.fail(object.block.item, errors);
+        }
+    }
 }
 
 /// Gives each object its record, and drops those that clash with another.
@@ -123,8 +204,14 @@ async fn read<'b>(
             );
         }
     }
-    let is_read =
-        |object: &DesiredObject| !context.options.skip_refresh && !object.in_new_container;
+    let is_taken_as_recorded = |object: &DesiredObject| {
+        let stored_at = object.slot.map(|slot| &ledger[slot].stored_at);
+        context.options.holds == HoldUse::IgnoreWithDrift
+            && stored_at.is_some_and(|it| observed.state().holds.contains_key(it))
+    };
+    let is_read = |object: &DesiredObject| {
+        !context.options.skip_refresh && !object.in_new_container && !is_taken_as_recorded(object)
+    };
     let (to_read, mut ready): (Vec<_>, Vec<_>) = objects.into_iter().partition(is_read);
     let questions: Vec<Question> = to_read
         .iter()

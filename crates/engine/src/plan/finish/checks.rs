@@ -35,7 +35,7 @@ pub(super) fn check(
     found.extend(check_occupants(observed, &deleted));
     found.extend(check_unsettled(context, observed, builder));
     found.extend(check_targets(context, walked, observed, builder));
-    found.extend(check_replace_option(context, builder));
+    found.extend(check_replace_option(context, observed, builder));
     found.extend(observed.unreachable_warnings());
     found
 }
@@ -169,11 +169,17 @@ fn check_targets(
 }
 
 /// Warns of each `-replace` that names nothing in the plan.
-fn check_replace_option(context: &PlanContext, builder: &PlanBuilder) -> Diagnostics {
+fn check_replace_option(
+    context: &PlanContext,
+    observed: &Observed,
+    builder: &PlanBuilder,
+) -> Diagnostics {
     let mut warnings = Diagnostics::new();
     for address in &context.options.replace {
         let mut planned = builder.changes().keys();
-        if planned.any(|each| each == address || each.instance() == *address) {
+        let mut held = observed.state().holds.keys();
+        let is_named = |each: &Address| each == address || each.instance() == *address;
+        if planned.any(is_named) || held.any(is_named) {
             continue;
         }
         let detail = format!(

@@ -62,6 +62,9 @@ pub(super) fn digest(
         });
         parts.push(part);
     }
+    for instance in &draft.rolls_back_on_failure {
+        parts.push(Value::tuple([address_name(instance), "rollback".into()]));
+    }
     // Accepting the drift is all that a refresh does.
     if mode == PlanMode::RefreshOnly {
         for drift in &draft.drift {

@@ -5,18 +5,22 @@ mod digest;
 mod inputs;
 mod outputs;
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::mem;
 
-use groundplan_config::Secrets;
-use groundplan_core::{Address, PlanId, Redactor, Result, Scrubbed, Value};
+use groundplan_config::{ItemId, Secrets};
+use groundplan_core::{Address, Path, PlanId, Redactor, Result, Scrubbed, Value};
 use groundplan_io::random;
 use groundplan_model::{Action, Base, Change, DataSource, Plan, PlanMode};
 
+use groundplan_state::State;
+
 use self::digest::SealingKey;
-use super::builder::{DraftChange, PlanBuilder};
+use super::builder::{Draft, DraftChange, PlanBuilder};
 use super::context::PlanContext;
+use super::holds::Holds;
 use super::observed::Observed;
+use super::rollback::Returning;
 use super::walk::{DataReading, Walked};
 use crate::destinations;
 use crate::proposal::Proposal;
@@ -28,6 +32,8 @@ pub(super) async fn finish(
     mut walked: Walked<'_>,
     observed: Observed<'_>,
     mut builder: PlanBuilder<'_>,
+    mut holds: Holds,
+    returning: Option<Returning<'_>>,
 ) -> Result<Proposal> {
     let project = context.project;
     let options = context.options;
@@ -55,7 +61,15 @@ pub(super) async fn finish(
     draft.work.late_ephemerals = mem::take(&mut walked.late_ephemerals);
     draft.work.recovered = observed.recovered().to_vec();
     draft.work.dependents = dependents_of(&state.records, draft.work.deleted());
-    draft.work.unselected = unselected_attributes(&walked, &observed);
+    draft
+        .work
+        .unselected
+        .extend(unselected_attributes(&walked, &observed));
+    add_summary(context, &walked, state, &mut draft);
+    let rollback = returning.map(|returning| {
+        draft.work.new_holds = returning.holds(&observed, &draft.work, &mut holds);
+        returning.describe(draft.work.new_holds.len())
+    });
     draft
         .drift
         .sort_by(|left, right| left.address.cmp(&right.address));
@@ -77,6 +91,7 @@ pub(super) async fn finish(
     let with_passwords = project.arguments_with_passwords();
     walked.secret_arguments.extend(with_passwords);
     let secrets = project.config.find_secrets(&walked.secret_arguments);
+    let unvetted_arguments = unvetted_arguments(context, &walked);
     let variables = sealed_variables(context, &walked, &secrets);
     let data = sealed_data(context, walked.data, &secrets);
 
@@ -95,6 +110,9 @@ pub(super) async fn finish(
         base,
         changes: scrub_changes(draft.changes, redactor),
         drift: draft.drift,
+        holds: holds.into_sorted(),
+        rollback,
+        rolls_back_on_failure: draft.rolls_back_on_failure.into_iter().collect(),
         outputs,
         variables,
         data,
@@ -110,12 +128,52 @@ pub(super) async fn finish(
         work: draft.work,
         vault: context.vault.clone(),
         secret_arguments: walked.secret_arguments,
+        unvetted_arguments,
+        is_restored: false,
         evaluated: walked
             .evaluated
             .ids()
             .filter(|it| walked.evaluated[*it])
             .collect(),
     })
+}
+
+/// Adds what a rollback of this plan has to know, and which instances have one if they fail.
+fn add_summary(context: &PlanContext, walked: &Walked, state: &State, draft: &mut Draft) {
+    let written = draft.work.puts.iter().map(|put| put.address.instance());
+    let rolls_back = written.filter(|instance| walked.expanded.get(instance) == Some(&true));
+    draft.rolls_back_on_failure = rolls_back.collect();
+
+    let mut summary = mem::take(&mut draft.work.summary);
+    // There is nothing before a first apply to return to.
+    if state.created.is_none() && draft.rolls_back_on_failure.is_empty() {
+        return;
+    }
+    summary.complete(context.project, &draft.work, draft.changes.values());
+    // Only an ordinary plan shows what the configuration wants.
+    if context.rollback().is_some() {
+        summary.wanted.clear();
+    }
+    draft.work.summary = summary;
+}
+
+/// The arguments that may hold secrets, of the blocks that were not wholly expanded.
+fn unvetted_arguments(context: &PlanContext, walked: &Walked) -> Vec<(ItemId, Path)> {
+    let project = context.project;
+    let unexpanded = walked
+        .instances
+        .keys()
+        .filter(|it| !walked.expanded.contains_key(it));
+    let partly: HashSet<ItemId> = unexpanded.filter_map(|it| project.block_of(it)).collect();
+    let mut arguments = Vec::new();
+    for (item, resource) in project.resources() {
+        if (partly.contains(&item) || !walked.evaluated[item])
+            && let Ok(schema) = project.providers().schema_of(&resource.address)
+        {
+            arguments.extend(schema.maybe_secret.iter().map(|path| (item, path.clone())));
+        }
+    }
+    arguments
 }
 
 /// Adds what the walk had to leave for apply: conditions, providers and data sources.

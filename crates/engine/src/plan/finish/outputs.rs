@@ -31,11 +31,18 @@ pub(super) fn plan(
 
     for (item, name) in context.project.outputs() {
         if mode == PlanMode::Destroy || !walked.evaluated[item] {
+            if let Some(output) = outputs
+                .get_mut(name)
+                .filter(|_| context.rollback().is_some())
+            {
+                output.after = output.before.clone();
+            }
             continue;
         }
         let Some((value, sensitive)) = walked.evaluation.evaluator().output(item) else {
             continue;
         };
+        let is_left = walked.left_outputs.contains(&item);
         let output = outputs.entry(name.to_owned()).or_insert(OutputChange {
             name: name.to_owned(),
             before: None,
@@ -48,7 +55,7 @@ pub(super) fn plan(
         }
         let value = context.vault.seal(&value.sensitive_if(sensitive));
         let is_known = value.is_wholly_known();
-        if !is_known && mode != PlanMode::Normal {
+        if !is_known && (mode != PlanMode::Normal || is_left) {
             // A refresh makes no change, so its apply would not know the value either.
             output.after = output.before.clone();
             continue;

@@ -106,6 +106,7 @@ impl Guards<'_> {
             keep: observed.protection(id).keep,
             is_wanted: slot.claimed && slot.record.container.is_some(),
             is_excluded: observed.selection().is_excluded(&slot.address),
+            is_held: observed.selection().is_left_alone(&slot.address),
         };
         // As in a replacement, the configuration's marks count where it has the object.
         if let Some(PlannedRecord { record, is_new }) = planned {

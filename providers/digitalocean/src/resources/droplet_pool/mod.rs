@@ -10,7 +10,7 @@ mod member;
 mod numbering;
 
 use async_trait::async_trait;
-use groundplan_core::schema::{HostRole, ResourceSchema};
+use groundplan_core::schema::{HostRole, Recall, ResourceSchema};
 use groundplan_core::{Address, Result, Value};
 use groundplan_sdk::{
     ApplyFailure, ApplyRequest, DeleteRequest, Destination, ExpandRequest, Expansion,
@@ -31,6 +31,7 @@ pub fn definition() -> Definition {
     let pool_fields = fields::all(&droplet_fields);
     let schema = ResourceSchema {
         expands: true,
+        recall: Recall::Configuration,
         can_overlap: true,
         host: Some(HostRole::Machine),
         ..ResourceSchema::new(NAME, DESCRIPTION, block_schema(&pool_fields))

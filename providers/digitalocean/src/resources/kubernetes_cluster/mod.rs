@@ -46,6 +46,7 @@ impl ApiResource for Clusters {
     type Model = Cluster;
 
     const NAME: &'static str = "digitalocean_kubernetes_cluster";
+    const ONE_WAY: &'static [&'static str] = &["version"];
     const DESCRIPTION: &'static str = "A Kubernetes cluster that DigitalOcean runs.";
     const IDENTITY: IdentityKind = IdentityKind::Container;
 

@@ -1,8 +1,9 @@
 //! What a `kubeadm_cluster` block accepts.
 
+use groundplan_core::Path;
 use groundplan_core::Type;
 use groundplan_core::schema::{
-    ApiServer, Attribute, BlockSchema, HostRole, NestedBlock, Nesting, ResourceSchema,
+    ApiServer, Attribute, BlockSchema, HostRole, NestedBlock, Nesting, Recall, ResourceSchema,
 };
 
 use crate::network::API_PORT;
@@ -23,6 +24,8 @@ pub fn schema() -> ResourceSchema {
     };
     ResourceSchema {
         expands: true,
+        recall: Recall::Configuration,
+        one_way: vec![Path::keys(["settings", "version"])],
         host: Some(HostRole::Occupant),
         api_server: Some(ApiServer {
             attribute: "endpoint".into(),

@@ -22,6 +22,7 @@ pub struct BundleDraft {
     pub manifests: Vec<SourceManifest>,
     pub overrides: Vec<Override>,
     pub rules: Vec<Rule>,
+    rolls_back_on_failure: bool,
     secret_arguments: Vec<Path>,
     warnings: Vec<Diagnostic>,
 }
@@ -54,6 +55,7 @@ impl BundleDraft {
             manifests,
             overrides,
             rules,
+            rolls_back_on_failure: rolls_back_on_failure(config)?,
             secret_arguments: Vec::new(),
             warnings: Vec::new(),
         })
@@ -105,8 +107,24 @@ impl BundleDraft {
         errors.or(Expansion {
             objects: objects.into_iter().map(|each| each.object).collect(),
             secret_arguments: self.secret_arguments,
+            rolls_back_on_failure: self.rolls_back_on_failure,
             warnings,
         })
+    }
+}
+
+/// What the block's `on_failure` says.
+pub fn rolls_back_on_failure(config: &Value) -> Result<bool, Diagnostic> {
+    match config.get("on_failure").and_then(Value::as_str) {
+        None | Some("keep") => Ok(false),
+        Some("rollback") => Ok(true),
+        Some(other) => {
+            let detail = "on_failure is \"keep\" or \"rollback\".";
+            let error = Diagnostic::error(Code::InvalidArgument, "Invalid bundle argument", detail);
+            Err(error
+                .suggesting(other, ["keep", "rollback"])
+                .in_argument(path("on_failure")))
+        }
     }
 }
 

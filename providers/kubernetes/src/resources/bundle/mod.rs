@@ -5,10 +5,12 @@ mod import;
 mod objects;
 mod overrides;
 mod placement;
+mod recall;
 mod release;
 mod rules;
 mod schema;
 mod stages;
+mod write_back;
 
 use std::sync::Arc;
 
@@ -17,7 +19,8 @@ use futures::future::{join_all, try_join_all};
 use groundplan_core::{Code, Diagnostic, Diagnostics, Redactor, Result, Value};
 use groundplan_io::Workspace;
 use groundplan_sdk::{
-    ExpandRequest, Expansion, ImportRequest, Imported, ResourceDefinition, ValidateRequest,
+    Amendment, ExpandRequest, Expansion, ImportRequest, Imported, ResourceDefinition,
+    ValidateRequest, WriteBackRequest,
 };
 
 use self::draft::BundleDraft;
@@ -70,6 +73,7 @@ impl Bundles {
         } = request;
         let mut report = check_timeouts(config);
         report.extend(placement::check(config));
+        report.absorb(draft::rolls_back_on_failure(config));
         report.extend(overrides::check(config));
         report.extend(sources::check(config, files));
         rules::read(config, &mut report);
@@ -110,6 +114,13 @@ impl ClusterType for Bundles {
         summary
     }
 
+    fn write_back(
+        cluster: &ManagedCluster,
+        request: WriteBackRequest<'_>,
+    ) -> Result<Vec<Amendment>, String> {
+        write_back::write_back(cluster, request)
+    }
+
     async fn import(fleet: &Fleet, request: ImportRequest<'_>) -> Result<Vec<Imported>> {
         import::import(fleet, request).await
     }
@@ -130,6 +141,11 @@ impl ManifestType for Bundles {
         fleet: &'a Fleet,
         request: &'a ExpandRequest<'a>,
     ) -> Result<Placing<'a>> {
+        if let Some(earlier) = request.recalled {
+            return Ok(Box::pin(std::future::ready(recall::recall(
+                fleet, request, earlier,
+            ))));
+        }
         let sources = self.sources(&fleet.workspace);
         let mut draft = BundleDraft::read(request, sources).await?;
         let mut placements = Vec::new();

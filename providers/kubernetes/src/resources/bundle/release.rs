@@ -317,6 +317,7 @@ impl Release<'_> {
                 capabilities: capabilities.take(),
                 ..memo.clone()
             };
+            object.made_from = Some(own.made_from());
             object.private = serde_json::to_value(own).unwrap_or_default();
         }
     }

@@ -1,13 +1,16 @@
 //! What a `kubernetes_bundle` block accepts.
 
 use groundplan_core::Type;
-use groundplan_core::schema::{Attribute, BlockSchema, NestedBlock, Nesting, ResourceSchema};
+use groundplan_core::schema::{
+    Attribute, BlockSchema, NestedBlock, Nesting, Recall, ResourceSchema,
+};
 
 use crate::arguments::{optional_string, optional_strings, repeated_block, switch};
 use crate::health::restarts;
-use crate::manifest::spec::SpecForm;
+use crate::manifest::spec::{CLAIMED_STORAGE, SpecForm};
 use crate::resources::settings::{shared_attributes, timeouts_block, wait_block};
 use crate::sources;
+use crate::tree::path;
 
 /// The resource type's name.
 pub const NAME: &str = "kubernetes_bundle";
@@ -37,6 +40,10 @@ pub fn schema() -> ResourceSchema {
             Type::Number,
             "How many clusters change at once. All by default.",
         ),
+        optional_string(
+            "on_failure",
+            "With \"rollback\", a failed apply puts the objects back. With \"keep\" it leaves them.",
+        ),
         Attribute::computed("objects", Type::Any, "The manifests, by key."),
         Attribute::computed(
             "placements",
@@ -54,6 +61,10 @@ pub fn schema() -> ResourceSchema {
         version: 1,
         expands: true,
         is_quick: true,
+        recall: Recall::Records(&["clusters", "objects", "placements"]),
+        one_way: vec![path(CLAIMED_STORAGE)],
+        maybe_secret: vec![path("chart.values"), path("override")],
+        document: Some("manifest"),
         follows_others_with: Some(restarts::BLOCK),
         ..ResourceSchema::new(
             NAME,

@@ -8,7 +8,10 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use groundplan_core::{Diagnostics, Result, Value};
-use groundplan_sdk::{ExpandRequest, ImportRequest, Imported, ResourceDefinition, ValidateRequest};
+use groundplan_sdk::{
+    Amendment, ExpandRequest, ImportRequest, Imported, ResourceDefinition, ValidateRequest,
+    WriteBackRequest,
+};
 
 use self::draft::ManifestDraft;
 use self::schema::FORM;
@@ -45,6 +48,21 @@ impl ClusterType for Manifests {
             managed,
             form: FORM,
         }
+    }
+
+    fn write_back(
+        _: &ManagedCluster,
+        request: WriteBackRequest<'_>,
+    ) -> Result<Vec<Amendment>, String> {
+        request
+            .changes
+            .iter()
+            .try_for_each(crate::diff::drift::check_writable)?;
+        let mut changes = request.changes.to_vec();
+        for change in &mut changes {
+            change.field = change.field.inside(&crate::tree::path("manifest"));
+        }
+        Ok(vec![Amendment::Arguments(changes)])
     }
 
     async fn import(fleet: &Fleet, request: ImportRequest<'_>) -> Result<Vec<Imported>> {

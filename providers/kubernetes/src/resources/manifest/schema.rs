@@ -54,6 +54,8 @@ pub fn schema() -> ResourceSchema {
     with_cluster(ResourceSchema {
         version: 1,
         is_quick: true,
+        one_way: vec![crate::tree::path(crate::manifest::spec::CLAIMED_STORAGE)],
+        document: Some("manifest"),
         ..ResourceSchema::new(NAME, "One Kubernetes object of any kind.", block)
     })
 }

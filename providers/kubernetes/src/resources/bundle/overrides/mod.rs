@@ -1,7 +1,7 @@
 //! `override` blocks: what differs from one cluster to another.
 
 mod json_patch;
-mod strategic;
+pub(super) mod strategic;
 
 use groundplan_core::{Code, Diagnostic, Diagnostics, Path, Redactor, Result, Value};
 
