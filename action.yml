@@ -6,8 +6,14 @@ inputs:
     description: validate, plan (and comment on the pull request), apply or drift.
     required: true
   directory:
-    description: The directory of the root module.
+    description: The directory of the root module, or the one that has all the stacks below it.
     default: .
+  all:
+    description: With true, work on every stack at and below the directory.
+    default: "false"
+  changed:
+    description: Work only on the stacks that differ from this Git revision, and on those that read them.
+    default: ""
   binary:
     description: The path of a groundplan binary. Without it, the action builds one from its own source.
     default: ""
@@ -49,6 +55,8 @@ runs:
       env:
         INPUT_COMMAND: ${{ inputs.command }}
         INPUT_DIRECTORY: ${{ inputs.directory }}
+        INPUT_ALL: ${{ inputs.all }}
+        INPUT_CHANGED: ${{ inputs.changed }}
         INPUT_BINARY: ${{ inputs.binary }}
         INPUT_KUBECONFIG: ${{ inputs.kubeconfig }}
         INPUT_FAIL_ON: ${{ inputs.fail-on }}

@@ -27,7 +27,7 @@ groundplan() {
 # A failed plan is posted too, so that an old comment never stands for a new commit.
 plan() {
   local status=0
-  groundplan plan -input=false -no-color "-out=$scratch/plan" ${INPUT_FAIL_ON:+"-fail-on=$INPUT_FAIL_ON"} 2>&1 |
+  groundplan plan ${scope:+"$scope"} -input=false -no-color "-out=$scratch/plan" ${INPUT_FAIL_ON:+"-fail-on=$INPUT_FAIL_ON"} 2>&1 |
     tee "$scratch/log" || status=$?
   if [[ -f $scratch/plan ]]; then
     groundplan comment "$scratch/plan"
@@ -39,17 +39,17 @@ plan() {
 
 apply() {
   if [[ -n $INPUT_DIGEST ]]; then
-    groundplan apply -input=false -auto-approve "-expect-digest=$INPUT_DIGEST"
+    groundplan apply ${scope:+"$scope"} -input=false -auto-approve "-expect-digest=$INPUT_DIGEST"
   else
-    groundplan apply -input=false -reviewed
+    groundplan apply ${scope:+"$scope"} -input=false -reviewed
   fi
 }
 
 # Fails on any difference: a change made by hand, or one that was merged and never applied.
 drift() {
   local status=0
-  groundplan drift -markdown -detailed-exitcode >>"$GITHUB_STEP_SUMMARY" || status=$?
-  groundplan plan -input=false -detailed-exitcode "-out=$scratch/plan" || status=$?
+  groundplan drift ${scope:+"$scope"} -markdown -detailed-exitcode >>"$GITHUB_STEP_SUMMARY" || status=$?
+  groundplan plan ${scope:+"$scope"} -input=false -detailed-exitcode "-out=$scratch/plan" || status=$?
   if [[ -f $scratch/plan ]]; then
     groundplan show -markdown "$scratch/plan" >>"$GITHUB_STEP_SUMMARY"
   fi
@@ -64,13 +64,21 @@ run() {
   fi
   unset INPUT_KUBECONFIG
 
+  # A forge gives only zeros for the commit before a branch's first.
+  scope=
+  if [[ ${INPUT_CHANGED-} == *[!0]* ]]; then
+    scope=-changed=$INPUT_CHANGED
+  elif [[ ${INPUT_ALL-} == true ]]; then
+    scope=-all
+  fi
+
   # A plan prints users' text, which the runner must not take for its own commands.
   resume=$(od -An -N16 -tx1 /dev/urandom | tr -d ' \n')
   trap 'rm -rf "$scratch"; echo "::$resume::"' EXIT
   echo "::stop-commands::$resume"
 
   case $INPUT_COMMAND in
-    validate) groundplan validate ;;
+    validate) groundplan validate ${scope:+"$scope"} ;;
     plan) plan ;;
     apply) apply ;;
     drift) drift ;;

@@ -2,6 +2,8 @@
 
 variables:
   GROUNDPLAN_DIRECTORY: infra
+  # Empty it if the directory is one root module, and the others below it are not to be planned.
+  GROUNDPLAN_ALL: "true"
   GROUNDPLAN_FAIL_ON: ""
   GROUNDPLAN_DIGEST: ""
 
@@ -16,7 +18,7 @@ groundplan-validate:
   rules:
     - if: $CI_PIPELINE_SOURCE == "merge_request_event" && $CI_MERGE_REQUEST_SOURCE_PROJECT_ID != $CI_MERGE_REQUEST_PROJECT_ID
   script:
-    - groundplan "-chdir=$GROUNDPLAN_DIRECTORY" validate
+    - groundplan "-chdir=$GROUNDPLAN_DIRECTORY" validate ${GROUNDPLAN_ALL:+-all}
 
 groundplan-plan:
   extends: .groundplan
@@ -45,6 +47,7 @@ groundplan-plan:
       {
         merge_target &&
           groundplan "-chdir=$GROUNDPLAN_DIRECTORY" plan -input=false -no-color "-out=$scratch/plan" \
+            ${GROUNDPLAN_ALL:+"-changed=${CI_MERGE_REQUEST_TARGET_BRANCH_SHA:-FETCH_HEAD}"} \
             ${GROUNDPLAN_FAIL_ON:+"-fail-on=$GROUNDPLAN_FAIL_ON"}
       } >"$scratch/log" 2>&1 || status=$?
       cat "$scratch/log"
@@ -61,16 +64,23 @@ groundplan-apply:
   stage: deploy
   environment: {name: production}
   resource_group: groundplan-$GROUNDPLAN_DIRECTORY
+  variables:
+    GIT_DEPTH: "0"
   rules:
     - if: $CI_COMMIT_BRANCH == $CI_DEFAULT_BRANCH && $CI_PIPELINE_SOURCE == "push"
       changes: [$GROUNDPLAN_DIRECTORY/**/*]
     - if: $CI_COMMIT_BRANCH == $CI_DEFAULT_BRANCH && $CI_PIPELINE_SOURCE == "web" && $GROUNDPLAN_DIGEST
   script:
     - |
+      # A pipeline that no push has started has only zeros for the commit before.
+      case ${CI_COMMIT_BEFORE_SHA-} in
+        *[!0]*) scope=-changed=$CI_COMMIT_BEFORE_SHA ;;
+        *) scope=-all ;;
+      esac
       if [ -n "$GROUNDPLAN_DIGEST" ]; then
-        groundplan "-chdir=$GROUNDPLAN_DIRECTORY" apply -input=false -auto-approve "-expect-digest=$GROUNDPLAN_DIGEST"
+        groundplan "-chdir=$GROUNDPLAN_DIRECTORY" apply ${GROUNDPLAN_ALL:+"$scope"} -input=false -auto-approve "-expect-digest=$GROUNDPLAN_DIGEST"
       else
-        groundplan "-chdir=$GROUNDPLAN_DIRECTORY" apply -input=false -reviewed
+        groundplan "-chdir=$GROUNDPLAN_DIRECTORY" apply ${GROUNDPLAN_ALL:+"$scope"} -input=false -reviewed
       fi
 
 # Fails on any difference: a change made by hand, or one that was merged and never applied.
@@ -81,6 +91,6 @@ groundplan-drift:
     - if: $CI_COMMIT_BRANCH == $CI_DEFAULT_BRANCH && $CI_PIPELINE_SOURCE == "schedule"
   script:
     - status=0
-    - groundplan "-chdir=$GROUNDPLAN_DIRECTORY" drift -detailed-exitcode || status=$?
-    - groundplan "-chdir=$GROUNDPLAN_DIRECTORY" plan -input=false -detailed-exitcode || status=$?
+    - groundplan "-chdir=$GROUNDPLAN_DIRECTORY" drift ${GROUNDPLAN_ALL:+-all} -detailed-exitcode || status=$?
+    - groundplan "-chdir=$GROUNDPLAN_DIRECTORY" plan ${GROUNDPLAN_ALL:+-all} -input=false -detailed-exitcode || status=$?
     - exit "$status"

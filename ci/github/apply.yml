@@ -29,9 +29,12 @@ jobs:
       - uses: actions/checkout@v4
         with:
           persist-credentials: false
+          fetch-depth: 0
       - uses: YOUR_ACCOUNT/groundplan@COMMIT
         with:
           command: apply
           directory: infra
+          all: true
+          changed: ${{ github.event.before }}
           digest: ${{ inputs.digest }}
           kubeconfig: ${{ secrets.APPLY_KUBECONFIG }}

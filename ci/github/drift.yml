@@ -22,5 +22,6 @@ jobs:
         with:
           command: drift
           directory: infra
+          all: true
           kubeconfig: ${{ secrets.PLAN_KUBECONFIG }}
           token: ""

@@ -26,10 +26,14 @@ jobs:
       - uses: actions/checkout@v4
         with:
           persist-credentials: false
+          # The job has the merge commit, whose first parent is the target branch.
+          fetch-depth: 2
       - uses: YOUR_ACCOUNT/groundplan@COMMIT
         with:
           command: plan
+          changed: HEAD^
           directory: infra
+          all: true
           kubeconfig: ${{ secrets.PLAN_KUBECONFIG }}
 
   # A job for a fork or for Dependabot gets no secrets, and a fork's gets no variables either.
@@ -44,4 +48,5 @@ jobs:
         with:
           command: validate
           directory: infra
+          all: true
           token: ""

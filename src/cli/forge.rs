@@ -2,11 +2,11 @@
 
 use std::path::PathBuf;
 
-use groundplan_core::Result;
+use groundplan_core::{Address, Result};
 use groundplan_forge::{Fingerprint, Forge, ForgeKind, ForgeSettings, Marker};
 use groundplan_io::Workspace;
-use groundplan_model::{Change, Plan};
-use groundplan_render::MarkdownOptions;
+use groundplan_model::Change;
+use groundplan_render::{MarkdownOptions, Subject};
 
 /// The fingerprints of the changes may take up a comment's size divided by this.
 const MARKER_SHARE: usize = 8;
@@ -67,17 +67,20 @@ impl ForgeArgs {
     pub fn marker(
         &self,
         workspace_name: &str,
-        plan: Option<&Plan>,
+        subject: Option<Subject>,
         workspace: &Workspace,
     ) -> Marker {
         let marker = Marker::of_plan(&self.label(workspace), workspace_name);
-        let Some(plan) = plan else {
+        let Some(subject) = subject else {
             return marker;
         };
-        let visible = plan.changes.iter().filter(|change| change.is_visible());
-        let fingerprints = visible.map(fingerprint).collect();
+        let mut fingerprints = Vec::new();
+        for (stack, plan) in subject.plans() {
+            let visible = plan.changes.iter().filter(|change| change.is_visible());
+            fingerprints.extend(visible.map(|change| fingerprint(stack, change)));
+        }
         let room = self.max_bytes as usize / MARKER_SHARE;
-        marker.showing(plan.digest, fingerprints, room)
+        marker.showing(subject.digest(), fingerprints, room)
     }
 
     /// The options for the text that follows `marker`.
@@ -119,6 +122,14 @@ fn repository_root(workspace: &Workspace) -> Option<PathBuf> {
 }
 
 /// What a comment's marker keeps of a change, so that an apply can tell which changes differ.
-pub fn fingerprint(change: &Change) -> Fingerprint {
-    Fingerprint::new(&change.address.to_string(), change.digest)
+pub fn fingerprint(stack: Option<&str>, change: &Change) -> Fingerprint {
+    Fingerprint::new(&qualified(stack, &change.address), change.digest)
+}
+
+/// An address, after the name of its stack if there are several.
+pub fn qualified(stack: Option<&str>, address: &Address) -> String {
+    match stack {
+        Some(name) => format!("{name}: {address}"),
+        None => address.to_string(),
+    }
 }

@@ -73,3 +73,15 @@ fn unwritable(path: &str, error: &io::Error) -> Diagnostic {
     let detail = format!("-json-into={path}: {error}.");
     Diagnostic::error(Code::FileError, "Cannot write the JSON", detail)
 }
+
+/// What `show -json` prints for a plan, which is also what policies read.
+pub fn plan_json(
+    plan: &groundplan_model::Plan,
+    providers: &groundplan_engine::Providers,
+) -> serde_json::Value {
+    let source = |name: &str| match plan.plugins.get(name) {
+        Some(source) => source.clone(),
+        None => crate::providers::source_of(providers, name),
+    };
+    groundplan_render::plan_json(plan, &source)
+}

@@ -8,10 +8,12 @@ mod json_output;
 mod locking;
 mod logging;
 mod objects;
+mod opening;
 mod planning;
 mod process;
 mod review;
 mod runs;
+mod scope;
 mod secrets;
 mod signals;
 mod targets;
@@ -31,10 +33,8 @@ use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use groundplan_config::Assignment;
 use groundplan_core::Result;
 use groundplan_engine::Providers;
-use groundplan_engine::stack::Stack;
+use groundplan_engine::stack::{Stack, StackAddress};
 use groundplan_io::{Environment, Workspace};
-use groundplan_plugin::Plugins;
-use groundplan_registry::ModuleFetcher;
 use groundplan_ssh_client::Pool;
 use logging::LogFailure;
 use terminal::Terminal;
@@ -56,6 +56,9 @@ struct Cli {
     /// Work in this directory instead of the current one
     #[arg(long, global = true, value_name = "DIR")]
     chdir: Option<String>,
+    /// Work on the stack with this name, as `groundplan stacks` prints it
+    #[arg(long, global = true, value_name = "NAME")]
+    stack: Option<String>,
     /// Print without colour
     #[arg(long, global = true)]
     no_color: bool,
@@ -77,6 +80,7 @@ enum Command {
     #[command(after_help = "Example:\n  groundplan refresh -target=digitalocean_droplet.web")]
     #[command(mut_args = commands::apply::hide_from_refresh)]
     Refresh(commands::apply::ApplyArgs),
+    Stacks(commands::stacks::StacksArgs),
     Rollback(commands::rollback::RollbackArgs),
     Hold(commands::hold::HoldArgs),
     Release(commands::hold::ReleaseArgs),
@@ -146,22 +150,20 @@ async fn run_command(
         Ok(cli) => cli,
         Err(code) => return code,
     };
-    let result = match set_up(&cli, workspace, log_failure) {
-        Ok(workspace) => {
-            waiting::report(&workspace, terminal.streams());
-            let plugins = Plugins::new(&workspace, downloads::reporter(terminal));
-            let fetcher = ModuleFetcher::new(&workspace);
-            let stack = Stack::new(workspace, providers)
-                .with_plugins(Arc::new(plugins))
-                .with_fetcher(fetcher)
-                .with_assignments(cli.assignments);
-            let result = dispatch(cli.command, &stack, &ssh_pool, terminal).await;
-            stack.wind_down().await;
-            result
+    let result = async {
+        let workspace = set_up(&cli, workspace, log_failure)?;
+        waiting::report(&workspace, terminal.streams());
+        let mut stack =
+            opening::stack(workspace, providers, terminal).with_assignments(cli.assignments);
+        if let Some(name) = &cli.stack {
+            let opener = opening::opener(terminal);
+            stack = StackAddress::resolve(name, &stack, &opener)?.open(&stack, &opener)?;
         }
-        Err(errors) => Err(errors),
+        let result = dispatch(cli.command, &stack, &ssh_pool, terminal).await;
+        stack.wind_down().await;
+        result
     };
-    result.unwrap_or_else(|errors| {
+    result.await.unwrap_or_else(|errors| {
         terminal.report(&errors.0);
         ExitCode::FAILURE
     })
@@ -224,6 +226,7 @@ async fn dispatch(
         Command::Apply(args) => commands::apply::run(args, stack, terminal).await,
         Command::Destroy(args) => commands::apply::destroy(args, stack, terminal).await,
         Command::Refresh(args) => commands::apply::refresh(args, stack, terminal).await,
+        Command::Stacks(args) => commands::stacks::run(&args, stack, terminal).await,
         Command::Rollback(args) => commands::rollback::run(args, stack, terminal).await,
         Command::Hold(args) => commands::hold::hold(&args, stack, terminal).await,
         Command::Release(args) => commands::hold::release(&args, stack, terminal).await,

@@ -1,21 +1,27 @@
 //! The flags that `plan`, `apply` and `destroy` share, and what is done with them.
 
 use groundplan_core::{Address, Code, Diagnostic, Redactor, Result};
-use groundplan_engine::stack::{Gate, Stack};
+use groundplan_engine::stack::{Gate, PlannedStacks, Stack};
 use groundplan_engine::{PlanOptions, Project, Secrets};
 use groundplan_io::Workspace;
-use groundplan_model::{Plan, PlanMode};
+use groundplan_model::{Plan, PlanMode, StackPlan};
 
 use super::arguments::Toggle;
 use super::json_output::JsonIntoArgs;
 use super::locking::LockArgs;
+use super::scope::ScopeArgs;
 use super::secrets::SensitiveArgs;
 use super::targets::TargetArgs;
 use super::terminal::Terminal;
 use super::variables;
 
+pub const ADDRESSES_NEED_ONE_STACK: &str =
+    "An address belongs to one stack. Name that with -stack, in place of -all or -changed.";
+
 #[derive(clap::Args)]
 pub struct PlanningArgs {
+    #[command(flatten)]
+    pub scope: ScopeArgs,
     /// Plan to delete everything that this configuration manages
     #[arg(long, conflicts_with_all = ["refresh_only", "replace"])]
     pub destroy: bool,
@@ -87,8 +93,8 @@ pub fn refuse_empty(project: &Project) -> Result<()> {
     }
     let summary = "No configuration files";
     let detail = "This directory has no .tf files, and a plan from none would delete everything. \
-                  Use -chdir to name the right directory, or -destroy if deleting everything is \
-                  what you want.";
+                  Use -chdir to name the right directory, -all for the stacks below this one, or \
+                  -destroy if deleting everything is what you want.";
     Err(Diagnostic::error(Code::NoConfiguration, summary, detail).into())
 }
 
@@ -105,6 +111,7 @@ impl PlanningArgs {
     /// Whether any flag is set that decides what a plan contains.
     pub fn shapes_the_plan(&self) -> bool {
         self.destroy
+            || self.scope.is_several()
             || self.refresh_only
             || self.skips_refresh()
             || self.skip_unreachable
@@ -118,11 +125,6 @@ impl PlanningArgs {
 
     /// Loads the configuration, and asks for the variables that have no value.
     pub async fn load(&self, stack: &Stack, terminal: &Terminal) -> Result<Project> {
-        if self.refresh_only && self.skips_refresh() {
-            let detail = "-refresh-only does nothing but read the live system, which \
-                          -refresh=false forbids.";
-            return Err(Diagnostic::error(Code::InvalidUsage, "Incompatible flags", detail).into());
-        }
         let mut project = stack.load_with_inputs().await?;
         // A destroy needs only the variables that providers use, and says so if one is missing.
         if self.destroy {
@@ -136,6 +138,17 @@ impl PlanningArgs {
     }
 
     pub fn options(&self, workspace: &Workspace) -> Result<PlanOptions> {
+        let incompatible = |detail: &str| {
+            Err(Diagnostic::error(Code::InvalidUsage, "Incompatible flags", detail).into())
+        };
+        if self.refresh_only && self.skips_refresh() {
+            return incompatible(
+                "-refresh-only does nothing but read the live system, which -refresh=false forbids.",
+            );
+        }
+        if self.scope.is_several() && !(self.targets.is_empty() && self.replace.is_empty()) {
+            return incompatible(ADDRESSES_NEED_ONE_STACK);
+        }
         let mode = if self.destroy {
             PlanMode::Destroy
         } else if self.refresh_only {
@@ -165,7 +178,37 @@ impl PlanningArgs {
 
     /// Prints a plan and its warnings.
     pub fn show(&self, plan: &Plan, secrets: &Secrets, terminal: &Terminal) {
-        terminal.emit(|stream| stream.plan(plan));
+        self.show_in(None, plan, secrets, terminal);
+    }
+
+    /// Prints the plans that have something to say, and then what they come to together.
+    pub fn show_several(&self, planned: &PlannedStacks, terminal: &Terminal) {
+        let plans = planned.plans();
+        for (each, secrets) in plans.iter().zip(planned.secrets()) {
+            if !self.json {
+                terminal.print(&groundplan_render::stack_heading(each.name));
+            }
+            self.show_in(Some(each.name), each.plan, &secrets, terminal);
+        }
+        if planned.errors.has_errors() {
+            return;
+        }
+        let summary = groundplan_render::stacks_summary(&plans);
+        let digest = StackPlan::digest_of(&plans);
+        terminal.emit(|stream| {
+            [stream.message(
+                "stacks_summary",
+                summary.clone(),
+                [("digest", digest.to_string().into())],
+            )]
+        });
+        if !self.json {
+            terminal.print(&format!("\n{summary}\n\nDigest of all stacks: {digest}\n"));
+        }
+    }
+
+    fn show_in(&self, stack: Option<&str>, plan: &Plan, secrets: &Secrets, terminal: &Terminal) {
+        terminal.emit_about(stack, |stream| stream.plan(plan));
         if !self.json {
             let options = groundplan_render::PlanOptions { full: self.full };
             terminal.print(&if self.sensitive.show_sensitive {

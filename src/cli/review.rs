@@ -4,15 +4,14 @@ use std::collections::HashMap;
 use std::sync::OnceLock;
 
 use groundplan_core::{Address, Code, Diagnostic, Diagnostics, Digest, Redactor, Result};
-use groundplan_engine::stack::Applied;
+use groundplan_engine::stack::{Applied, StackResult};
 use groundplan_forge::{Fingerprint, Forge, Marker, Reviewed};
 use groundplan_io::Workspace;
-use groundplan_model::Plan;
-use groundplan_render::MarkdownOptions;
 use groundplan_render::notices::{self, Differences};
+use groundplan_render::{MarkdownOptions, Subject};
 use groundplan_state::Workdir;
 
-use super::forge::{ForgeArgs, fingerprint};
+use super::forge::{ForgeArgs, fingerprint, qualified};
 use super::terminal::Terminal;
 
 /// The review that an apply is held to, and the pull request that is told how it went.
@@ -67,9 +66,9 @@ impl Review {
     }
 
     /// Fails unless `plan` is the one that was reviewed.
-    pub fn check(&self, plan: &Plan) -> Result<()> {
+    pub fn check(&self, plan: Subject) -> Result<()> {
         let reviewed = self.reviewed.as_ref().map_err(Diagnostics::clone)?;
-        if reviewed.digest == plan.digest {
+        if reviewed.digest == plan.digest() {
             return Ok(());
         }
         let mut differences = match &reviewed.changes {
@@ -103,7 +102,7 @@ impl Review {
         }
         detail += &format!(
             "If this plan is right, approve it with -expect-digest={}",
-            plan.digest
+            plan.digest()
         );
         let summary = "This is not the plan that was reviewed";
         Err(Diagnostic::error(Code::NotReviewed, summary, detail).into())
@@ -113,13 +112,52 @@ impl Review {
     ///
     /// Failing to post is only a warning, since the exit code is about the infrastructure.
     pub async fn post_result(&self, result: &Result<Applied>, terminal: &Terminal) {
+        let text = match result {
+            Ok(applied) if is_uneventful(applied) => return,
+            Ok(Applied { plan, outcome, .. }) => {
+                notices::applied(plan, outcome, &self.options, &self.redactor)
+            }
+            Err(errors) => self.why_not_applied(errors),
+        };
+        self.post(&text, terminal).await;
+    }
+
+    /// Like [`Review::post_result`], for several stacks.
+    pub async fn post_results(
+        &self,
+        results: &Result<Vec<StackResult<Applied>>>,
+        terminal: &Terminal,
+    ) {
+        let results = match results {
+            Ok(results) => results,
+            Err(errors) => return self.post(&self.why_not_applied(errors), terminal).await,
+        };
+        let mut stacks = Vec::new();
+        let mut problems = Vec::new();
+        for (name, result) in results
+            .iter()
+            .filter(|(_, it)| !it.as_ref().is_ok_and(is_uneventful))
+        {
+            stacks.push((
+                name.as_str(),
+                result.as_ref().ok().map(|it| (&it.plan, &it.outcome)),
+            ));
+            problems.extend(match result {
+                Ok(applied) => applied.outcome.diagnostics.clone(),
+                Err(errors) => errors.scrubbed(&self.redactor),
+            });
+        }
+        if !stacks.is_empty() {
+            let text = notices::applied_stacks(&stacks, &problems, &self.options, &self.redactor);
+            self.post(&text, terminal).await;
+        }
+    }
+
+    async fn post(&self, text: &str, terminal: &Terminal) {
         let Ok(number) = self.pull_request else {
             return;
         };
-        let Some(text) = self.result_comment(result) else {
-            return;
-        };
-        if let Err(errors) = self.forge.post(number, &self.marker, &text).await {
+        if let Err(errors) = self.forge.post(number, &self.marker, text).await {
             terminal.report_as_warnings(errors.map(|error| Diagnostic {
                 summary: format!("The result was not posted: {}", error.summary),
                 ..error
@@ -127,67 +165,57 @@ impl Review {
         }
     }
 
-    /// `None` if there was nothing to do, and nothing went wrong.
-    fn result_comment(&self, result: &Result<Applied>) -> Option<String> {
-        if let Some(refusal) = self.refusal.get() {
-            return Some(refusal.clone());
-        }
-        let Self {
-            options, redactor, ..
-        } = self;
-        match result {
-            Ok(Applied { plan, outcome, .. }) => {
-                let has_errors = outcome.diagnostics.iter().any(Diagnostic::is_error);
-                if !plan.has_changes() && !has_errors {
-                    return None;
-                }
-                Some(notices::applied(plan, outcome, options, redactor))
-            }
-            Err(errors) => {
-                let errors = errors.scrubbed(redactor);
-                Some(notices::not_applied(
-                    &errors,
-                    &self.workspace_name,
-                    options,
-                    redactor,
-                ))
-            }
-        }
+    fn why_not_applied(&self, errors: &Diagnostics) -> String {
+        self.refusal.get().cloned().unwrap_or_else(|| {
+            let errors = errors.scrubbed(&self.redactor);
+            notices::not_applied(&errors, &self.workspace_name, &self.options, &self.redactor)
+        })
     }
 }
 
-/// The command that holds each object whose drift the plan overwrites in a way that nobody reviewed.
-fn hold_command(plan: &Plan, differences: Option<&Differences>) -> Option<String> {
-    let is_unreviewed = |address: &Address| {
-        differences.is_none_or(|it| {
-            it.unreviewed
-                .iter()
-                .chain(&it.altered)
-                .any(|it| it.address == *address)
-        })
-    };
-    let edited = plan
-        .drift
-        .iter()
-        .filter(|it| it.overwritten && is_unreviewed(&it.address));
-    let addresses: Vec<String> = edited.map(|drift| drift.address.to_string()).collect();
-    let words = shlex::try_join(addresses.iter().map(String::as_str)).ok()?;
-    (!addresses.is_empty()).then(|| format!("groundplan hold {words} -reason='Changed by hand'"))
+/// Whether there was nothing to do, and nothing went wrong.
+fn is_uneventful(applied: &Applied) -> bool {
+    !applied.plan.has_changes() && !applied.outcome.diagnostics.iter().any(Diagnostic::is_error)
 }
 
-fn differences<'a>(reviewed: &[Fingerprint], plan: &'a Plan) -> Differences<'a> {
+/// The commands that hold each object whose drift is overwritten in a way that nobody reviewed.
+fn hold_command(subject: Subject, differences: Option<&Differences>) -> Option<String> {
+    let mut commands = Vec::new();
+    for (stack, plan) in subject.plans() {
+        let is_unreviewed = |address: &Address| {
+            let name = qualified(stack, address);
+            differences.is_none_or(|it| it.unreviewed.contains(&name) || it.altered.contains(&name))
+        };
+        let edited = plan
+            .drift
+            .iter()
+            .filter(|it| it.overwritten && is_unreviewed(&it.address));
+        let mut words: Vec<String> = edited.map(|drift| drift.address.to_string()).collect();
+        if !words.is_empty() {
+            words.extend(stack.map(|name| format!("-stack={name}")));
+            let words = shlex::try_join(words.iter().map(String::as_str)).ok()?;
+            commands.push(format!("groundplan hold {words} -reason='Changed by hand'"));
+        }
+    }
+    (!commands.is_empty()).then(|| commands.join(" && "))
+}
+
+fn differences(reviewed: &[Fingerprint], subject: Subject) -> Differences {
     let mut unmatched: HashMap<u32, u16> = reviewed
         .iter()
         .map(|each| (each.object, each.content))
         .collect();
     let mut differences = Differences::default();
-    for change in &plan.changes {
-        let current = fingerprint(change);
-        match unmatched.remove(&current.object) {
-            None if change.is_visible() => differences.unreviewed.push(change),
-            Some(_) if !change.is_visible() => differences.dropped.push(change),
-            Some(content) if content != current.content => differences.altered.push(change),
-            Some(_) | None => {}
+    for (stack, plan) in subject.plans() {
+        for change in &plan.changes {
+            let current = fingerprint(stack, change);
+            let list = match unmatched.remove(&current.object) {
+                None if change.is_visible() => &mut differences.unreviewed,
+                Some(_) if !change.is_visible() => &mut differences.dropped,
+                Some(content) if content != current.content => &mut differences.altered,
+                Some(_) | None => continue,
+            };
+            list.push(qualified(stack, &change.address));
         }
     }
     differences.vanished = unmatched.len();

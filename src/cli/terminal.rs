@@ -88,6 +88,22 @@ impl Terminal {
         }
     }
 
+    /// Like [`Terminal::emit`]. Each message names its stack, if there are several.
+    pub fn emit_about<T: IntoIterator<Item = Json>>(
+        &self,
+        stack: Option<&str>,
+        messages: impl FnOnce(&JsonStream) -> T,
+    ) {
+        self.emit(|stream| {
+            messages(stream).into_iter().map(|mut message| {
+                if let Some(name) = stack {
+                    message["stack"] = name.into();
+                }
+                message
+            })
+        });
+    }
+
     /// Whether progress can be redrawn in place.
     pub fn is_live(&self) -> bool {
         self.is_live

@@ -18,7 +18,8 @@ pub struct Hold {
     /// A rollback placed it, so another rollback does not heed it.
     #[serde(default, skip_serializing_if = "Not::not")]
     pub is_from_rollback: bool,
-    /// It stands while the configuration wants something with one of these fingerprints.
+    /// It stands while the configuration wants something with one of these fingerprints. With
+    /// none, it stands whatever that wants, as it must while the object moves to another state.
     pub wanted: BTreeSet<Digest>,
 }
 

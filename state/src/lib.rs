@@ -30,7 +30,7 @@ mod workdir;
 
 pub use backend::{
     Backend, BackendOptions, DEFAULT_WORKSPACE, Remembered, View, backend_schemas,
-    check_backend_kind, credential_arguments, read_s3_object,
+    check_backend_kind, credential_arguments, read_s3_object, without_dots,
 };
 pub use encryption::Encryption;
 pub use entry::{Edit, Entry, Intent, IntentKind};

@@ -150,6 +150,24 @@ impl State {
         Ok(moves)
     }
 
+    /// Like [`State::moves`], for objects that go to another state.
+    pub fn moves_out(&self, from: &Target, to: &Target) -> Result<Vec<(Address, Address)>> {
+        let refuse = |reason: &str| -> Diagnostics {
+            let detail = format!("Cannot move {from} to {to}: {reason}.");
+            Diagnostic::error(Code::InvalidMove, "Invalid move", detail).into()
+        };
+        let mut moves = Vec::new();
+        for old in self.matching(std::slice::from_ref(from))? {
+            if self.intents.values().any(|intent| intent.address == old) {
+                return Err(refuse(&format!(
+                    "a change to {old} was cut short, and an apply must finish it first"
+                )));
+            }
+            moves.push((old.clone(), new_address(&old, from, to).map_err(refuse)?));
+        }
+        Ok(moves)
+    }
+
     /// The entries that make these moves.
     ///
     /// They also point the recorded dependencies at the new blocks, so that deletion keeps its

@@ -28,6 +28,7 @@ mod outages;
 mod packaging;
 pub mod plugins;
 mod provisioners;
+mod repositories;
 mod review;
 mod rollouts;
 mod samples;

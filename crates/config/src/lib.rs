@@ -10,6 +10,7 @@
 mod amend;
 mod config;
 mod constant;
+mod declarations;
 mod early;
 mod evaluate;
 mod findings;
@@ -38,6 +39,7 @@ pub mod testing;
 mod tests;
 
 pub use config::{Config, Item, ItemKind, ProviderBlock, Resource, ValueKind};
+pub use declarations::{Glance, PolicySettings, StackDeclaration, glance};
 pub use evaluate::{Context, Evaluated, Evaluator, Instance, Provisioning, Stage, TestFindings};
 pub use ids::{ItemId, PerItem, Table};
 pub use inputs::{Assignment, Inputs, Prompt, read_inputs};

@@ -9,6 +9,7 @@ use groundplan_core::{
 };
 use groundplan_lang::{Attribute, Block, Body, Expr};
 
+use crate::declarations::{self, PolicySettings, StackDeclaration};
 use crate::early::lacks_a_variable;
 use crate::findings::Findings;
 use crate::section::Section;
@@ -23,6 +24,9 @@ pub const TERRAFORM_KINDS: [(&str, usize); 4] = [
     ("required_providers", 0),
     ("provider_meta", 1),
 ];
+
+/// The same for a `groundplan` block.
+pub const OWN_KINDS: [(&str, usize); 3] = [("encryption", 0), ("policy", 0), ("stack", 1)];
 
 /// For a `cloud` block or a `remote` backend.
 pub const HOSTED_STATE_ADVICE: &str = "Groundplan cannot keep its state in HCP Terraform or \
@@ -44,6 +48,11 @@ pub struct Settings {
     pub backend: Option<(String, Value, Span)>,
     /// The arguments of the `encryption` block, and its header.
     pub encryption: Option<(Value, Span)>,
+    pub policy: Option<PolicySettings>,
+    /// The environments that the directory serves, if it names any.
+    pub stacks: Vec<StackDeclaration>,
+    /// The stacks that all of its own follow.
+    pub follows: Vec<String>,
     /// The providers whose plugins also serve the types that are built in.
     pub(crate) plugins: Vec<(Arc<str>, Span)>,
     /// Why the backend cannot be opened, though the rest of the configuration can be checked.
@@ -152,6 +161,11 @@ pub fn read(blocks: &[Block], findings: &mut Findings) -> (Settings, Vec<Attribu
     let mut settings = Settings {
         plugins: parts.plugins,
         state_block: parts.backend,
+        policy: parts
+            .policy
+            .map(|it| declarations::read_policy(&it, findings)),
+        stacks: parts.stacks,
+        follows: parts.follows,
         ..Settings::default()
     };
     if let Some(block) = parts.encryption {
@@ -169,6 +183,9 @@ pub fn read(blocks: &[Block], findings: &mut Findings) -> (Settings, Vec<Attribu
 struct SettingsParts {
     backend: Option<Block>,
     encryption: Option<Block>,
+    policy: Option<Block>,
+    stacks: Vec<StackDeclaration>,
+    follows: Vec<String>,
     requirements: BTreeMap<Arc<str>, Attribute>,
     plugins: Vec<(Arc<str>, Span)>,
 }
@@ -214,7 +231,7 @@ impl SettingsParts {
     }
 
     fn read_groundplan(&mut self, block: &Block, findings: &mut Findings) {
-        let mut section = Section::open(block, &[("encryption", 0)], findings);
+        let mut section = Section::open(block, &OWN_KINDS, findings);
         if let Some(constraint) = section.take("required_version") {
             read_constraints(&constraint, section.findings);
         }
@@ -232,6 +249,15 @@ impl SettingsParts {
         for encryption in section.blocks("encryption") {
             set_once(&mut self.encryption, encryption, section.findings);
         }
+        for policy in section.blocks("policy") {
+            set_once(&mut self.policy, policy, section.findings);
+        }
+        for stack in section.blocks("stack") {
+            let declaration = declarations::read_stack(&stack, &self.stacks, section.findings);
+            self.stacks.push(declaration);
+        }
+        self.follows
+            .extend(declarations::strings(&mut section, "follows"));
         section.finish("A groundplan block");
     }
 }

@@ -280,9 +280,7 @@ impl fmt::Display for Field {
         for (position, step) in self.0.iter().enumerate() {
             match step {
                 FieldStep::Index(index) => write!(f, "[{index}]")?,
-                FieldStep::Item(key, name) => {
-                    write!(f, "[{key}={}]", name.reveal_json())?
-                }
+                FieldStep::Item(key, name) => write!(f, "[{key}={}]", name.reveal_json())?,
                 FieldStep::Key(key) => {
                     let text = Path::keys([&**key]).to_string();
                     let dot = if position == 0 || text.starts_with('[') {
@@ -322,7 +320,11 @@ mod tests {
             json!({ "env": [{ "name": "B", "value": "3" }, { "name": "C", "value": "4" }] });
         assert_eq!(
             changes(&before, &after),
-            [r#"env[name="A"]"#, r#"env[name="B"].value"#, r#"env[name="C"]"#]
+            [
+                r#"env[name="A"]"#,
+                r#"env[name="B"].value"#,
+                r#"env[name="C"]"#
+            ]
         );
     }
 

@@ -18,8 +18,18 @@ pub struct Place<Text = String> {
     pub kind: String,
     /// The name that the configuration gives it, which is also part of addresses.
     pub name: String,
+    /// What people call it, if the configuration gives it no name of its own.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub label: Option<Text>,
     /// Such as the context and the server's address.
     pub description: Text,
+}
+
+impl Place<Scrubbed> {
+    /// The name to show.
+    pub fn title(&self) -> &str {
+        self.label.as_deref().unwrap_or(&self.name)
+    }
 }
 
 impl Place {
@@ -27,6 +37,7 @@ impl Place {
         Place {
             kind: self.kind,
             name: self.name,
+            label: self.label.map(|it| redactor.scrub(&it)),
             description: redactor.scrub(&self.description),
         }
     }
@@ -67,8 +78,12 @@ pub enum NoteKind {
     DataLoss,
     /// A password, key or certificate is drawn again.
     Redrawn,
-    /// Something restarts or powers off.
+    /// Something restarts or powers off, and does not serve meanwhile.
     Restart,
+    /// Pods are replaced in turn, while the others go on serving.
+    Rollout,
+    /// It takes the place of an object of the same block that has another name.
+    Replacement,
     /// A chart's hook runs.
     Hook,
     Information,

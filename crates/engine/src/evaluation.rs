@@ -5,7 +5,9 @@
 
 use std::sync::Arc;
 
-use groundplan_config::{Context, Evaluated, Evaluator, Instance, ItemId, Provisioning, Stage};
+use groundplan_config::{
+    Context, Evaluated, Evaluator, Inputs, Instance, ItemId, Provisioning, Stage,
+};
 use groundplan_core::schema::{BlockSchema, Presence, ResourceSchema};
 use groundplan_core::{Address, Diagnostic, Diagnostics, Result, Severity, Value};
 use groundplan_sdk::{ConfiguredProvider, Provider, ValidateRequest};
@@ -27,6 +29,17 @@ pub(crate) type KeyedAttributes = Vec<(Option<Arc<str>>, Value)>;
 impl<'a> Evaluation<'a> {
     /// `state_name` is the value of `terraform.workspace`.
     pub fn new(project: &'a Project, stage: Stage, state_name: &str, plan_time: Timestamp) -> Self {
+        Self::with_inputs(project, &project.inputs, stage, state_name, plan_time)
+    }
+
+    /// Like [`Evaluation::new`], with other values for the variables than the project's.
+    pub fn with_inputs(
+        project: &'a Project,
+        inputs: &'a Inputs,
+        stage: Stage,
+        state_name: &str,
+        plan_time: Timestamp,
+    ) -> Self {
         let context = Context {
             stage,
             workspace: state_name.to_owned(),
@@ -34,7 +47,7 @@ impl<'a> Evaluation<'a> {
         };
         Self {
             project,
-            evaluator: Evaluator::new(&project.config, &project.inputs, context),
+            evaluator: Evaluator::new(&project.config, inputs, context),
         }
     }
 
@@ -111,6 +124,7 @@ impl<'a> Evaluation<'a> {
             config: &instance.config,
             files: &self.project.files().for_provider(item),
             workspace: self.project.workspace(),
+            is_offline: self.evaluator.is_validating(),
         };
         let problems = provider.validate(address.mode, &address.type_name, request);
         self.project.locate(problems, Some(item), address, None)

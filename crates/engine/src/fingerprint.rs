@@ -10,6 +10,11 @@ pub(crate) fn of_absence() -> Digest {
     Digest::of(b"absent")
 }
 
+/// Among a hold's fingerprints, it says that the others rest on values of other held objects.
+pub(crate) fn of_dependence() -> Digest {
+    Digest::of(b"dependent")
+}
+
 pub(crate) fn of_spec(spec: &Value, vault: &Vault) -> Digest {
     vault.digest(&vault.seal(spec))
 }

@@ -126,7 +126,7 @@ impl Journal for SealingJournal<'_> {
 }
 
 impl SealingJournal<'_> {
-    fn seal(&self, address: &Address, record: &mut Record) -> Result<()> {
+    pub fn seal(&self, address: &Address, record: &mut Record) -> Result<()> {
         record.sealed = None;
         if record.plugin.is_none() {
             return Ok(());

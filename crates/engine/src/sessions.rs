@@ -15,7 +15,7 @@ use groundplan_sdk::{
     Briefing, ConfiguredProvider, Connections, ExpandRequest, Expansion, Purpose, ReadRequest,
     Reading, Recorded, Surroundings, in_batches,
 };
-use groundplan_state::State;
+use groundplan_state::{Record, State};
 use parking_lot::RwLock;
 
 use crate::credentials::CredentialUses;
@@ -39,6 +39,7 @@ pub(crate) struct Sessions {
     claims: Arc<Claims>,
     credentials: Arc<CredentialUses>,
     leases: Arc<Leases>,
+    upstream: Arc<Vec<Arc<Record>>>,
     redactor: Redactor,
 }
 
@@ -54,6 +55,7 @@ impl Connections for WeakSessions {
         let sessions = Sessions {
             by_block: self.by_block.upgrade().unwrap_or_default(),
             claims: Arc::default(),
+            upstream: Arc::default(),
             credentials: Arc::default(),
             leases: Arc::new(Leases::new(OpenLeases::default())),
             redactor: self.redactor.clone(),
@@ -68,6 +70,7 @@ impl Sessions {
         Self {
             by_block: Arc::default(),
             claims: Arc::default(),
+            upstream: Arc::default(),
             credentials: Arc::new(CredentialUses::of(project)),
             leases: Arc::new(Leases::new(project.open_leases.clone())),
             redactor: project.workspace().redactor.clone(),
@@ -81,6 +84,12 @@ impl Sessions {
             by_block: Arc::default(),
             ..self.clone()
         }
+    }
+
+    /// Has each session told what other stacks are to write before this one.
+    #[must_use]
+    pub fn after(self, upstream: Arc<Vec<Arc<Record>>>) -> Self {
+        Self { upstream, ..self }
     }
 
     /// What the objects that were read or written want, and give up.
@@ -162,6 +171,12 @@ impl Sessions {
         });
         session.brief(&Briefing {
             records: records.collect(),
+            upstream: self
+                .upstream
+                .iter()
+                .filter(|it| it.plugin.is_none())
+                .map(|it| &it.object)
+                .collect(),
             purpose,
             credentials: self.credentials.most(),
         });

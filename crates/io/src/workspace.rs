@@ -6,8 +6,9 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use groundplan_core::Redactor;
+use groundplan_core::{Redactor, Value};
 use jiff::Timestamp;
+use parking_lot::Mutex;
 
 use crate::interrupt::Interrupt;
 use crate::waits::Waits;
@@ -27,6 +28,7 @@ pub struct Workspace {
     pub clock: Clock,
     pub redactor: Redactor,
     pub waits: Waits,
+    pub planned_outputs: PlannedOutputs,
 }
 
 impl Workspace {
@@ -40,6 +42,7 @@ impl Workspace {
             clock: Clock::system(),
             redactor: Redactor::default(),
             waits: Waits::default(),
+            planned_outputs: PlannedOutputs::default(),
         }
     }
 
@@ -87,6 +90,21 @@ impl Workspace {
     }
 }
 
+/// While several stacks are planned, the outputs that the earlier ones are to have. Clones share them.
+#[derive(Clone, Default)]
+pub struct PlannedOutputs(Arc<Mutex<BTreeMap<String, Value>>>);
+
+impl PlannedOutputs {
+    /// Each is an object of outputs, by the place of its state.
+    pub fn set(&self, outputs: BTreeMap<String, Value>) {
+        *self.0.lock() = outputs;
+    }
+
+    pub fn of(&self, place: &str) -> Option<Value> {
+        self.0.lock().get(place).cloned()
+    }
+}
+
 /// Environment variables. It is cheap to clone.
 #[derive(Clone, Default)]
 pub struct Environment(Arc<BTreeMap<OsString, OsString>>);
@@ -101,6 +119,14 @@ impl Environment {
     /// A variable exactly as it is set, even if it is empty or is not UTF-8.
     pub fn get_os(&self, name: &str) -> Option<&OsStr> {
         self.0.get(OsStr::new(name)).map(OsString::as_os_str)
+    }
+
+    /// The same variables, with one set.
+    #[must_use]
+    pub fn with(&self, name: &str, value: impl Into<OsString>) -> Self {
+        let mut variables = BTreeMap::clone(&self.0);
+        variables.insert(name.into(), value.into());
+        Self(Arc::new(variables))
     }
 
     /// The directory in `HOME`.

@@ -177,6 +177,7 @@ impl Change<String> {
         let place = self.place.map(|place| Place {
             kind: place.kind,
             name: place.name,
+            label: place.label.map(&mut scrub),
             description: scrub(place.description),
         });
         let mut scrub_text =

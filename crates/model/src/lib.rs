@@ -8,6 +8,7 @@ mod event;
 mod plan;
 
 mod rollback;
+mod stacks;
 mod verdict;
 
 pub use change::{Action, Change, Reason};
@@ -15,4 +16,5 @@ pub use drift::{DriftReport, DriftedField, DriftedObject, WriteBack};
 pub use event::{Activity, Event, Outcome, ProvisionerStage};
 pub use plan::{Base, DataSource, Drift, OutputChange, OutputValue, Plan, PlanMode, Totals};
 pub use rollback::{HeldObject, HoldEnd, Limit, Rollback};
+pub use stacks::{PolicyResult, StackPlan};
 pub use verdict::Verdict;

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::change::{Action, Change};
 use crate::rollback::{HeldObject, Rollback};
+use crate::stacks::PolicyResult;
 
 /// All that an apply would do, and what that was worked out from.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -35,6 +36,9 @@ pub struct Plan {
     /// The changed instances whose objects are put back if one of their changes fails.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub rolls_back_on_failure: Vec<Address>,
+    /// Set if the configuration has policies.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub policy: Option<PolicyResult>,
     /// Every root output, changed or not; sorted by name.
     pub outputs: Vec<OutputChange>,
     pub variables: BTreeMap<String, Value>,
@@ -142,6 +146,11 @@ impl Plan {
             destroy: count(|change| change.action.deletes()),
             forget: count(|change| change.action == Action::Forget),
         }
+    }
+
+    /// Why policies forbid it to be applied.
+    pub fn denials(&self) -> &[Scrubbed] {
+        self.policy.as_ref().map_or(&[], |it| &it.denials)
     }
 
     /// What `-detailed-exitcode` reports, and what makes apply ask.

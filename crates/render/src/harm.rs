@@ -21,3 +21,9 @@ pub fn deletions<'a>(changes: &[&'a Change]) -> Vec<&'a Change> {
     deletions.sort_by_key(|change| !loses_data(change));
     deletions
 }
+
+/// Whether the state forgets an object that goes on existing.
+pub fn leaves_management(change: &Change) -> bool {
+    change.action == groundplan_model::Action::Forget
+        && change.reason != Some(groundplan_model::Reason::Container)
+}

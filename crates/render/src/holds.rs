@@ -130,7 +130,7 @@ pub(crate) fn held_afterwards(rollback: &Rollback) -> Option<String> {
 pub(crate) fn on_failure_sentences(plan: &Plan, quote: impl Fn(&str) -> String) -> Vec<String> {
     let sentence = |address| {
         format!(
-            "If a change to {} fails, its objects are put back as they are now, and its new ones \
+            "If a change to {} fails, its objects return to what was last applied, and its new ones \
              are deleted.",
             quote(&ToString::to_string(address))
         )

@@ -37,11 +37,11 @@ pub use holds::{hold_json, hold_lines};
 pub use json::{
     JsonStream, ProviderSource, TERRAFORM_VERSION, diagnostic_json, plan_json, state_json,
 };
-pub use markdown::{MarkdownOptions, drift_markdown, markdown, notices};
-pub use outcome::outcome;
+pub use markdown::{MarkdownOptions, Subject, drift_markdown, markdown, notices};
+pub use outcome::{outcome, stack_heading};
 pub use plan_text::{PlanOptions, plan};
 pub use progress::Progress;
 pub use streams::Streams;
 pub use values::{object, outputs, value};
 pub use verdicts::{TestTotals, test_verdict};
-pub use wording::{counted, duration};
+pub use wording::{counted, duration, stacks_summary};

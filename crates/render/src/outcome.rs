@@ -31,7 +31,15 @@ fn incomplete(outcome: &Outcome) -> String {
     }
     for instance in &outcome.rolled_back {
         let address = wording::address(instance);
-        out += &format!("\n{address} was rolled back: its objects are as they were before.\n");
+        out += &format!("\n{address} was rolled back to what was last applied.\n");
     }
     out + "\nThe next plan shows what is left to do.\n"
+}
+
+/// What goes before the output of one stack among several.
+pub fn stack_heading(name: &str) -> String {
+    format!(
+        "\n{}\n\n",
+        paint(BOLD, format_args!("━━ {} ━━", crate::visible(name)))
+    )
 }

@@ -53,6 +53,7 @@ pub fn plan(plan: &Plan, options: &PlanOptions, redactor: &Redactor) -> String {
     }
     page.places(plan);
     page.holds(plan);
+    page.policy(plan);
     page.summary(plan, &changes);
     if page.is_shortened {
         let hint = "Some long values are shortened. Add -full to see all of them.";
@@ -206,7 +207,7 @@ impl TextPage<'_> {
                 NoteKind::DataLoss => (RED.bold(), "loses data: "),
                 NoteKind::Redrawn => (RED.bold(), ""),
                 NoteKind::Restart | NoteKind::Hook => (YELLOW, ""),
-                NoteKind::Information => (PLAIN, ""),
+                NoteKind::Rollout | NoteKind::Replacement | NoteKind::Information => (PLAIN, ""),
             };
             let text = plain(note.text.trim_end_matches('.'), self.redactor);
             self.aside(style, &format!("{label}{text}"));
@@ -316,6 +317,31 @@ impl TextPage<'_> {
         }
     }
 
+    fn policy(&mut self, plan: &Plan) {
+        let Some(policy) = &plan.policy else {
+            return;
+        };
+        if policy.denials.is_empty() && policy.warnings.is_empty() {
+            return self.paragraph(&format!(
+                "Policies: {} passed.",
+                counted(policy.rules, "rule")
+            ));
+        }
+        self.paragraph(&paint(BOLD, "Policies:"));
+        for (style, label, messages) in [
+            (RED.bold(), "Denied:", &policy.denials),
+            (YELLOW, "Warning:", &policy.warnings),
+        ] {
+            for message in messages {
+                self.line(&format!(
+                    "  {} {}",
+                    paint(style, label),
+                    plain(message, self.redactor)
+                ));
+            }
+        }
+    }
+
     fn summary(&mut self, plan: &Plan, changes: &[&Change]) {
         if !plan.has_changes() {
             let verdict = paint(GREEN.bold(), "No changes.");
@@ -360,7 +386,7 @@ fn title(address: &Address) -> String {
 }
 
 fn place_line(place: &Place<Scrubbed>, changes: usize) -> String {
-    let name = paint(BOLD, visible(&place.name));
+    let name = paint(BOLD, visible(place.title()));
     let mut line = format!("On {} {name}", visible(&place.kind));
     if !place.description.is_empty() {
         line += &format!(" ({})", visible(&place.description));

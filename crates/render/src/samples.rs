@@ -28,6 +28,7 @@ pub fn plan_of(changes: impl IntoIterator<Item = Change>) -> Plan {
         changes: changes.into_iter().collect(),
         holds: Vec::new(),
         rollback: None,
+        policy: None,
         rolls_back_on_failure: Vec::new(),
         drift: Vec::new(),
         outputs: Vec::new(),
@@ -60,6 +61,7 @@ pub fn object(cluster: &str, key: &str, action: Action, before: Json, after: Jso
         place: Some(Place {
             kind: "cluster".into(),
             name: cluster.into(),
+            label: None,
             description: scrubbed("https://api.example"),
         }),
         source: (action != Action::Delete).then(|| Location {

@@ -131,11 +131,29 @@ pub fn failure(outcome: &Outcome) -> String {
     )
 }
 
+/// One sentence that counts the changes of several stacks.
+pub fn stacks_summary(stacks: &[groundplan_model::StackPlan]) -> String {
+    let changing = stacks.iter().filter(|it| it.plan.has_changes()).count();
+    let all = counted(stacks.len(), "stack");
+    if changing == 0 {
+        return format!("No changes in {all}.");
+    }
+    let mut sum = Totals::default();
+    for totals in stacks.iter().map(|it| it.plan.totals()) {
+        sum.import += totals.import;
+        sum.add += totals.add;
+        sum.change += totals.change;
+        sum.destroy += totals.destroy;
+        sum.forget += totals.forget;
+    }
+    format!("Plan for {changing} of {all}: {}", planned_totals(&sum))
+}
+
 /// What follows `No changes. `.
 pub fn nothing_to_do(plan: &Plan) -> &'static str {
     match plan.mode {
         PlanMode::Normal if plan.rollback.is_some() => {
-            "There is nothing that a rollback could return."
+            "There is nothing that a rollback could return. To go further back, name a serial of `groundplan state history` with -to."
         }
         PlanMode::Normal if crate::holds::count_standing(plan) > 0 => {
             "All that is not held matches the configuration."

@@ -11,7 +11,7 @@ use groundplan_io::Workspace;
 use groundplan_sdk::{
     DataRequest, DataSource, DataSourceDefinition, Provider, Session, ValidateRequest,
 };
-use groundplan_state::{Backend, BackendOptions, DEFAULT_WORKSPACE, credential_arguments};
+use groundplan_state::{Backend, BackendOptions, credential_arguments};
 
 /// The provider's local name.
 pub const PROVIDER_NAME: &str = "remote_state";
@@ -53,6 +53,7 @@ fn definition() -> DataSourceDefinition<RemoteStateSession> {
     let description = "Reads the outputs of a Groundplan, Terraform or OpenTofu state.";
     let mut schema =
         ResourceSchema::new("terraform_remote_state", description, block).with_guide("state.md");
+    schema.reads_other_state = true;
     for name in credential_arguments() {
         schema.secret_arguments.push(Path::keys(["config", &name]));
     }
@@ -79,17 +80,23 @@ struct RemoteState(Arc<RemoteStateSession>);
 impl DataSource for RemoteState {
     async fn read(&self, request: DataRequest<'_>) -> Result<Value> {
         let block = request.config;
-        let text = |name| block.get(name).and_then(Value::as_str);
-        let options = BackendOptions {
-            kind: text("backend").unwrap_or_default().to_owned(),
-            config: block.get("config").cloned().unwrap_or_default(),
-            workspace_name: text("workspace").unwrap_or(DEFAULT_WORKSPACE).to_owned(),
-            ..BackendOptions::new(&self.0.workspace)
-        };
-        let marked_config = options.config_with_credentials_marked();
-        let backend = Backend::open(options).await?;
-        let Some(stored) = backend.read_outputs().await? else {
-            return Err(no_state(&backend).into());
+        let workspace = &self.0.workspace;
+        let options = || BackendOptions::of_remote_state(block, workspace);
+        let marked_config = options().config_with_credentials_marked();
+        let outputs = match workspace.planned_outputs.of(&options().place().await?) {
+            Some(planned) => planned,
+            None => {
+                let backend = Backend::open(options()).await?;
+                let stored = backend
+                    .read_outputs()
+                    .await?
+                    .ok_or_else(|| no_state(&backend))?;
+                Value::object(
+                    stored
+                        .into_iter()
+                        .map(|(name, output)| (name, output.value)),
+                )
+            }
         };
 
         let defaults = block.get("defaults").map(Value::with_marks_on_leaves);
@@ -98,9 +105,11 @@ impl DataSource for RemoteState {
             .into_iter()
             .flat_map(|fields| fields.iter())
             .map(|(name, value)| (name.to_string(), value.clone()));
-        let stored = stored
+        let stored = outputs
+            .as_fields()
             .into_iter()
-            .map(|(name, output)| (name, output.value));
+            .flat_map(|fields| fields.iter());
+        let stored = stored.map(|(name, value)| (name.to_string(), value.clone()));
 
         let mut answer = block.as_fields().cloned().unwrap_or_default();
         answer.insert("config", marked_config);
@@ -112,7 +121,7 @@ impl DataSource for RemoteState {
 fn no_state(backend: &Backend) -> Diagnostic {
     let detail = format!(
         "There is no state at {}, and none of Terraform's beside it. Apply that configuration \
-         first.",
+         first, or plan both with -all.",
         backend.location()
     );
     Diagnostic::error(Code::NoState, "Unable to find remote state", detail)

@@ -40,6 +40,8 @@ pub struct Desired {
     /// Names the inputs that it was made from, if the same inputs can give another spec next time.
     /// A hold stands as long as these stay the same.
     pub made_from: Option<String>,
+    /// The parts of the spec that only follow other objects. A change to them ends no hold.
+    pub derived: Vec<groundplan_core::Path>,
     /// What the plan says about it if it changes.
     pub notes: Vec<Note>,
     /// Handed to `plan`. Unlike the spec, it is neither shown nor in the plan's digest.

@@ -12,6 +12,8 @@ pub struct ValidateRequest<'a> {
     pub config: &'a Value,
     pub files: &'a dyn Files,
     pub workspace: &'a Workspace,
+    /// No plan follows, so it is worth checking what the live system would check better.
+    pub is_offline: bool,
 }
 
 /// Asks for the objects of one instance.

@@ -115,6 +115,8 @@ pub(crate) fn unknown_type(type_name: &str) -> Diagnostics {
 pub struct Briefing<'a> {
     /// Every record in state, of any provider.
     pub records: Vec<Recorded<'a>>,
+    /// The objects that other stacks are to write before this one, as they are planned.
+    pub upstream: Vec<&'a Object>,
     pub purpose: Purpose,
     /// The most that any block asks, which goes for data sources and for objects without a record.
     pub credentials: CredentialUse,

@@ -4,11 +4,12 @@ use std::fs::OpenOptions;
 use std::io::{self, Write};
 use std::process::ExitCode;
 
+use crate::cli::opening::opener;
 use groundplan_core::{Code, Diagnostic, Diagnostics, Result};
-use groundplan_engine::stack::Stack;
+use groundplan_engine::stack::{SavedStacks, Stack};
 use groundplan_io::Workspace;
 use groundplan_model::Plan;
-use groundplan_render::{MarkdownOptions, markdown, notices};
+use groundplan_render::{MarkdownOptions, Subject, notices};
 use groundplan_state::Workdir;
 
 use crate::cli::forge::ForgeArgs;
@@ -32,9 +33,10 @@ pub struct CommentArgs {
     forge: ForgeArgs,
 }
 
-/// What the comment is about.
-enum Subject {
+/// What the file holds.
+enum Content {
     Plan(Box<Plan>),
+    Plans(SavedStacks),
     /// With what the plan printed.
     Failure(String),
 }
@@ -44,43 +46,57 @@ pub async fn run(args: CommentArgs, stack: &Stack, terminal: &Terminal) -> Resul
     let mut errors = Diagnostics::new();
     // A file that cannot be read is posted as a failure. Otherwise the last good plan would seem to
     // be this commit's.
-    let subject = errors.absorb(read(&args, stack)).unwrap_or_else(|| {
-        let redactor = &workspace.redactor;
-        let log = groundplan_render::diagnostics(&errors.scrubbed(redactor), redactor);
-        Subject::Failure(log)
-    });
-    errors.absorb(post(&args.forge, &subject, workspace, terminal).await);
+    let content = errors
+        .absorb(read(&args, stack, terminal))
+        .unwrap_or_else(|| {
+            let redactor = &workspace.redactor;
+            let log = groundplan_render::diagnostics(&errors.scrubbed(redactor), redactor);
+            Content::Failure(log)
+        });
+    errors.absorb(post(&args.forge, &content, workspace, terminal).await);
     errors.or(ExitCode::SUCCESS)
 }
 
-fn read(args: &CommentArgs, stack: &Stack) -> Result<Subject> {
+fn read(args: &CommentArgs, stack: &Stack, terminal: &Terminal) -> Result<Content> {
     if !args.failed {
+        if let Some(saved) = stack.read_several_plans(&args.file, &opener(terminal))? {
+            return Ok(Content::Plans(saved));
+        }
         let saved = stack.read_plan(&args.file)?;
-        return Ok(Subject::Plan(Box::new(saved.plan)));
+        return Ok(Content::Plan(Box::new(saved.plan)));
     }
     let log = std::fs::read(stack.disk().resolve(&args.file)).map_err(|error| {
         let detail = format!("{}: {error}.", args.file);
         Diagnostic::error(Code::FileError, "Cannot read the log", detail)
     })?;
-    Ok(Subject::Failure(String::from_utf8_lossy(&log).into_owned()))
+    Ok(Content::Failure(String::from_utf8_lossy(&log).into_owned()))
 }
 
 async fn post(
     args: &ForgeArgs,
-    subject: &Subject,
+    content: &Content,
     workspace: &Workspace,
     terminal: &Terminal,
 ) -> Result<()> {
-    let (workspace_name, plan) = match subject {
-        Subject::Plan(plan) => (plan.base.workspace.clone(), Some(&**plan)),
-        Subject::Failure(_) => (Workdir::new(workspace).workspace_name()?, None),
+    let workspace_name = match content {
+        Content::Plan(plan) => plan.base.workspace.clone(),
+        Content::Plans(_) | Content::Failure(_) => Workdir::new(workspace).workspace_name()?,
+    };
+    let plans;
+    let subject = match content {
+        Content::Plan(plan) => Ok(Subject::One(plan)),
+        Content::Plans(saved) => {
+            plans = saved.plans();
+            Ok(Subject::Several(&plans))
+        }
+        Content::Failure(log) => Err(log),
     };
     let redactor = &workspace.redactor;
     let text = |options: &MarkdownOptions| match subject {
-        Subject::Plan(plan) => markdown(plan, options, redactor),
-        Subject::Failure(log) => notices::failed_plan(log, &workspace_name, options, redactor),
+        Ok(subject) => subject.markdown(options, redactor),
+        Err(log) => notices::failed_plan(log, &workspace_name, options, redactor),
     };
-    let marker = args.marker(&workspace_name, plan, workspace);
+    let marker = args.marker(&workspace_name, subject.ok(), workspace);
     let forge = args.connect(workspace);
     let options = args.markdown_options(&marker, forge.as_ref().ok(), workspace);
 

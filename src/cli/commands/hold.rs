@@ -9,7 +9,6 @@ use groundplan_state::{Edit, Entry, Hold, State};
 use jiff::Timestamp;
 
 use super::state::{Editor, StateEdit};
-use crate::cli::arguments;
 use crate::cli::locking::LockArgs;
 use crate::cli::terminal::Terminal;
 
@@ -31,8 +30,8 @@ pub struct HoldArgs {
     #[arg(long, value_name = "TEXT")]
     reason: String,
 
-    /// How long, such as 90m or 48h [default: until it is released]
-    #[arg(long = "for", value_name = "DURATION", value_parser = arguments::duration)]
+    /// How long, such as 90m, 48h or 3d [default: until it is released]
+    #[arg(long = "for", value_name = "DURATION", value_parser = long_duration)]
     duration: Option<Duration>,
 
     #[command(flatten)]
@@ -76,14 +75,13 @@ pub async fn hold(args: &HoldArgs, stack: &Stack, terminal: &Terminal) -> Result
         let mut edits = Vec::new();
         let mut report = Vec::new();
         for (address, mut wanted) in wanted {
-            // What a rollback has undone must not come back through a hold that takes its place.
-            wanted.extend(
-                state
-                    .holds
-                    .get(&address)
-                    .into_iter()
-                    .flat_map(|it| &it.wanted),
-            );
+            let earlier = state.holds.get(&address);
+            // What a rollback has undone must not come back when this hold's time is up.
+            if earlier.is_some_and(|it| it.is_from_rollback) {
+                report.push(format!("Left {address} under the rollback's hold"));
+                continue;
+            }
+            wanted.extend(earlier.into_iter().flat_map(|it| &it.wanted));
             let hold = Hold {
                 reason: workspace.redactor.scrub(args.reason.trim()),
                 who: groundplan_state::who(&workspace.environment),
@@ -107,6 +105,18 @@ pub async fn hold(args: &HoldArgs, stack: &Stack, terminal: &Terminal) -> Result
     };
     editor.edit("hold", &args.lock, decide).await?;
     Ok(ExitCode::SUCCESS)
+}
+
+/// A duration that may be in days or weeks.
+fn long_duration(text: &str) -> Result<Duration, &'static str> {
+    let read = || {
+        let span = text.parse::<jiff::Span>().ok()?;
+        span.to_duration(jiff::SpanRelativeTo::days_are_24_hours())
+            .ok()?
+            .try_into()
+            .ok()
+    };
+    read().ok_or("write a duration such as 90m, 48h or 3d")
 }
 
 impl HoldArgs {

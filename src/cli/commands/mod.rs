@@ -25,6 +25,7 @@ pub mod render;
 pub mod rollback;
 pub mod schema;
 pub mod show;
+pub mod stacks;
 pub mod state;
 pub mod status;
 pub mod test;

@@ -35,7 +35,14 @@ pub struct RollbackArgs {
 }
 
 fn hide_from_rollback(flag: clap::Arg) -> clap::Arg {
-    const HIDDEN: [&str; 4] = ["file", "reviewed", "destroy", "refresh_only"];
+    const HIDDEN: [&str; 6] = [
+        "all",
+        "changed",
+        "file",
+        "reviewed",
+        "destroy",
+        "refresh_only",
+    ];
     if HIDDEN.contains(&flag.get_id().as_str()) || flag.get_help_heading().is_some() {
         return flag.hide(true);
     }
@@ -50,6 +57,10 @@ pub async fn run(args: RollbackArgs, stack: &Stack, terminal: &Terminal) -> Resu
                       serial with -to, and apply a saved rollback with `groundplan apply FILE`.";
         return Err(Diagnostic::error(Code::InvalidUsage, "Unexpected argument", detail).into());
     }
+    if planning.scope.is_several() {
+        let detail = "rollback returns one stack at a time. Name it with -stack.";
+        return Err(Diagnostic::error(Code::InvalidUsage, "Unexpected argument", detail).into());
+    }
     let Some(path) = &args.out else {
         return apply::run_from(Source::Rollback(args.to), args.apply, stack, terminal).await;
     };
@@ -60,7 +71,8 @@ pub async fn run(args: RollbackArgs, stack: &Stack, terminal: &Terminal) -> Resu
     let (project, options) = stack
         .load_rollback(&view.backend, &view.state, args.to, options)
         .await?;
-    let proposal = stack.plan(&project, &view, options).await?;
+    let mut proposal = stack.plan(&project, &view, options).await?;
+    stack.judge_by_todays(&mut proposal.plan).await?;
     let delivery = plan::Delivery {
         planning,
         out: Some(path),

@@ -3,16 +3,17 @@
 use std::collections::BTreeMap;
 use std::process::ExitCode;
 
-use groundplan_core::{Address, Redactor, Result, Value};
+use groundplan_core::{Address, Code, Diagnostic, Redactor, Result, Value};
 use groundplan_engine::stack::Stack;
 use groundplan_engine::{SavedPlan, Secrets};
-use groundplan_model::{OutputValue, Plan};
-use groundplan_render::{MarkdownOptions, PlanOptions};
+use groundplan_model::{OutputValue, Plan, StackPlan};
+use groundplan_render::{MarkdownOptions, PlanOptions, Subject};
 use groundplan_state::{Record, State};
-use serde_json::Value as Json;
+use serde_json::{Value as Json, json};
 
 use crate::cli::forge::directory_in_repository;
-use crate::cli::json_output::JsonIntoArgs;
+use crate::cli::json_output::{JsonIntoArgs, plan_json};
+use crate::cli::opening::opener;
 use crate::cli::secrets::{SensitiveArgs, attributes};
 use crate::cli::terminal::Terminal;
 use crate::providers::source_of;
@@ -56,6 +57,10 @@ pub async fn run(args: ShowArgs, stack: &Stack, terminal: &Terminal) -> Result<E
         return Ok(ExitCode::SUCCESS);
     };
 
+    if let Some(saved) = stack.read_several_plans(path, &opener(terminal))? {
+        args.show_several(&saved.plans(), wants_json, stack, terminal)?;
+        return Ok(ExitCode::SUCCESS);
+    }
     let saved = stack.read_plan(path)?;
     let revealed = reveal(&saved, &args.sensitive, stack, terminal).await?;
     let (plan, redactor) = match &revealed {
@@ -63,26 +68,67 @@ pub async fn run(args: ShowArgs, stack: &Stack, terminal: &Terminal) -> Result<E
         None => (&saved.plan, terminal.redactor()),
     };
     if wants_json {
-        let source = |name: &str| match plan.plugins.get(name) {
-            Some(source) => source.clone(),
-            None => source_of(stack.providers(), name),
-        };
-        terminal.json([groundplan_render::plan_json(plan, &source)]);
+        terminal.json([plan_json(plan, stack.providers())]);
     }
     if args.markdown {
-        let defaults = MarkdownOptions::default();
-        let options = MarkdownOptions {
-            max_bytes: args.max_bytes.unwrap_or(defaults.max_bytes),
-            directory: directory_in_repository(stack.workspace()),
-            ..defaults
-        };
+        let options = args.markdown_options(stack);
         terminal.raw(groundplan_render::markdown(plan, &options, redactor).as_bytes());
     } else if !args.json {
-        let options = PlanOptions { full: args.full };
+        args.print(plan, redactor, terminal);
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+impl ShowArgs {
+    fn markdown_options(&self, stack: &Stack) -> MarkdownOptions {
+        let defaults = MarkdownOptions::default();
+        MarkdownOptions {
+            max_bytes: self.max_bytes.unwrap_or(defaults.max_bytes),
+            directory: directory_in_repository(stack.workspace()),
+            ..defaults
+        }
+    }
+
+    fn print(&self, plan: &Plan, redactor: &Redactor, terminal: &Terminal) {
+        let options = PlanOptions { full: self.full };
         terminal.print(&groundplan_render::plan(plan, &options, redactor));
         terminal.report_scrubbed(&plan.warnings);
     }
-    Ok(ExitCode::SUCCESS)
+
+    fn show_several(
+        &self,
+        plans: &[StackPlan],
+        wants_json: bool,
+        base: &Stack,
+        terminal: &Terminal,
+    ) -> Result<()> {
+        if self.sensitive.show_sensitive {
+            let detail = "The file has the plans of several stacks. To see their secrets, run \
+                          `plan -all -show-sensitive`.";
+            return Err(Diagnostic::error(Code::InvalidUsage, "Incompatible flags", detail).into());
+        }
+        let digest = StackPlan::digest_of(plans);
+        if wants_json {
+            let one = |it: &StackPlan| json!({ "name": it.name, "directory": it.directory, "plan": plan_json(it.plan, base.providers()) });
+            let stacks: Json = plans.iter().map(one).collect();
+            terminal.json([
+                json!({ "format_version": "1.0", "digest": digest.to_string(), "stacks": stacks }),
+            ]);
+        }
+        if self.markdown {
+            let text =
+                Subject::Several(plans).markdown(&self.markdown_options(base), terminal.redactor());
+            terminal.raw(text.as_bytes());
+        } else if !self.json {
+            for each in plans {
+                terminal.print(&groundplan_render::stack_heading(each.name));
+                self.print(each.plan, terminal.redactor(), terminal);
+            }
+            let summary = groundplan_render::stacks_summary(plans);
+            terminal.print(&format!("\n{summary}\n\nDigest of all stacks: {digest}\n"));
+        }
+        Ok(())
+    }
 }
 
 /// The plan with its secrets, if those are asked for.

@@ -3,12 +3,14 @@
 use std::process::ExitCode;
 
 use groundplan_core::{Code, Diagnostic, Diagnostics, Result, Severity};
-use groundplan_engine::stack::Stack;
+use groundplan_engine::stack::{Stack, about_stack};
 use groundplan_io::Environment;
 use groundplan_render::diagnostic_json;
 use serde_json::{Value as Json, json};
 
 use crate::cli::json_output::JsonIntoArgs;
+use crate::cli::opening::opener;
+use crate::cli::scope::ScopeArgs;
 use crate::cli::terminal::Terminal;
 
 /// Check the configuration, with no state and no credentials
@@ -18,6 +20,8 @@ use crate::cli::terminal::Terminal;
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  groundplan validate -json")]
 pub struct ValidateArgs {
+    #[command(flatten)]
+    scope: ScopeArgs,
     /// Print Terraform's JSON format
     #[arg(long)]
     json: bool,
@@ -34,7 +38,11 @@ pub struct ValidateArgs {
 pub async fn run(args: &ValidateArgs, stack: &Stack, terminal: &Terminal) -> Result<ExitCode> {
     let wants_json = args.json_into.open(stack.workspace(), terminal)? || args.json;
     let redactor = terminal.redactor();
-    let diagnostics = check(args, stack).await.scrubbed(redactor);
+    let diagnostics = match args.scope.is_several() {
+        true => check_several(args, stack, terminal).await,
+        false => check(args, stack, terminal).await,
+    };
+    let diagnostics = diagnostics.scrubbed(redactor);
     let errors = diagnostics.iter().filter(|it| it.is_error()).count();
     let warnings = diagnostics.len() - errors;
     if wants_json {
@@ -67,7 +75,36 @@ pub async fn run(args: &ValidateArgs, stack: &Stack, terminal: &Terminal) -> Res
     }
 }
 
-async fn check(args: &ValidateArgs, stack: &Stack) -> Diagnostics {
+async fn check_several(args: &ValidateArgs, base: &Stack, terminal: &Terminal) -> Diagnostics {
+    let mut found = Diagnostics::new();
+    if let Some(stacks) = found.absorb(args.scope.find(base, terminal).await) {
+        for member in stacks.selected() {
+            found.extend(about_stack(
+                &member.name,
+                check(args, &member.stack, terminal).await,
+            ));
+            member.stack.wind_down().await;
+        }
+    }
+    found
+}
+
+/// A directory without a configuration is valid, unless that hides that nothing was checked.
+fn no_configuration(stack: &Stack, terminal: &Terminal) -> Diagnostic {
+    let summary = "No configuration files";
+    if stack
+        .stacks_below(&opener(terminal))
+        .is_ok_and(|it| it.is_empty())
+    {
+        let detail = "This directory has no .tf file to check.";
+        return Diagnostic::warning(Code::NoConfiguration, summary, detail);
+    }
+    let detail = "This directory has no .tf file, so nothing was checked. Add -all to check the \
+                  stacks below it.";
+    Diagnostic::error(Code::NoConfiguration, summary, detail)
+}
+
+async fn check(args: &ValidateArgs, stack: &Stack, terminal: &Terminal) -> Diagnostics {
     let loaded = stack.load_partly().await;
     let mut found = loaded.plugin_errors;
     let Some(project) = found.absorb(loaded.project) else {
@@ -75,9 +112,7 @@ async fn check(args: &ValidateArgs, stack: &Stack) -> Diagnostics {
     };
     found.extend(project.validate().await);
     if project.config.is_empty() {
-        let summary = "No configuration files";
-        let detail = "This directory has no .tf file to check.";
-        found.push(Diagnostic::warning(Code::NoConfiguration, summary, detail));
+        found.push(no_configuration(stack, terminal));
     }
     // Validation does not depend on the values, but a `-var` that could not be used is an error.
     let assignments = stack.assignments();

@@ -10,6 +10,7 @@ mod manage;
 mod names;
 mod options;
 mod pg;
+mod place;
 mod s3;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -23,6 +24,7 @@ pub use kinds::{backend_schemas, check_backend_kind, credential_arguments};
 pub use names::DEFAULT_WORKSPACE;
 use names::check_workspace_name;
 pub use options::{BackendOptions, Remembered};
+pub use place::without_dots;
 pub use s3::read_s3_object;
 
 use crate::encryption::Encryption;

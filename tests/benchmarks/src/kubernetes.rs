@@ -102,12 +102,20 @@ pub fn ten_thousand(options: &Options) {
 fn roll_back_one(shop: &Shop) {
     let stored_bytes = || -> u64 {
         let folders = ["snapshots", "journal", "revisions"].iter();
-        let folders = folders.map(|it| shop.project.path(&format!(".groundplan/state/default/{it}")));
+        let folders = folders.map(|it| {
+            shop.project
+                .path(&format!(".groundplan/state/default/{it}"))
+        });
         let files = folders.flat_map(|it| std::fs::read_dir(it).into_iter().flatten());
-        files.filter_map(|it| Some(it.ok()?.metadata().ok()?.len())).sum()
+        files
+            .filter_map(|it| Some(it.ok()?.metadata().ok()?.len()))
+            .sum()
     };
     // The first apply leaves a journal file behind, which the next one deletes.
-    let apply = || shop.project.groundplan(&["apply", "-auto-approve"], "1 changed");
+    let apply = || {
+        shop.project
+            .groundplan(&["apply", "-auto-approve"], "1 changed")
+    };
     shop.set_image(1, "shop:2");
     apply();
     let before = stored_bytes();
@@ -116,9 +124,15 @@ fn roll_back_one(shop: &Shop) {
     let added = stored_bytes().saturating_sub(before);
 
     shop.set_image(1, "shop:2");
-    let plan = |command| shop.project.groundplan(&[command, "-out=saved"], "1 to change");
+    let plan = |command| {
+        shop.project
+            .groundplan(&[command, "-out=saved"], "1 to change")
+    };
     let [ordinary, rollback] = medians(11, [&|| plan("plan"), &|| plan("rollback")]);
-    let work = format!("Saved plan with 1 change of 10,000, whose apply stores {} kB", added / 1000);
+    let work = format!(
+        "Saved plan with 1 change of 10,000, whose apply stores {} kB",
+        added / 1000
+    );
     Baseline::new(&work, "`plan`", ordinary).compare("`rollback`", rollback);
 }
 

@@ -30,7 +30,7 @@ locals {
 "#;
 
 /// The three clusters, in the order of `NAMES`. The first call starts them all at once.
-fn clusters() -> [&'static Cluster; 3] {
+pub fn clusters() -> [&'static Cluster; 3] {
     static OTHERS: OnceLock<[Cluster; 2]> = OnceLock::new();
     let [east, west] = OTHERS.get_or_init(|| {
         std::thread::scope(|scope| {

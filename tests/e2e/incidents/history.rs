@@ -68,3 +68,21 @@ fn blame_and_history_follow_an_object_through_its_changes_and_a_move() {
         .failure()
         .says("No such object");
 }
+
+#[test]
+fn a_value_that_has_become_a_secret_is_hidden_in_all_of_its_history() {
+    let block =
+        |input: &str| format!("resource \"terraform_data\" \"app\" {{ input = {input} }}\n");
+    let project = super::after(&[
+        &block("\"old\""),
+        &block("\"open-key\""),
+        &block("sensitive(\"open-key\")"),
+    ]);
+    for form in ["-no-color", "-json"] {
+        project
+            .run(&["state", "history", "terraform_data.app", form])
+            .success()
+            .says("sensitive")
+            .never_says("open-key");
+    }
+}

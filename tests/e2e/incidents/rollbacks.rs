@@ -322,9 +322,50 @@ fn the_samples_of_the_third_format_open() {
         project.copy_from("tests/formats/v3");
         assert_eq!(project.held(), ["terraform_data.held"]);
         project.run(command).success().says("1 changed");
-        project.run(&["state", "show", "terraform_data.app"]).says("\"first\"");
+        project
+            .run(&["state", "show", "terraform_data.app"])
+            .says("\"first\"");
         project.assert_in_sync();
-        project.run(&["state", "push", "-force", "pulled.json"]).success();
+        project
+            .run(&["state", "push", "-force", "pulled.json"])
+            .success();
         assert_eq!(project.held(), ["terraform_data.held"]);
     }
+}
+
+#[test]
+fn an_object_with_a_value_that_only_the_rollback_finds_out_is_held_too() {
+    let release = |name: &str| {
+        format!("resource \"terraform_data\" \"a\" {{ triggers_replace = \"{name}\" }}\n")
+            + &file("f", &format!("\"{name} ${{terraform_data.a.id}}\""))
+    };
+    let project = after(&[&release("good"), &release("bad")]);
+    project.roll_back();
+    assert_eq!(project.held().len(), 2);
+    project.assert_in_sync();
+    assert!(project.read("out/f").starts_with("good "));
+
+    project.write("main.tf", release("fixed")).apply();
+    assert!(project.read("out/f").starts_with("fixed "));
+    assert_eq!(project.held(), [""; 0]);
+}
+
+#[test]
+fn a_plain_variable_beside_a_secret_in_a_module_is_returned() {
+    let mut project = crate::harness::Project::with(
+        "variable \"key\" { sensitive = true }\nvariable \"image\" {}\n\
+         module \"app\" {\n  source = \"./app\"\n  key = var.key\n  image = var.image\n}\n",
+    );
+    project.env("TF_VAR_key", "first-key").write(
+        "app/main.tf",
+        "variable \"key\" {}\nvariable \"image\" {}\n\
+         resource \"local_sensitive_file\" \"env\" {\n  filename = \"env\"\n  content = \"${var.key} ${var.image}\"\n}\n",
+    );
+    for image in ["one", "two"] {
+        project
+            .write("terraform.tfvars", format!("image = \"{image}\""))
+            .apply();
+    }
+    project.roll_back();
+    assert_eq!(project.read("env"), "first-key one");
 }

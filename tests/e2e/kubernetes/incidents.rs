@@ -189,23 +189,37 @@ fn a_rollback_returns_a_deployment_that_shares_its_file_with_a_secret() {
 
 #[test]
 fn a_failed_rollout_is_put_back_and_the_apply_still_fails() {
-    let stage = Stage::applied(&[WEB, SETTINGS]);
+    let stage = Stage::applied(&[WEB, SETTINGS, LOGIN]);
+    stage.patch_as(
+        "kubectl-edit",
+        "deployments/web",
+        json!({"spec": {"replicas": 7}}),
+    );
     let block = "resource \"kubernetes_bundle\" \"app\" {\n  paths = [\"manifests\"]\n  namespace = \"NAMESPACE\"\n  \
                  wait = false\n  on_failure = \"rollback\"\n  timeouts { create = \"1s\" }\n  \
                  wait_for {\n    target = { kind = \"ConfigMap\", name = \"never\" }\n    fields = { \"data.a\" = \"b\" }\n  }\n}\n";
     let never = SETTINGS.replace("settings", "never");
-    stage
-        .configure(block)
-        .manifests(&[&WEB.replace("shop:4", "shop:5"), SETTINGS, &never]);
+    stage.configure(block).manifests(&[
+        &WEB.replace("shop:4", "shop:5"),
+        SETTINGS,
+        &LOGIN.replace("first", "second"),
+        &never,
+    ]);
 
     stage
         .run(&["plan", "-out=saved"])
         .success()
-        .says("its objects are put back as they are now");
+        .says("its objects return to what was last applied");
     stage
         .run(&["apply", "saved"])
         .failure()
+        .says("without what was changed outside")
         .says("kubernetes_bundle.app was rolled back");
+    assert_eq!(
+        crate::harness::decoded(&stage.live("secrets/login")["data"]["key"]),
+        "first-key"
+    );
+    stage.assert_no_file_holds("first-key");
     assert_eq!(stage.web_container()["image"], "shop:4");
     assert!(!stage.exists("configmaps/never"));
     stage
@@ -228,6 +242,106 @@ fn a_failed_rollout_is_put_back_and_the_apply_still_fails() {
         .says("\"rollback\"");
     stage
         .bundle("")
-        .manifests(&[WEB, SETTINGS])
+        .manifests(&[WEB, SETTINGS, LOGIN])
         .assert_in_sync();
+}
+
+/// A Deployment with this image, which takes its environment from `source`.
+fn reader(image: &str, source: &str) -> String {
+    format!(
+        "{{apiVersion: apps/v1, kind: Deployment, metadata: {{name: web}}, spec: {{selector: {{matchLabels: {{app: web}}}}, \
+         template: {{metadata: {{labels: {{app: web}}}}, spec: {{containers: [{{name: web, image: '{image}', envFrom: [{source}]}}]}}}}}}}}"
+    )
+}
+
+#[test]
+fn a_rollback_leaves_no_deployment_without_its_secret() {
+    let release = |name: &str, key: &str| {
+        let secret = LOGIN.replace("login", name).replace("first-key", key);
+        [
+            reader("shop:4", &format!("{{secretRef: {{name: {name}}}}}")),
+            secret,
+        ]
+    };
+    let stage = Stage::new(&[]);
+    let apply = |name: &str, key: &str| {
+        stage
+            .manifests(&release(name, key).each_ref().map(String::as_str))
+            .apply();
+    };
+    let used = || stage.web_container()["envFrom"][0]["secretRef"]["name"].clone();
+    apply("one", "first-key");
+    apply("two", "first-key");
+    stage.roll_back();
+    assert_eq!(used(), "one");
+    assert!(stage.exists("secrets/one") && !stage.exists("secrets/two"));
+
+    apply("three", "third-key");
+    assert!(!stage.exists("secrets/one"));
+    stage
+        .roll_back()
+        .says("It is not made again")
+        .says("since it would need");
+    assert_eq!(used(), "three");
+    assert!(stage.exists("secrets/three"));
+    stage.assert_in_sync();
+}
+
+#[test]
+fn a_fix_brings_what_it_needs_and_writing_drift_brings_no_bad_release_back() {
+    let stage = Stage::applied(&[&reader("shop:1", "")]);
+    let source = "{configMapRef: {name: settings}}";
+    stage
+        .manifests(&[&reader("shop:2", source), SETTINGS])
+        .apply();
+    stage.roll_back();
+    stage
+        .run(&["hold", "kubernetes_bundle.app", "-reason=mine", "-for=2d"])
+        .success()
+        .says("under the rollback's hold");
+
+    stage.kubectl("set env deployment/web X=1");
+    stage
+        .run(&["drift", "-write"])
+        .success()
+        .says("bring back what was rolled back");
+    stage.assert_in_sync();
+
+    stage
+        .manifests(&[&reader("shop:3", source), SETTINGS])
+        .converge();
+    assert!(stage.exists("configmaps/settings"));
+    assert_eq!(stage.held(), [""; 0]);
+}
+
+#[test]
+fn a_hotfix_outlasts_a_restart_stamp_and_is_written_whole_or_not_at_all() {
+    let web = reader("shop:1", "{configMapRef: {name: settings}}");
+    let settings = |value: &str| {
+        format!(
+            "{{apiVersion: v1, kind: ConfigMap, metadata: {{name: settings}}, data: {{a: &x {value}, b: *x, c: q}}}}"
+        )
+    };
+    let stage = Stage::new(&[&web, &settings("one")]);
+    stage.bundle("restart_on_change {}").apply();
+    stage.kubectl("set image deployment/web web=shop:hot");
+    let address =
+        stage.fill("kubernetes_bundle.app.object[\"default/Deployment.apps/NAMESPACE/web\"]");
+    stage.run(&["hold", &address, "-reason=hotfix"]).success();
+    stage.manifests(&[&web, &settings("two")]).apply();
+    assert_eq!(stage.web_container()["image"], "shop:hot");
+
+    stage.patch_as(
+        "kubectl-edit",
+        "configmaps/settings",
+        json!({"data": {"a": "new", "c": "new"}}),
+    );
+    stage
+        .run(&["hold", "kubernetes_bundle.app", "-reason=hotfix"])
+        .success();
+    stage
+        .run(&["drift", "-write"])
+        .success()
+        .says("would undo what cannot be written");
+    assert!(!stage.read(FILE).contains("new"));
 }

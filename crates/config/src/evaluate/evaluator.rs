@@ -112,7 +112,7 @@ impl<'a> Evaluator<'a> {
         }
     }
 
-    pub(super) fn is_validating(&self) -> bool {
+    pub fn is_validating(&self) -> bool {
         self.context.stage == Stage::Validate
     }
 }

@@ -198,7 +198,7 @@ pub(crate) fn read_settings(
     credentials.extend(basis.expressions);
 
     // Skipping a broken file that names the backend would silently open another state.
-    let names_settings = |text: &str| text.contains("backend") || text.contains("encryption");
+    let names_settings = |text: &str| ["backend", "encryption"].iter().any(|it| text.contains(it));
     for broken in outline.broken {
         if broken.file.is_none_or(|file| names_settings(&file.text)) {
             findings.diagnostics.extend(broken.errors);

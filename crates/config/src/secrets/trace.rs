@@ -306,16 +306,23 @@ impl<'a> Tracer<'a> {
             Role::Argument(function, _) => &**function == "format",
             role => *role == Role::Ingredient,
         };
-        if is_text
-            && let Some((reference, _)) = operand.expr.as_selection()
-            && let Ok((Referent::Symbol(Symbol::Variable(name)), _)) = Referent::of(reference)
-        {
-            let variables = &self.config.nodes[at.node].module.variables;
-            return variables
-                .get(&name)
-                .is_some_and(|variable| variable.marks().is_secret());
-        }
-        false
+        is_text && self.is_secret_variable(&operand.expr, at.node)
+    }
+
+    /// Whether `expr` names a variable that is declared secret, or is handed one that is.
+    fn is_secret_variable(&self, expr: &Expr, node: NodeId) -> bool {
+        let Some((reference, _)) = expr.as_selection() else {
+            return false;
+        };
+        let Ok((Referent::Symbol(Symbol::Variable(name)), _)) = Referent::of(reference) else {
+            return false;
+        };
+        let node = &self.config.nodes[node];
+        let variable = node.module.variables.get(&name);
+        variable.is_some_and(|it| it.marks().is_secret())
+            || node
+                .argument(&name)
+                .is_some_and(|(caller, expr)| self.is_secret_variable(expr, caller.node))
     }
 
     /// Traces to what `reference` names. `path` starts at the reference's root.

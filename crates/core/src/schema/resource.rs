@@ -43,6 +43,10 @@ pub struct ResourceSchema {
     pub maybe_secret: Vec<Path>,
     /// The attribute that holds the whole object as a document, if one does.
     pub document: Option<&'static str>,
+    /// Its arguments name a state whose outputs it gives, which orders the stacks.
+    pub reads_other_state: bool,
+    /// The names of YAML files in a source's folder that may name files outside it.
+    pub index_files: &'static [&'static str],
     /// Set when each object is a machine, or is on one.
     pub host: Option<HostRole>,
     /// Set when an object can be a Kubernetes cluster.

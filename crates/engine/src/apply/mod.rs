@@ -53,6 +53,37 @@ impl Project {
         let outcome = apply(self, proposal, state, journal, options).await;
         outcome.map_err(|errors| self.config.hide_secrets(errors))
     }
+
+    /// Fails if [`Project::apply`] would refuse the plan now. It changes nothing.
+    pub(crate) async fn check(
+        &self,
+        proposal: &Proposal,
+        state: &State,
+        options: &ApplyOptions<'_>,
+    ) -> Result<()> {
+        let checked = async {
+            let state_vault = vault_of(self, proposal, state)?;
+            holds::entry(self, proposal, state, options)?;
+            let rechecked = recheck(self, proposal, state, &state_vault).await?;
+            rechecked.sessions.close().await;
+            Ok(())
+        };
+        checked
+            .await
+            .map_err(|errors| self.config.hide_secrets(errors))
+    }
+}
+
+/// The vault that seals what is stored, with the secrets that `state` has sealed.
+fn vault_of(project: &Project, proposal: &Proposal, state: &State) -> Result<Vault> {
+    // A plan that was made before there was any state has a key of its own.
+    let vault = if proposal.vault.key() == state.secret_key {
+        proposal.vault.clone()
+    } else {
+        Vault::new(state.secret_key, &project.workspace().redactor)
+    };
+    open_records(state, project.keyring(), &vault)?;
+    Ok(vault)
 }
 
 async fn apply(
@@ -63,13 +94,7 @@ async fn apply(
     options: &ApplyOptions<'_>,
 ) -> Result<Outcome> {
     let keyring = project.keyring();
-    // A plan that was made before there was any state has a key of its own.
-    let state_vault = if proposal.vault.key() == state.secret_key {
-        proposal.vault.clone()
-    } else {
-        Vault::new(state.secret_key, &project.workspace().redactor)
-    };
-    open_records(state, keyring, &state_vault)?;
+    let state_vault = vault_of(project, proposal, state)?;
     let journal = &SealingJournal {
         journal,
         keyring,
@@ -124,7 +149,7 @@ async fn execute(
     opening.extend(mem::take(&mut rechecked.entries));
     journal.append(opening).await?;
     let unkept = match is_recorded {
-        true => keep_revision(project, proposal, journal).await.err(),
+        true => keep_revision(project, proposal, state, journal).await.err(),
         false => None,
     };
     for operation in state.intents.keys() {
@@ -155,9 +180,12 @@ async fn execute(
 async fn keep_revision(
     project: &Project,
     proposal: &Proposal,
+    state: &State,
     journal: &dyn Journal,
 ) -> Result<()> {
-    let content = project.revision_of(proposal).map(|it| it.to_text());
+    let own_key = Some(proposal.vault.key()).filter(|key| *key != state.secret_key);
+    let revision = project.revision_of(proposal);
+    let content = revision.map(|it| it.with_own_key(own_key.map(hex::encode)).to_text());
     let revision = Revision {
         content: content.transpose()?,
         summary: serde_json::to_value(&proposal.work.summary).unwrap_or_default(),

@@ -41,7 +41,7 @@ impl<'a> PlanContext<'a> {
             options,
             started: workspace.clock.now(),
             vault: Vault::new(state.secret_key, &workspace.redactor),
-            sessions: Sessions::new(project),
+            sessions: Sessions::new(project).after(options.upstream.clone()),
             casualties: Arc::default(),
         }
     }

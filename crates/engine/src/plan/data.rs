@@ -113,8 +113,9 @@ async fn read_instance(
         .read(request)
         .await?;
     Ok(InstanceValue {
+        // The outputs that another stack is to have may be unknown in part.
+        deferred: (!value.is_wholly_known()).then_some(Reason::DependencyPending),
         value: value.marked_like(&instance.config),
-        deferred: None,
     })
 }
 

@@ -5,7 +5,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::mem;
 
-use groundplan_core::{Address, Code, Diagnostic, Digest};
+use groundplan_core::{Address, Code, Diagnostic, Digest, Token};
 use groundplan_model::{HeldObject, HoldEnd, PlanMode};
 use groundplan_sdk::{Reading, copy_at};
 use groundplan_state::{Hold, State};
@@ -30,6 +30,24 @@ pub(super) struct Holds {
     wanted_inputs: HashSet<(Address, Digest)>,
     /// The instances that use a value of an object which is held before it exists.
     waiting: BTreeSet<Address>,
+    /// What the objects need, or have needed, whose rollback this plan ends.
+    released: HashSet<Token>,
+    /// What the objects that a rollback holds absent would provide.
+    withheld: Vec<(Token, Address)>,
+}
+
+/// Whether a desired object is left out, and its hold with where the state has that.
+struct Verdict {
+    hold: Option<(Address, Hold)>,
+    is_kept: bool,
+}
+
+impl Verdict {
+    fn is_from_rollback(&self) -> bool {
+        self.hold
+            .as_ref()
+            .is_some_and(|(_, hold)| hold.is_from_rollback)
+    }
 }
 
 /// A hold as people are shown it.
@@ -52,6 +70,8 @@ impl Holds {
             undone_inputs: HashSet::new(),
             wanted_inputs: HashSet::new(),
             waiting: BTreeSet::new(),
+            released: HashSet::new(),
+            withheld: Vec::new(),
         };
         if context.options.holds != HoldUse::Heed {
             return holds;
@@ -92,6 +112,7 @@ impl Holds {
     pub fn take_held<'b>(
         &mut self,
         context: &PlanContext,
+        walk: &mut Walk,
         observed: &mut Observed,
         builder: &mut PlanBuilder,
         objects: &mut Vec<DesiredObject<'b>>,
@@ -100,10 +121,29 @@ impl Holds {
         if self.open.is_empty() && self.undone_inputs.is_empty() {
             return absent;
         }
-        for object in mem::take(objects) {
-            if !self.keeps(context, observed, &object) {
+        let judge = |object| self.judge(context, walk, observed, object);
+        let mut verdicts: Vec<Verdict> = objects.iter().map(judge).collect();
+        if context.rollback().is_none() {
+            self.release_what_is_needed(observed, objects, &mut verdicts);
+        }
+        for (object, verdict) in mem::take(objects).into_iter().zip(verdicts) {
+            if let Some((stored_at, hold)) = &verdict.hold {
+                let end = (!verdict.is_kept).then_some(HoldEnd::ConfigurationChanged);
+                self.decide(stored_at, hold, end);
+            }
+            if !verdict.is_kept {
                 objects.push(object);
                 continue;
+            }
+            if verdict.is_from_rollback() {
+                walk.mark_rolled_back(object.block.item);
+                let provided = object
+                    .desired
+                    .provides
+                    .iter()
+                    .filter(|_| object.slot.is_none());
+                self.withheld
+                    .extend(provided.map(|it| (it.clone(), object.address.clone())));
             }
             // A held object that the configuration would replace has not been claimed.
             let slot = object.slot.or(observed.ledger().at(&object.address));
@@ -119,13 +159,47 @@ impl Holds {
         absent
     }
 
-    /// Whether a hold keeps the object from being planned.
-    fn keeps(
+    /// A fix was written for the rest of its release, so what it needs of that comes with it.
+    fn release_what_is_needed(
+        &mut self,
+        observed: &Observed,
+        objects: &[DesiredObject],
+        verdicts: &mut [Verdict],
+    ) {
+        let mut pending: Vec<usize> = (0..objects.len()).collect();
+        pending.retain(|it| verdicts[*it].is_from_rollback());
+        loop {
+            let count = pending.len();
+            pending.retain(|position| {
+                let (object, verdict) = (&objects[*position], &mut verdicts[*position]);
+                verdict.is_kept &= !object
+                    .desired
+                    .provides
+                    .iter()
+                    .any(|it| self.released.contains(it));
+                if !verdict.is_kept {
+                    let recorded = object
+                        .slot
+                        .iter()
+                        .flat_map(|id| &observed.ledger()[*id].record.needs);
+                    let needs = object.desired.needs.iter().chain(recorded);
+                    self.released.extend(needs.map(|it| it.token().clone()));
+                }
+                verdict.is_kept
+            });
+            if pending.len() == count {
+                return;
+            }
+        }
+    }
+
+    fn judge(
         &mut self,
         context: &PlanContext,
+        walk: &Walk,
         observed: &Observed,
         object: &DesiredObject,
-    ) -> bool {
+    ) -> Verdict {
         let vault = &context.vault;
         let ledger = observed.ledger();
         let slot = object
@@ -139,26 +213,34 @@ impl Holds {
         self.wanted_inputs.extend(undone.clone());
         let Some(hold) = self.open.remove(stored_at) else {
             // The same inputs may give an object a new name each time, as they do for a chart's hook.
-            return slot.is_none() && undone.is_some();
+            return Verdict {
+                hold: None,
+                is_kept: slot.is_none() && undone.is_some(),
+            };
         };
 
         let mut wanted = fingerprint::of_desired(&object.desired, vault);
         if let Some(slot) = slot {
             let block = object.block;
             let mut spec = object.desired.spec.marked_like(&slot.record.object.spec);
-            for path in ignored_paths(block.schema, &block.resource.ignore_changes) {
+            let ignored = ignored_paths(block.schema, &block.resource.ignore_changes);
+            for path in ignored
+                .into_iter()
+                .chain(object.desired.derived.iter().cloned())
+            {
                 copy_at(&mut spec, &slot.record.object.spec, &path);
             }
             wanted.push(fingerprint::of_spec(&spec, vault));
         }
-        let stands =
-            context.rollback().is_some() || wanted.iter().any(|it| hold.wanted.contains(it));
-        self.decide(
-            stored_at,
-            &hold,
-            (!stands).then_some(HoldEnd::ConfigurationChanged),
-        );
-        stands
+        let is_kept = context.rollback().is_some()
+            || hold.wanted.is_empty()
+            || wanted.iter().any(|it| hold.wanted.contains(it))
+            || (hold.wanted.contains(&fingerprint::of_dependence())
+                && walk.uses_rolled_back(object.block.item));
+        Verdict {
+            hold: Some((stored_at.clone(), hold)),
+            is_kept,
+        }
     }
 
     /// Decides the holds on what the configuration does not describe, or the plan leaves out.
@@ -178,11 +260,17 @@ impl Holds {
                 *it == fingerprint::of_absence()
                     || self.wanted_inputs.contains(&(address.instance(), *it))
             };
+            let mut provided = slot
+                .iter()
+                .flat_map(|id| &observed.ledger()[*id].record.provides);
+            let is_released =
+                hold.is_from_rollback && provided.any(|it| self.released.contains(it));
             let end = match context.options.mode {
                 _ if !observed.selection().has(&address) || context.rollback().is_some() => None,
+                _ if hold.wanted.is_empty() => None,
                 PlanMode::RefreshOnly => None,
                 PlanMode::Destroy => Some(HoldEnd::Destroyed),
-                PlanMode::Normal if hold.wanted.iter().any(is_wanted) => None,
+                PlanMode::Normal if !is_released && hold.wanted.iter().any(is_wanted) => None,
                 PlanMode::Normal => Some(HoldEnd::ConfigurationChanged),
             };
             if end.is_none() {
@@ -192,6 +280,21 @@ impl Holds {
                 }
             }
             self.decide(&stored_at, &hold, end);
+        }
+        for (_, address) in self
+            .withheld
+            .iter()
+            .filter(|(it, _)| self.released.contains(it))
+        {
+            let detail = format!(
+                "A rollback keeps {address} from being made, and an object that this plan changes \
+                 needs it. `groundplan release` ends that hold."
+            );
+            builder.report([Diagnostic::warning(
+                Code::Held,
+                "A needed object is held",
+                detail,
+            )]);
         }
         if !self.waiting.is_empty() {
             let lines: String = self.waiting.iter().map(|it| format!("\n  {it}")).collect();

@@ -236,6 +236,16 @@ impl<'a> Observed<'a> {
         }
     }
 
+    /// Reads the objects with secrets that nothing has claimed yet, only to learn those secrets.
+    pub async fn find_secrets_of_unclaimed(&self) {
+        let context = &self.context;
+        let slots = self.unclaimed().into_iter().map(|id| &self.ledger[id]);
+        let with_secrets =
+            slots.filter(|it| has_withheld(&context.vault.unseal(&it.record.object.spec)));
+        let questions: Vec<_> = with_secrets.map(question_about).collect();
+        observe(&context.sessions, &context.vault, &questions).await;
+    }
+
     /// Takes a desired object's marks for its record, without claiming the record.
     pub fn note_protection(&mut self, address: &Address, desired: &Desired) {
         if let Some(slot) = self.ledger.find(address, desired.identity.as_ref()) {

@@ -1,11 +1,12 @@
 //! Matches what stands in the way of some changes with the changes that lift it.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
+use std::sync::Arc;
 
 use groundplan_core::{Address, Code, Diagnostic, Diagnostics, Result, Token};
 use groundplan_model::Change;
 use groundplan_sdk::{Note, NoteKind, Obstacle, Obstacles, Unmet};
-use groundplan_state::State;
+use groundplan_state::{Record, State};
 
 use crate::order::{self, Kept};
 use crate::precedence::{Act, Precedence};
@@ -51,6 +52,16 @@ impl PlanObstacles {
     /// Adds an error that stands unless another change provides or lifts one of its tokens.
     pub fn add_unmet(&mut self, address: &Address, unmet: Unmet) {
         self.unmet.push((Act::Write(address.clone()), unmet));
+    }
+
+    /// Drops the errors that the writes of other stacks may put right before this one is applied.
+    pub fn excuse(&mut self, upstream: &[Arc<Record>]) {
+        let coming: HashSet<&Token> = upstream.iter().flat_map(|it| &it.provides).collect();
+        // A plugin does not say what its objects provide.
+        let has_plugins = upstream.iter().any(|it| it.plugin.is_some());
+        self.unmet.retain(|(_, unmet)| {
+            !has_plugins && !unmet.tokens.iter().any(|it| coming.contains(it))
+        });
     }
 
     /// The errors of [`PlanObstacles::add_unmet`] that nothing in the plan explains.

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use groundplan_core::{Address, Identity, Target, Value};
 use groundplan_model::PlanMode;
+use groundplan_state::Record;
 
 use super::rollback::RollbackTarget;
 
@@ -24,6 +25,8 @@ pub struct PlanOptions {
     /// What to import, beside what the import blocks name.
     pub imports: Vec<Import>,
     pub holds: HoldUse,
+    /// What the stacks before this one are to write, as their plans have it.
+    pub upstream: Arc<Vec<Arc<Record>>>,
     /// The earlier apply to return to. The project must have been loaded from its revision.
     pub rollback: Option<Arc<RollbackTarget>>,
     /// The name of the state, as `groundplan workspace` shows it.

@@ -105,6 +105,9 @@ struct Progress {
     waits_for_change: bool,
     /// It is, or uses, an object that a hold keeps from being made.
     waits_for_hold: bool,
+    /// It uses an object that a rollback holds.
+    uses_rolled_back: bool,
+    is_rolled_back: bool,
 }
 
 /// A walk that is under way.
@@ -234,6 +237,10 @@ impl<'a> Walk<'a> {
                 .uses
                 .iter()
                 .any(|used| self.progress[*used].waits_for_hold),
+            uses_rolled_back: item.uses.iter().any(|used| {
+                self.progress[*used].is_rolled_back || self.progress[*used].uses_rolled_back
+            }),
+            is_rolled_back: false,
             changing: !is_block(id) && project.predecessors(id).any(is_changing),
             waits_for_change: item.after.iter().copied().any(is_changing)
                 || item.uses.iter().copied().any(is_waiting_value),
@@ -430,6 +437,14 @@ impl<'a> Walk<'a> {
 
     pub fn waits_for_hold(&self, item: ItemId) -> bool {
         self.progress[item].waits_for_hold
+    }
+
+    pub fn mark_rolled_back(&mut self, item: ItemId) {
+        self.progress[item].is_rolled_back = true;
+    }
+
+    pub fn uses_rolled_back(&self, item: ItemId) -> bool {
+        self.progress[item].uses_rolled_back
     }
 
     pub fn leave_output(&mut self, item: ItemId) {

@@ -6,7 +6,7 @@ use serde_json::value::{RawValue, to_raw_value};
 
 const FORMAT: &str = "groundplan-plan";
 /// The latest version. The second adds plugins, ephemeral values, provisioners, fetched packages
-/// and the revisions of charts. The third adds holds and rollbacks.
+/// and the revisions of charts. The third adds holds, rollbacks, policies and rolling updates.
 const VERSION: u32 = 3;
 /// How a zip archive starts, which is what Terraform's plan files are.
 const ZIP_SIGNATURE: &[u8] = b"PK";
@@ -25,9 +25,17 @@ struct Envelope<'a> {
 ///
 /// `version` is the lowest that serves, so that earlier releases can apply what they understand.
 pub(super) fn wrap(body: &impl Serialize, version: u32) -> serde_json::Result<Vec<u8>> {
+    wrap_as(FORMAT, body, version)
+}
+
+pub(crate) fn wrap_as(
+    format: &str,
+    body: &impl Serialize,
+    version: u32,
+) -> serde_json::Result<Vec<u8>> {
     let body = to_raw_value(body)?;
     serde_json::to_vec(&Envelope {
-        format: FORMAT,
+        format,
         version,
         checksum: Some(Digest::of(body.get().as_bytes())),
         body: Some(&body),
@@ -36,14 +44,24 @@ pub(super) fn wrap(body: &impl Serialize, version: u32) -> serde_json::Result<Ve
 
 /// The JSON of the body in a plan file's content. `name` is the file's, for errors.
 pub(super) fn open<'a>(name: &str, bytes: &'a [u8]) -> Result<&'a [u8], Diagnostic> {
+    open_as(FORMAT, VERSION, name, bytes)
+}
+
+/// Like [`open`], for a format whose latest version is `latest`.
+pub(crate) fn open_as<'a>(
+    format: &str,
+    latest: u32,
+    name: &str,
+    bytes: &'a [u8],
+) -> Result<&'a [u8], Diagnostic> {
     let envelope = match serde_json::from_slice::<Envelope>(bytes) {
-        Ok(envelope) if envelope.format == FORMAT => envelope,
+        Ok(envelope) if envelope.format == format => envelope,
         _ => return Err(unrecognized(name, bytes)),
     };
-    if envelope.version > VERSION {
+    if envelope.version > latest {
         let summary = "Plan file is newer than this release";
         let detail = format!(
-            "{name} has format version {}, and this release reads up to {VERSION}. Upgrade \
+            "{name} has format version {}, and this release reads up to {latest}. Upgrade \
              Groundplan.",
             envelope.version
         );
@@ -63,7 +81,7 @@ pub(super) fn damaged(name: &str) -> Diagnostic {
 
 /// Guesses from its first bytes what a file without an envelope is.
 fn unrecognized(name: &str, bytes: &[u8]) -> Diagnostic {
-    let our_start = format!("{{\"format\":\"{FORMAT}\"");
+    let our_start = format!("{{\"format\":\"{FORMAT}");
     if bytes.starts_with(our_start.as_bytes()) {
         damaged(name)
     } else if bytes.starts_with(ZIP_SIGNATURE) {

@@ -12,7 +12,7 @@ use std::mem;
 use std::sync::Arc;
 
 use groundplan_config::{Config, Item, ItemId, Load, SavedSources, Settings};
-use groundplan_core::{Code, Diagnostic, Files, Result};
+use groundplan_core::{Code, Diagnostic, Files, NoteKind, Result};
 use groundplan_io::json;
 use groundplan_io::sealing::Sealed;
 use groundplan_model::{Plan, PlanMode};
@@ -20,6 +20,7 @@ use groundplan_sdk::Pin;
 use groundplan_state::State;
 use serde::{Deserialize, Serialize};
 
+pub(crate) use envelope::{open_as, wrap_as};
 use files::SavedFiles;
 pub(crate) use revision::Revision;
 use variables::SavedVariables;
@@ -101,6 +102,12 @@ impl Project {
         let plan = &saved.plan;
         let needs_third_version = plan.rollback.is_some()
             || !plan.holds.is_empty()
+            || plan.policy.is_some()
+            || plan
+                .changes
+                .iter()
+                .flat_map(|it| &it.notes)
+                .any(|it| it.kind == NoteKind::Rollout)
             || !plan.rolls_back_on_failure.is_empty();
         let version = match (needs_third_version, fits_first_version) {
             (true, _) => 3,

@@ -16,14 +16,31 @@ use crate::{ApplyOptions, PlanOptions, Project, Proposal, SavedPlan, Secrets};
 
 /// An apply whose backend is open, and which has not taken the lock yet.
 pub struct PreparedApply {
-    backend: Backend,
+    pub(super) backend: Backend,
     source: PlanSource,
+}
+
+impl PreparedApply {
+    /// What others are told that the lock is held for.
+    pub(super) fn command(&self) -> RunCommand {
+        match &self.source {
+            PlanSource::Configuration(_, options) if options.mode == PlanMode::Destroy => {
+                RunCommand::DESTROY
+            }
+            PlanSource::Configuration(..) | PlanSource::Saved(_) | PlanSource::Made(_) => {
+                RunCommand::APPLY
+            }
+            PlanSource::Rollback(..) => RunCommand::ROLLBACK,
+        }
+    }
 }
 
 /// Where the plan comes from once the lock is held.
 enum PlanSource {
     Configuration(Box<Project>, Box<PlanOptions>),
     Saved(Box<SavedPlan>),
+    /// It was made and judged without the lock.
+    Made(Box<PendingPlan>),
     /// With the serial to return to, unless that is the usual one.
     Rollback(Option<u64>, Box<PlanOptions>),
 }
@@ -50,9 +67,9 @@ pub struct Applied {
 }
 
 /// A plan that is ready to be approved.
-struct PendingPlan {
+pub(super) struct PendingPlan {
     project: Project,
-    proposal: Proposal,
+    pub proposal: Proposal,
     /// The Git commit that it was made from.
     commit: Option<String>,
     /// What it was made with, unless it is a saved one.
@@ -81,6 +98,25 @@ impl Stack {
         })
     }
 
+    /// Prepares to apply a plan that was made without the lock.
+    pub(super) async fn prepare_made(
+        &self,
+        project: Project,
+        proposal: Proposal,
+        backend: Backend,
+    ) -> PreparedApply {
+        let pending = PendingPlan {
+            project,
+            proposal,
+            commit: git_commit(&self.workspace).await,
+            options: None,
+        };
+        PreparedApply {
+            backend,
+            source: PlanSource::Made(Box::new(pending)),
+        }
+    }
+
     /// Prepares to apply a saved plan. It takes only its secrets from the stack's variables.
     pub async fn prepare_saved(&self, saved: SavedPlan) -> Result<PreparedApply> {
         let settings =
@@ -94,60 +130,80 @@ impl Stack {
     }
 
     /// Runs a prepared apply under the lock. An `Err` means that no object was changed.
+    ///
+    /// The lock is given up while a person is asked. The plan is checked again afterwards, as a
+    /// saved one is.
     pub async fn apply(
         &self,
         prepared: PreparedApply,
         settings: &ApplySettings<'_>,
         operator: &dyn Operator,
     ) -> Result<Applied> {
-        let operation = match &prepared.source {
-            PlanSource::Configuration(_, options) if options.mode == PlanMode::Destroy => {
-                RunCommand::DESTROY
-            }
-            PlanSource::Configuration(..) | PlanSource::Saved(..) => RunCommand::APPLY,
-            PlanSource::Rollback(..) => RunCommand::ROLLBACK,
+        let backend = prepared.backend.clone();
+        let command = prepared.command();
+        let interrupt = self.workspace.interrupt();
+        let lock = || {
+            interrupt.cancellable(self.lock(
+                &backend,
+                command.as_str(),
+                settings.lock_timeout,
+                operator,
+            ))
         };
-        let lock = self.lock(
-            &prepared.backend,
-            operation.as_str(),
-            settings.lock_timeout,
-            operator,
-        );
-        let locked = self.workspace.interrupt().cancellable(lock).await?;
+
+        let mut locked = lock().await?;
+        let pending = match self
+            .acceptable_plan(prepared, &locked, settings, operator)
+            .await
+        {
+            Ok(pending) => pending,
+            Err(errors) => {
+                self.unlock(locked, operator).await;
+                return Err(errors);
+            }
+        };
+        let plan = &pending.proposal.plan;
+        if settings.approval.waits_for_person(plan) {
+            self.unlock(locked, operator).await;
+            interrupt
+                .cancellable(settings.approval.check(plan, operator))
+                .await?;
+            locked = lock().await?;
+        }
         let result = self
-            .apply_locked(prepared, &locked, settings, operator)
+            .carry_out(pending, &backend, &locked, settings, operator)
             .await;
         self.unlock(locked, operator).await;
         result
     }
 
-    async fn apply_locked(
+    /// The plan, if it passes the gates and every approval that needs no person.
+    pub(super) async fn acceptable_plan(
         &self,
         prepared: PreparedApply,
         locked: &Locked,
         settings: &ApplySettings<'_>,
         operator: &dyn Operator,
-    ) -> Result<Applied> {
-        let backend = prepared.backend.clone();
-        let starts_local_state = backend.is_local() && locked.state().created.is_none();
-        let PendingPlan {
-            project,
-            proposal,
-            commit,
-            options,
-        } = self.pending_plan(prepared, locked, operator).await?;
-        let plan = &proposal.plan;
+    ) -> Result<PendingPlan> {
+        let state = locked.state();
+        let starts_local_state = prepared.backend.is_local() && state.created.is_none();
+        let pending = self.pending_plan(prepared, locked, operator).await?;
+        let plan = &pending.proposal.plan;
         if starts_local_state && is_ci(&self.workspace.environment) && plan.has_changes() {
             operator.warn(&[state_will_be_lost().scrubbed(&self.workspace.redactor)]);
         }
 
         let approve = async {
             check_gates(&settings.gates, plan)?;
+            if settings.approval.waits_for_person(plan) {
+                return Ok(());
+            }
             if let (Approval::Review(_), Some((_, reviewed)), Some(options)) =
-                (settings.approval, settings.review, &options)
+                (settings.approval, settings.review, &pending.options)
                 && plan.digest != reviewed
-                && project
-                    .is_reviewed_but_for_holds(plan, reviewed, locked.state(), options)
+                && pending
+                    .project
+                    .is_reviewed_but_for_holds(plan, reviewed, state, options)
                     .await
             {
                 return Ok(());
@@ -155,16 +211,47 @@ impl Stack {
             settings.approval.check(plan, operator).await
         };
         self.workspace.interrupt().cancellable(approve).await?;
-        self.prepare_key(&project, &proposal, locked.state(), &backend, operator)?;
+        Ok(pending)
+    }
 
+    /// Fails if the plan no longer holds. It changes nothing.
+    pub(super) async fn check(
+        &self,
+        pending: &PendingPlan,
+        locked: &Locked,
+        settings: &ApplySettings<'_>,
+    ) -> Result<()> {
+        let options = self.apply_options(None, settings, &|_| {});
+        let checking = pending
+            .project
+            .check(&pending.proposal, locked.state(), &options);
+        self.workspace.interrupt().cancellable(checking).await
+    }
+
+    /// Applies a plan that is approved.
+    pub(super) async fn carry_out(
+        &self,
+        pending: PendingPlan,
+        backend: &Backend,
+        locked: &Locked,
+        settings: &ApplySettings<'_>,
+        operator: &dyn Operator,
+    ) -> Result<Applied> {
+        let PendingPlan {
+            project,
+            proposal,
+            commit,
+            ..
+        } = pending;
+        self.prepare_key(&project, &proposal, locked.state(), backend, operator)?;
         let events = operator.events();
         let options = self.apply_options(commit, settings, &events);
-        let outcome = if plan.rolls_back_on_failure.is_empty() {
+        let outcome = if proposal.plan.rolls_back_on_failure.is_empty() {
             project
                 .apply(&proposal, locked.state(), locked, &options)
                 .await?
         } else {
-            self.apply_or_put_back(&project, &proposal, &backend, locked, &options)
+            self.apply_or_put_back(&project, &proposal, backend, locked, &options)
                 .await?
         };
         Ok(Applied {
@@ -185,7 +272,14 @@ impl Stack {
         let backend = &prepared.backend;
         let plan = async |project: Project, options: PlanOptions, commit: Option<String>| {
             let options = self.complete_options(options, backend, state).await?;
-            let proposal = project.plan(state, &options).await?;
+            let mut proposal = project.plan(state, &options).await?;
+            match options.rollback {
+                Some(_) => self.judge_by_todays(&mut proposal.plan).await?,
+                None => {
+                    self.judge(&mut proposal.plan, &project.config.settings)
+                        .await?
+                }
+            }
             self.check_key(&proposal, state, backend)?;
             operator.show_plan(&proposal.plan, &proposal.secrets());
             Ok(PendingPlan {
@@ -213,7 +307,9 @@ impl Stack {
                 };
                 interrupt.cancellable(Box::pin(planning)).await
             }
-            PlanSource::Saved(saved) => {
+            PlanSource::Made(pending) => Ok(*pending),
+            PlanSource::Saved(mut saved) => {
+                self.judge_by_todays(&mut saved.plan).await?;
                 let commit = saved.commit.clone();
                 let providers = self.pinned_providers(&saved.plugins).await?;
                 let disk = Arc::new(self.disk());

@@ -20,10 +20,15 @@ pub enum Approval<'a> {
 }
 
 impl Approval<'_> {
+    /// Whether a person has to answer for this plan, which may take any time.
+    pub(super) fn waits_for_person(self, plan: &Plan) -> bool {
+        matches!(self, Self::Ask) && plan.has_changes()
+    }
+
     pub(super) async fn check(self, plan: &Plan, operator: &dyn Operator) -> Result<()> {
         match self {
             Self::Given => Ok(()),
-            Self::Digest(expected) => check_digest(plan, expected),
+            Self::Digest(expected) => check_digest(plan.digest, expected),
             Self::Ask | Self::Review(_) if !plan.has_changes() => Ok(()),
             Self::Review(accept) => accept(plan),
             Self::Ask => check_answer(operator.confirm(plan).await),
@@ -31,20 +36,21 @@ impl Approval<'_> {
     }
 }
 
-fn check_digest(plan: &Plan, expected: Digest) -> Result<()> {
-    if plan.digest == expected {
+/// Fails unless a plan's `digest` is the one that was approved.
+pub fn check_digest(digest: Digest, expected: Digest) -> Result<()> {
+    if digest == expected {
         return Ok(());
     }
     let summary = "This is not the plan that was reviewed";
     let detail = format!(
-        "Its digest is {}, and {expected} was expected. Nothing was changed. Review this plan, and \
-         pass its digest if it is right.",
-        plan.digest
+        "Its digest is {digest}, and {expected} was expected. Nothing was changed. Review this \
+         plan, and pass its digest if it is right."
     );
     Err(Diagnostic::error(Code::NotReviewed, summary, detail).into())
 }
 
-fn check_answer(answer: Confirmation) -> Result<()> {
+/// Fails unless the answer approves the plan.
+pub fn check_answer(answer: Confirmation) -> Result<()> {
     let unapproved = |problem: &str| {
         let detail = format!("{problem} Pass -auto-approve, or apply a saved plan.");
         Diagnostic::error(Code::ApprovalNeeded, "Approval is needed", detail)

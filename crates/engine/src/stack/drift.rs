@@ -13,7 +13,7 @@ use groundplan_core::{
 };
 use groundplan_model::{DriftReport, DriftedObject, Plan, WriteBack};
 
-use super::{Stack, StateView};
+use super::{Member, Stack, StateView};
 use crate::plan::{FileEdit, WriteBackDraft};
 use crate::{Disk, HoldUse, PlanOptions, Project};
 
@@ -74,16 +74,33 @@ impl Stack {
     }
 
     /// Like [`Stack::drift`], and it writes each change that it can into the file that it belongs in.
+    ///
+    /// It writes to no file that one of the `others` reads too.
     pub async fn write_drift(
         &self,
         project: &Project,
         view: &StateView,
         options: PlanOptions,
+        others: &[&Member],
     ) -> Result<DriftReport> {
         let options = self
             .complete_options(options, &view.backend, &view.state)
             .await?;
         let (mut report, mut drafts) = project.find_drift(&view.state, &options, true).await?;
+        for draft in &mut drafts {
+            let shared = draft.edits.iter().find_map(|edit| {
+                let file = self.disk().resolve(edit.path()).canonicalize().ok()?;
+                let other = others.iter().find(|it| it.reads_file(&file))?;
+                Some(format!(
+                    "{} serves the stack {} too",
+                    edit.path(),
+                    other.name
+                ))
+            });
+            if let Some(reason) = shared {
+                draft.refuse(&reason);
+            }
+        }
         if drafts.iter().any(|draft| !draft.edits.is_empty()) {
             let inputs = &project.inputs;
             let unedited = self.plan_edited(view, inputs, Contents::new()).await?;

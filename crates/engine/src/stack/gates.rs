@@ -16,9 +16,10 @@ pub enum Gate {
     Drift,
 }
 
-/// Fails with an error for each gate that the plan does not pass.
+/// Fails with an error for each gate that the plan does not pass, and if a policy denies it.
 pub fn check_gates(gates: &[Gate], plan: &Plan) -> Result<()> {
-    let refusals: Diagnostics = gates.iter().filter_map(|gate| gate.refusal(plan)).collect();
+    let mut refusals: Diagnostics = gates.iter().filter_map(|gate| gate.refusal(plan)).collect();
+    refusals.absorb(super::policies::check_denials(plan));
     refusals.or(())
 }
 

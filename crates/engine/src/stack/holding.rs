@@ -92,7 +92,7 @@ impl Project {
     }
 }
 
-fn is_part_of(part: &Plan, whole: &Plan) -> bool {
+pub(super) fn is_part_of(part: &Plan, whole: &Plan) -> bool {
     let digests: BTreeSet<Digest> = whole.changes.iter().filter_map(|it| it.digest).collect();
     let mut changes = part.changes.iter().filter_map(|it| it.digest);
     let mut outputs = part.outputs.iter().filter(|it| it.before != it.after);

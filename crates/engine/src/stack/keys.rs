@@ -41,7 +41,7 @@ impl Stack {
         Ok(())
     }
 
-    fn key_holder(&self, backend: &Backend) -> Result<KeyHolder> {
+    pub(super) fn key_holder(&self, backend: &Backend) -> Result<KeyHolder> {
         let why_not_own = if is_ci(&self.workspace.environment) {
             Some("this runs in CI, and the key would be lost with the machine")
         } else if backend.is_local() {

@@ -145,7 +145,7 @@ impl Stack {
         Ok(())
     }
 
-    async fn load_partly_from(&self, files: Arc<dyn Files>) -> PartlyLoaded {
+    pub(super) async fn load_partly_from(&self, files: Arc<dyn Files>) -> PartlyLoaded {
         let (config, requirements) = self.load_built_in(&*files);
         if !requirements.plugins().is_ok_and(|wanted| wanted.is_empty()) {
             return self.load_with_plugins(files, requirements).await;

@@ -16,11 +16,14 @@ mod holding;
 mod keys;
 mod loading;
 mod locking;
+mod moving;
 mod on_failure;
 mod operator;
 mod plan_file;
 mod planning;
+mod policies;
 mod rollback;
+mod several;
 mod testing;
 #[cfg(test)]
 mod tests;
@@ -28,7 +31,7 @@ mod tests;
 use std::sync::Arc;
 
 pub use applying::{Applied, ApplySettings, PreparedApply};
-pub use approval::Approval;
+pub use approval::{Approval, check_answer, check_digest};
 pub use backends::Backends;
 pub use checkout::is_ci;
 pub use gates::{Gate, check_gates};
@@ -42,6 +45,11 @@ pub use holding::Fingerprints;
 pub use loading::PartlyLoaded;
 pub use operator::{Confirmation, EventSink, Operator, Unattended};
 pub use planning::StateView;
+pub use policies::Judge;
+pub use several::{
+    Member, Opener, Operators, PlannedStacks, SavedStacks, StackAddress, StackResult, Stacks,
+    about_stack,
+};
 pub use testing::{FileReport, RunReport, Tests};
 
 use crate::leases::OpenLeases;
@@ -58,6 +66,7 @@ pub struct Stack {
     plugins: Option<Arc<dyn PluginHost>>,
     open_leases: OpenLeases,
     fetcher: Option<Arc<dyn Fetcher>>,
+    judge: Option<Arc<dyn Judge>>,
     /// The `-var` and `-var-file` flags.
     assignments: Vec<Assignment>,
     /// Set while it loads the configuration for one run of a test.
@@ -73,6 +82,7 @@ impl Stack {
             plugins: None,
             open_leases: OpenLeases::default(),
             fetcher: None,
+            judge: None,
             assignments: Vec::new(),
             test: None,
         }

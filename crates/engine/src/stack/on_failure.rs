@@ -3,18 +3,29 @@
 //! That is a rollback of its own, to the state that the apply found. The history shows the two as
 //! one run that failed, so that `status` reports it and no later rollback returns to it.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use crate::vault::has_withheld;
 use async_trait::async_trait;
 use groundplan_core::{Address, Code, Diagnostic, Result, Target};
-use groundplan_model::Outcome;
-use groundplan_state::{Backend, Edit, Entry, Journal, Locked, Revision};
+use groundplan_model::{Limit, Outcome, Plan};
+use groundplan_state::{Backend, Edit, Entry, Journal, Locked, Revision, SealedSecrets};
 use parking_lot::Mutex;
 
 use super::Stack;
 use super::applying::with_plain_strings;
 use crate::plan::RollbackTarget;
 use crate::{ApplyOptions, PlanOptions, Project, Proposal};
+
+/// An apply that has failed.
+struct Failure<'a> {
+    plan: &'a Proposal,
+    /// Those that are to be put back.
+    instances: &'a [Address],
+    /// The secrets that their objects had before.
+    secrets: SealedSecrets,
+}
 
 /// A journal that keeps its run open, so that a second plan can go on with it.
 struct OneRun<'a> {
@@ -65,6 +76,9 @@ impl Stack {
             locked,
             end: Mutex::default(),
         };
+        let secrets = self
+            .secrets_at_stake(project, proposal, backend, locked)
+            .await?;
         let mut outcome = project
             .apply(proposal, locked.state(), &journal, options)
             .await?;
@@ -73,11 +87,19 @@ impl Stack {
 
         let mut errors = Vec::new();
         if !failed.is_empty() && !outcome.cancelled {
+            let failure = Failure {
+                plan: proposal,
+                instances: &failed,
+                secrets,
+            };
             match self
-                .put_back(project, proposal, &failed, backend, &journal, options)
+                .put_back(project, failure, backend, &journal, options)
                 .await
             {
-                Ok(()) => outcome.rolled_back = failed,
+                Ok(limits) => {
+                    errors.extend(not_put_back(&proposal.plan, &failed, limits));
+                    outcome.rolled_back = failed;
+                }
                 Err(problems) => errors.extend(problems.map(say_it_was_putting_back)),
             }
         }
@@ -95,15 +117,53 @@ impl Stack {
         Ok(outcome)
     }
 
+    /// The secrets that the plan overwrites. The state has only their digests.
+    async fn secrets_at_stake(
+        &self,
+        project: &Project,
+        proposal: &Proposal,
+        backend: &Backend,
+        locked: &Locked,
+    ) -> Result<SealedSecrets> {
+        let Plan {
+            changes,
+            rolls_back_on_failure,
+            ..
+        } = &proposal.plan;
+        let with_secrets = changes
+            .iter()
+            .filter(|it| it.is_visible() && has_withheld(&it.before));
+        let instances: BTreeSet<Address> = with_secrets.map(|it| it.address.instance()).collect();
+        let instances = instances
+            .into_iter()
+            .filter(|it| rolls_back_on_failure.contains(it));
+        let options = PlanOptions {
+            targets: instances.map(Target::Resource).collect(),
+            ..PlanOptions::default()
+        };
+        if options.targets.is_empty() {
+            return Ok(SealedSecrets::default());
+        }
+        let options = self
+            .complete_options(options, backend, locked.state())
+            .await?;
+        Ok(project.read_secrets(locked.state(), &options).await)
+    }
+
+    /// Returns what it could not put back.
     async fn put_back(
         &self,
         project: &Project,
-        failed_plan: &Proposal,
-        instances: &[Address],
+        failure: Failure<'_>,
         backend: &Backend,
         journal: &OneRun<'_>,
         options: &ApplyOptions<'_>,
-    ) -> Result<()> {
+    ) -> Result<Vec<Limit>> {
+        let Failure {
+            plan: failed_plan,
+            instances,
+            secrets,
+        } = failure;
         let state = journal.locked.history().latest().await?;
         let Some(run) = state.runs.last() else {
             let detail = "The state has no record of this run.";
@@ -124,6 +184,7 @@ impl Stack {
         let mut target = RollbackTarget::new(run, found.records, &state);
         target.undo(run, failed_plan.work.summary.clone(), &state);
         target.is_automatic = true;
+        target.secrets = secrets;
         let data = failed_plan
             .plan
             .data
@@ -149,8 +210,32 @@ impl Stack {
             let detail = "Some objects were not put back.";
             problems.push(Diagnostic::error(Code::Cancelled, "Interrupted", detail));
         }
-        problems.or(())
+        problems.or(proposal
+            .plan
+            .rollback
+            .map(|it| it.limits)
+            .unwrap_or_default())
     }
+}
+
+/// Names the objects that are not as the apply found them.
+fn not_put_back(plan: &Plan, instances: &[Address], limits: Vec<Limit>) -> Option<Diagnostic> {
+    let edited = plan
+        .drift
+        .iter()
+        .filter(|it| it.overwritten && instances.contains(&it.address.instance()));
+    let edited = edited.map(|it| {
+        format!(
+            "{}: It is as it was last applied, without what was changed outside.",
+            it.address
+        )
+    });
+    let limits = limits
+        .iter()
+        .map(|it| format!("{}: {}", it.address, it.text));
+    let lines: Vec<String> = limits.chain(edited).collect();
+    (!lines.is_empty())
+        .then(|| Diagnostic::warning(Code::Held, "Not all was put back", lines.join("\n")))
 }
 
 fn say_it_was_putting_back(mut error: Diagnostic) -> Diagnostic {

@@ -21,6 +21,18 @@ impl Stack {
         view: &StateView,
         operator: &dyn Operator,
     ) -> Result<()> {
+        let bytes = self.plan_file(project, proposal, view, operator).await?;
+        self.write_plan_file(path, &bytes)
+    }
+
+    /// The content of a plan's file.
+    pub(super) async fn plan_file(
+        &self,
+        project: &Project,
+        proposal: &Proposal,
+        view: &StateView,
+        operator: &dyn Operator,
+    ) -> Result<Vec<u8>> {
         let StateView { backend, state, .. } = view;
         if !secrets_to_save(&proposal.work, &proposal.vault).is_empty() {
             self.prepare_key(project, proposal, state, backend, operator)?;
@@ -33,7 +45,11 @@ impl Stack {
         if let Some(encryption) = backend.encryption() {
             bytes = encryption.encrypt(&bytes)?;
         }
-        replace_file(&self.disk().resolve(path), &bytes).map_err(|error| {
+        Ok(bytes)
+    }
+
+    pub(super) fn write_plan_file(&self, path: &str, bytes: &[u8]) -> Result<()> {
+        replace_file(&self.disk().resolve(path), bytes).map_err(|error| {
             let detail = format!("{path}: {}.", error.kind());
             Diagnostic::error(Code::FileError, "Cannot save the plan", detail).into()
         })
@@ -41,10 +57,18 @@ impl Stack {
 
     /// Reads what [`Stack::save_plan`] wrote.
     pub fn read_plan(&self, path: &str) -> Result<SavedPlan> {
-        let mut bytes = std::fs::read(self.disk().resolve(path)).map_err(|error| {
+        self.parse_plan(path, self.read_plan_file(path)?)
+    }
+
+    pub(super) fn read_plan_file(&self, path: &str) -> Result<Vec<u8>> {
+        std::fs::read(self.disk().resolve(path)).map_err(|error| {
             let detail = format!("{path}: {error}. `groundplan plan -out=FILE` saves one.");
-            Diagnostic::error(Code::FileError, "Cannot read the plan", detail)
-        })?;
+            Diagnostic::error(Code::FileError, "Cannot read the plan", detail).into()
+        })
+    }
+
+    /// `path` is the file's, for errors.
+    pub(super) fn parse_plan(&self, path: &str, mut bytes: Vec<u8>) -> Result<SavedPlan> {
         if Encryption::is_encrypted(&bytes) {
             bytes = Encryption::decrypt(&bytes, &self.workspace)?;
         }

@@ -145,6 +145,20 @@ impl Node {
         keys
     }
 
+    /// Each value that changes, without the way to it.
+    pub fn bare_changes(&self) -> Vec<Self> {
+        match (&self.body, self.mark) {
+            (_, Mark::Same) => Vec::new(),
+            (Body::Block(_, children), Mark::Change) => {
+                children.iter().flat_map(Self::bare_changes).collect()
+            }
+            _ => vec![Self {
+                path: Vec::new(),
+                ..self.clone()
+            }],
+        }
+    }
+
     /// Such as `spec.containers[name="web"].image`.
     pub fn label(&self) -> String {
         let mut label = String::new();

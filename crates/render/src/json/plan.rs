@@ -40,6 +40,7 @@ pub fn plan_json(plan: &Plan, source_of: ProviderSource) -> Json {
             unless_empty(plan.holds.iter().map(crate::hold_json).collect()),
         ),
         ("rollback", json!(plan.rollback)),
+        ("policy", json!(plan.policy)),
         (
             "rolls_back_on_failure",
             unless_empty(json!(plan.rolls_back_on_failure)),

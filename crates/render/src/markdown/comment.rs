@@ -2,29 +2,25 @@
 //!
 //! Sections are written in order of importance, each into the room that the earlier ones left.
 
-use groundplan_core::Redactor;
+use groundplan_core::{Digest, Redactor};
 use groundplan_model::{Change, Plan};
 
 use super::inert::code;
 use super::names::Names;
 use super::options::MarkdownOptions;
 use super::page::Page;
-use super::{destruction, diffs, holds, risks, table, verdict};
+use super::{destruction, diffs, holds, policies, risks, table, verdict};
 use crate::escape::head;
 use crate::wording::{self, enumeration};
 
 /// Kept free for the sentence that says what was left out.
-const OMISSIONS_BYTES: usize = 400;
+pub const OMISSIONS_BYTES: usize = 400;
 
 /// The comment that shows a plan.
 pub fn markdown(plan: &Plan, options: &MarkdownOptions, redactor: &Redactor) -> String {
-    let changes: Vec<&Change> = plan
-        .changes
-        .iter()
-        .filter(|change| change.is_visible())
-        .collect();
+    let changes = visible_changes(plan);
     let opening = verdict::opening(plan, &changes, options);
-    let closing = closing(plan, options);
+    let closing = closing(plan.digest, options);
     let reserved = opening.len() + closing.len() + OMISSIONS_BYTES;
     let Some(room) = options.max_bytes.checked_sub(reserved) else {
         let totals = wording::planned_totals(&plan.totals());
@@ -38,12 +34,25 @@ pub fn markdown(plan: &Plan, options: &MarkdownOptions, redactor: &Redactor) -> 
         room,
         omissions: Vec::new(),
     };
-    destruction::write(&mut page, &changes, &names);
-    holds::write(&mut page, plan, &names);
-    risks::write(&mut page, plan, &changes, &names);
+    policies::write(&mut page, &[(None, plan)], redactor);
+    write_harm(&mut page, plan, &changes, &names);
     table::write(&mut page, &changes);
     diffs::write(&mut page, plan, &changes, &names);
+    with_omissions(page) + &closing
+}
 
+pub fn visible_changes(plan: &Plan) -> Vec<&Change> {
+    plan.changes.iter().filter(|it| it.is_visible()).collect()
+}
+
+/// The sections on all that can hurt.
+pub fn write_harm(page: &mut Page, plan: &Plan, changes: &[&Change], names: &Names) {
+    destruction::write(page, changes, names);
+    holds::write(page, plan, names);
+    risks::write(page, plan, changes, names);
+}
+
+pub fn with_omissions(page: Page) -> String {
     let mut text = page.text;
     if !page.omissions.is_empty() {
         let left_out = enumeration(&page.omissions, 5);
@@ -52,11 +61,11 @@ pub fn markdown(plan: &Plan, options: &MarkdownOptions, redactor: &Redactor) -> 
              everything.\n\n"
         );
     }
-    text + &closing
+    text
 }
 
-fn closing(plan: &Plan, options: &MarkdownOptions) -> String {
-    let digest = format!("Plan digest: `{}`\n", plan.digest);
+pub fn closing(digest: Digest, options: &MarkdownOptions) -> String {
+    let digest = format!("Plan digest: `{digest}`\n");
     match &options.commit {
         Some(commit) => format!("Commit {} · {digest}", code(head(commit, 10))),
         None => digest,

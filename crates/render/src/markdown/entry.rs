@@ -48,7 +48,9 @@ impl<'a> Entry<'a> {
         let marks_unchecked = risks::why_none_is_checked(changes).is_none();
         let facts_of = |change: &Change| facts(change, marks_unchecked, names);
         let groups = grouped_by(changes.iter().copied(), |change| {
-            let appearance = hasher.hash_one((changed_nodes(change), facts_of(change)));
+            let nodes = changed_nodes(change);
+            let appearance =
+                hasher.hash_one((image_bump(&nodes).unwrap_or(nodes), facts_of(change)));
             (change.action, appearance)
         });
         let mut entries = Vec::new();
@@ -75,7 +77,7 @@ impl<'a> Entry<'a> {
         let (position, icon, verb) = match self.action() {
             Action::DeleteThenCreate | Action::CreateThenDelete => (0, "🔴", "Replace"),
             Action::Delete => (1, "🔴", "Destroy"),
-            Action::Update => (2, "🟡", "Change"),
+            Action::Update => (2, "🔵", "Change"),
             Action::Create => (3, "🟢", "Add"),
             Action::Forget => (4, "⚪", "Forget"),
             Action::Read => (5, "⚪", "Read"),
@@ -111,6 +113,9 @@ impl<'a> Entry<'a> {
         let is_cut = diff::fit(&mut nodes, limits.lines) || self.objects.len() > limits.objects;
 
         let mut body = code_block(&nodes) + &self.facts;
+        if self.has_several_shapes() {
+            body += "- Only this image changes in each of these, though not in containers of the same name.\n";
+        }
         if self.objects.len() == 1 {
             body += &self.origin(names);
         } else {
@@ -118,6 +123,17 @@ impl<'a> Entry<'a> {
             body += &wording::first_few(objects, limits.objects, "- ");
         }
         (folded(&summary, &body, false), is_cut)
+    }
+
+    fn has_several_shapes(&self) -> bool {
+        let hasher = RandomState::new();
+        let shape = |change: &Change| hasher.hash_one(changed_nodes(change));
+        let first = changed_nodes(self.changes[0]);
+        image_bump(&first).is_some()
+            && self
+                .changes
+                .iter()
+                .any(|it| shape(it) != hasher.hash_one(&first))
     }
 
     /// List items that say where the entry's one object is, and what describes it.
@@ -189,8 +205,21 @@ fn changed_keys(nodes: &[Node], names: &Names) -> String {
     }
 }
 
+/// The one edit of a diff that changes nothing but an image, wherever that is in the object.
+fn image_bump(nodes: &[Node]) -> Option<Vec<Node>> {
+    let hasher = RandomState::new();
+    let mut edits: Vec<Node> = nodes.iter().flat_map(Node::bare_changes).collect();
+    edits.dedup_by_key(|edit| hasher.hash_one(&*edit));
+    let is_of_images = nodes
+        .iter()
+        .flat_map(Node::changed_keys)
+        .all(|key| key == "image");
+    let is_one_edit = matches!(&edits[..], [only] if only.mark == diff::Mark::Change);
+    (is_of_images && is_one_edit).then_some(edits)
+}
+
 /// A change's diff, without what is unchanged and would tell like changes apart.
-fn changed_nodes(change: &Change) -> Vec<Node> {
+pub fn changed_nodes(change: &Change) -> Vec<Node> {
     let mut nodes = diff::of_change(change);
     nodes.retain(|node| node.mark != diff::Mark::Same);
     for node in &mut nodes {
@@ -222,7 +251,9 @@ fn facts(change: &Change, marks_unchecked: bool, names: &Names) -> String {
             NoteKind::Redrawn => "New credentials",
             NoteKind::Hook => "Hook",
             NoteKind::Restart => "Restarts",
-            NoteKind::Information => "Note",
+            NoteKind::Replacement | NoteKind::Information => "Note",
+            // A section lists these. Here they would keep a CronJob from its Deployments' fold.
+            NoteKind::Rollout => continue,
         };
         facts.push(format!("{label}: {}", names.prose(&note.text)));
     }

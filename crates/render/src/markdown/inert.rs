@@ -44,8 +44,14 @@ pub fn html_code(text: &str) -> String {
 pub fn prose(text: &str, redactor: &Redactor) -> String {
     let text = plain(text, redactor);
     let text = clipped(text.trim_end_matches('.'), SENTENCE_LENGTH);
+    // A span between backticks is one word, whatever spaces it has.
+    let mut is_in_span = false;
+    let has_spans = text.matches('`').count().is_multiple_of(2);
     let words: Vec<String> = text
-        .split(' ')
+        .split(|character| {
+            is_in_span ^= has_spans && character == '`';
+            character == ' ' && !is_in_span
+        })
         .filter(|word| !word.is_empty())
         .map(inert_word)
         .collect();
@@ -69,7 +75,8 @@ fn inert_word(word: &str) -> String {
     }
     let before = &word[..word.len() - from_core.len()];
     let after = &from_core[core.len()..];
-    format!("{before}{}{after}", code(core))
+    let span = core.strip_prefix('`').and_then(|it| it.strip_suffix('`'));
+    format!("{before}{}{after}", code(span.unwrap_or(core)))
 }
 
 /// A code block. `lines` must end with a newline.

@@ -11,7 +11,11 @@ mod names;
 pub mod notices;
 mod options;
 mod page;
+mod policies;
+mod promotion;
 mod risks;
+mod stacks;
+mod subject;
 mod table;
 #[cfg(test)]
 mod tests;
@@ -20,3 +24,5 @@ mod verdict;
 pub use comment::markdown;
 pub use drift::drift_markdown;
 pub use options::MarkdownOptions;
+use stacks::stacks_markdown;
+pub use subject::Subject;

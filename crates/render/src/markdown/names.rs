@@ -52,7 +52,7 @@ impl<'a> Names<'a> {
     /// The name of the change's place, unless the whole plan has just one.
     pub fn place<'c>(&self, change: &'c Change) -> Option<&'c str> {
         let place = change.place.as_ref()?;
-        self.has_many_places.then_some(&place.name)
+        self.has_many_places.then_some(place.title())
     }
 
     /// One object, with its place.
@@ -156,7 +156,7 @@ pub fn same_object(change: &Change) -> impl Hash + Eq + use<> {
 pub fn places<'c>(changes: &[&'c Change]) -> BTreeSet<&'c str> {
     changes
         .iter()
-        .filter_map(|change| Some(change.place.as_ref()?.name.as_str()))
+        .filter_map(|change| Some(change.place.as_ref()?.title()))
         .collect()
 }
 

@@ -1,12 +1,12 @@
 //! What a pull request is told besides the plan: that planning failed, and how the apply went.
 
 use groundplan_core::{Diagnostic, Digest, Redactor, Scrubbed};
-use groundplan_model::{Change, Outcome, Plan};
+use groundplan_model::{Outcome, Plan};
 
-use super::comment::markdown;
 use super::inert::{code, fenced};
 use super::options::MarkdownOptions;
 use super::page::within;
+use super::subject::Subject;
 use super::verdict::heading;
 use crate::diagnostics::diagnostics;
 use crate::escape::{clipped, visible};
@@ -64,6 +64,35 @@ pub fn applied(
     text + &format!("Plan digest: `{}`\n", plan.digest)
 }
 
+/// For an apply of several stacks. Each has its name, and its outcome unless it did not start.
+pub fn applied_stacks(
+    stacks: &[(&str, Option<(&Plan, &Outcome)>)],
+    problems: &[Diagnostic<Scrubbed>],
+    options: &MarkdownOptions,
+    redactor: &Redactor,
+) -> String {
+    let mut text = match problems.iter().any(Diagnostic::is_error) {
+        true => heading("❌", "the apply did not finish", "default", options),
+        false => heading("🚀", "applied", "default", options),
+    };
+    let lines = stacks.iter().map(|(name, result)| {
+        let (icon, sentence) = match result {
+            Some((plan, outcome)) if outcome.has_succeeded() => {
+                ("✅", wording::completion(plan.mode, &outcome.totals))
+            }
+            Some((_, outcome)) => ("❌", wording::failure(outcome)),
+            None => ("⏸️", "Not applied.".to_owned()),
+        };
+        format!("- {icon} {}: {sentence}\n", code(name))
+    });
+    text += &(within(options.max_bytes / 2, lines).concat() + "\n");
+    let rest = MarkdownOptions {
+        max_bytes: options.max_bytes.saturating_sub(text.len()),
+        ..options.clone()
+    };
+    text + &quoted_errors(problems, &rest, redactor)
+}
+
 /// For an apply that stopped before its first change.
 pub fn not_applied(
     problems: &[Diagnostic<Scrubbed>],
@@ -76,20 +105,20 @@ pub fn not_applied(
 
 /// How the current plan departs from the reviewed one.
 #[derive(Default)]
-pub struct Differences<'a> {
+pub struct Differences {
     /// Changes to objects that the reviewed plan left alone.
-    pub unreviewed: Vec<&'a Change>,
+    pub unreviewed: Vec<String>,
     /// Changes to objects that the reviewed plan changed in another way.
-    pub altered: Vec<&'a Change>,
+    pub altered: Vec<String>,
     /// Objects that the reviewed plan changed, and the current one leaves alone.
-    pub dropped: Vec<&'a Change>,
+    pub dropped: Vec<String>,
     /// How many objects the reviewed plan changed that the current one does not know.
     pub vanished: usize,
     /// The command that holds those of the objects which were changed by hand, if any were.
     pub hold_command: Option<String>,
 }
 
-impl Differences<'_> {
+impl Differences {
     /// Each difference in words. `quote` sets off an address.
     pub fn sentences(&self, quote: impl Fn(&str) -> String) -> Vec<String> {
         let kinds = [
@@ -102,7 +131,7 @@ impl Differences<'_> {
         for (changes, what) in kinds {
             for change in changes {
                 if sentences.len() < LISTED_DIFFERENCES {
-                    sentences.push(format!("{} {what}.", quote(&change.address.to_string())));
+                    sentences.push(format!("{} {what}.", quote(change)));
                 } else {
                     unlisted += 1;
                 }
@@ -121,14 +150,18 @@ impl Differences<'_> {
 
 /// For a plan that is not the reviewed one: what differs, how to approve it, and the plan itself.
 pub fn refused(
-    plan: &Plan,
+    plan: Subject,
     reviewed: Digest,
     differences: &Differences,
     options: &MarkdownOptions,
     redactor: &Redactor,
 ) -> String {
     let verdict = "not applied, because the plan is no longer the reviewed one";
-    let mut text = heading("⛔", verdict, &plan.base.workspace, options);
+    let workspace = match plan {
+        Subject::One(plan) => &plan.base.workspace,
+        Subject::Several(_) => "default",
+    };
+    let mut text = heading("⛔", verdict, workspace, options);
     text += &format!("Nothing was changed. The reviewed plan was `{reviewed}`.\n\n");
 
     let sentences = differences.sentences(code);
@@ -144,7 +177,7 @@ pub fn refused(
                  apply again:\n\n";
         text += &fenced("sh", &format!("{}\n", visible(command)));
     }
-    let command = format!("groundplan apply -expect-digest={}\n", plan.digest);
+    let command = format!("groundplan apply -expect-digest={}\n", plan.digest());
     text += "\nIf the plan below is right, approve it by running the apply with its digest:\n\n";
     text += &fenced("sh", &command);
     text += "\n---\n\n";
@@ -153,7 +186,7 @@ pub fn refused(
         max_bytes: options.max_bytes.saturating_sub(text.len()),
         ..options.clone()
     };
-    text + &markdown(plan, &rest, redactor)
+    text + &plan.markdown(&rest, redactor)
 }
 
 fn quoted_errors(

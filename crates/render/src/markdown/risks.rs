@@ -11,10 +11,12 @@ use super::names::{Names, count_by_kind, same_object};
 use super::page::{Page, partly_folded, within};
 use crate::diff::{self, Mark, Node};
 use crate::groups::grouped_by;
-use crate::wording::{enumeration, with_commas};
+use crate::harm::leaves_management;
+use crate::wording::{self, enumeration, with_commas};
 
 /// More objects than this are counted by kind. The diffs name them, each with what holds for it.
 const NAMES_IN_AN_ENTRY: usize = 5;
+const LINES_OF_A_WARNING: usize = 20;
 /// Kept free for a section's heading and fold.
 const FRAME_BYTES: usize = 150;
 
@@ -28,6 +30,12 @@ pub struct Section {
 
 const DATA_LOSSES: Section = Section::new("Loses data", "data losses");
 const REDRAWN: Section = Section::new("Draws new credentials", "new credentials");
+const REPLACED: Section = Section::new("Replaces others", "replacing objects");
+const FORGOTTEN: Section = Section::new(
+    "Leaves management, and goes on existing",
+    "objects that leave management",
+);
+const ROLLOUTS: Section = Section::new("Rolling updates", "rolling updates");
 const HOOKS: Section = Section::new("Runs hooks", "hooks");
 const RESTARTS: Section = Section::new("Restarts", "restarts");
 const OVERWRITTEN: Section = Section::new(
@@ -46,6 +54,8 @@ const LEFT_DRIFTED: Section = Section::new(
 const WARNINGS: Section = Section::new("Warnings", "warnings");
 
 pub fn write(page: &mut Page, plan: &Plan, changes: &[&Change], names: &Names) {
+    REPLACED.write(page, notes(NoteKind::Replacement, changes, names));
+    FORGOTTEN.write(page, forgotten(changes, names));
     DATA_LOSSES.write(page, notes(NoteKind::DataLoss, changes, names));
     REDRAWN.write(page, notes(NoteKind::Redrawn, changes, names));
     RESTARTS.write(page, notes(NoteKind::Restart, changes, names));
@@ -54,6 +64,7 @@ pub fn write(page: &mut Page, plan: &Plan, changes: &[&Change], names: &Names) {
     UNCHECKED.write(page, unchecked(changes, names));
     LEFT_DRIFTED.write(page, left_drifted(plan, names));
     WARNINGS.write(page, warnings(&plan.warnings, names));
+    ROLLOUTS.write(page, notes(NoteKind::Rollout, changes, names));
 }
 
 impl Section {
@@ -111,6 +122,22 @@ fn notes(kind: NoteKind, changes: &[&Change], names: &Names) -> Vec<String> {
         }
     }
     entries(statements, names)
+}
+
+fn forgotten(changes: &[&Change], names: &Names) -> Vec<String> {
+    let forgotten = changes.iter().copied().filter(|it| leaves_management(it));
+    let entry = |same: Vec<&Change>| {
+        let reason = wording::reason(same[0]).map(|it| format!(", because {}", names.prose(&it)));
+        format!(
+            "- {}{}.\n",
+            names.on_each_place(&same),
+            reason.unwrap_or_default()
+        )
+    };
+    grouped_by(forgotten, |it| same_object(it))
+        .into_iter()
+        .map(entry)
+        .collect()
 }
 
 fn unchecked(changes: &[&Change], names: &Names) -> Vec<String> {
@@ -210,12 +237,31 @@ fn warnings(warnings: &[Diagnostic<Scrubbed>], names: &Names) -> Vec<String> {
 
 fn warning_entry(warning: &Diagnostic<Scrubbed>, names: &Names) -> String {
     let mut entry = format!("- ⚠️ {}.", names.prose(&warning.summary));
-    if !warning.detail.is_empty() {
-        entry += &format!(" {}.", names.prose(&warning.detail.replace('\n', " ")));
+    let mut lines = warning
+        .detail
+        .lines()
+        .filter(|line| !line.trim().is_empty());
+    if let Some(first) = lines.next() {
+        entry += &format!(" {}", sentence(first, names));
     }
     if let Some(location) = &warning.location {
         let place = format!("{}:{}", location.file, location.line);
         entry += &format!(" · {}", code(&place));
     }
-    entry + "\n"
+    for line in lines.by_ref().take(LINES_OF_A_WARNING) {
+        // The sign keeps the text from starting a line, where it could be markup or a command.
+        entry += &match line.strip_prefix("  ").or(line.strip_prefix("- ")) {
+            Some(item) => format!("\n  - ▸ {}", names.prose(item.trim_start_matches("- "))),
+            None => format!("\n\n  ↳ {}", sentence(line, names)),
+        };
+    }
+    match lines.count() {
+        0 => entry + "\n",
+        more => format!("{entry}\n  - and {more} more\n"),
+    }
+}
+
+fn sentence(text: &str, names: &Names) -> String {
+    let end = if text.ends_with(':') { "" } else { "." };
+    names.prose(text) + end
 }

@@ -126,9 +126,9 @@ pub fn only_place(changes: &[&Change]) -> Option<String> {
 fn place_name(change: &Change) -> String {
     match &change.place {
         Some(place) if place.kind.chars().all(char::is_alphabetic) => {
-            format!("{} {}", place.kind, cell(&place.name))
+            format!("{} {}", place.kind, cell(place.title()))
         }
-        Some(place) => cell(&place.name),
+        Some(place) => cell(place.title()),
         None if change.address.module.is_root() => "root module".to_owned(),
         None => cell(&change.address.module.to_string()),
     }

@@ -406,13 +406,17 @@ fn any_plan_fits_any_limit_and_stays_inert() {
             &Redactor::default(),
         );
         let differences = notices::Differences {
-            altered: plan.changes.iter().collect(),
+            altered: plan
+                .changes
+                .iter()
+                .map(|it| it.address.to_string())
+                .collect(),
             ..Default::default()
         };
         for notice in [
             failure,
             notices::refused(
-                &plan,
+                super::Subject::One(&plan),
                 plan.digest,
                 &differences,
                 &options,

@@ -5,7 +5,7 @@ use groundplan_model::{Action, Change, Plan};
 
 use super::inert::code;
 use super::options::MarkdownOptions;
-use crate::harm::has_note;
+use crate::harm::{has_note, leaves_management};
 use crate::wording::{self, counted, with_commas};
 
 /// The first line of any comment.
@@ -22,11 +22,10 @@ pub fn heading(icon: &str, verdict: &str, workspace: &str, options: &MarkdownOpt
 
 /// The heading, the counts, and what the plan did not look at.
 pub fn opening(plan: &Plan, changes: &[&Change], options: &MarkdownOptions) -> String {
-    let concerns = concerns(plan, changes);
-    let (icon, verdict) = verdict(plan, changes, !concerns.is_empty());
+    let (icon, verdict) = verdict(&[plan], changes);
 
     let mut facts = vec![totals(plan)];
-    facts.extend(concerns);
+    facts.extend(concerns(&[plan], changes));
     // This is not one of the concerns. Read-only credentials leave every change unchecked, so no
     // plan that is made with them would be green.
     let unchecked = count(changes, |change| change.unchecked.is_some());
@@ -35,6 +34,13 @@ pub fn opening(plan: &Plan, changes: &[&Change], options: &MarkdownOptions) -> S
             "{} not checked by the server",
             with_commas(unchecked)
         ));
+    }
+    let rollouts = count_noted(changes, NoteKind::Rollout);
+    if rollouts > 0 {
+        facts.push(counted(rollouts, "rolling update"));
+    }
+    if plan.policy.is_some() && plan.denials().is_empty() {
+        facts.push("policies passed".to_owned());
     }
     let held = crate::holds::count_standing(plan);
     if held > 0 {
@@ -70,11 +76,11 @@ fn count_noted(changes: &[&Change], kind: NoteKind) -> usize {
 }
 
 /// The icon and the words of the heading.
-fn verdict(plan: &Plan, changes: &[&Change], has_concerns: bool) -> (&'static str, String) {
+pub fn verdict(plans: &[&Plan], changes: &[&Change]) -> (&'static str, String) {
     let deleted = count(changes, |change| change.action == Action::Delete);
     let replaced = count(changes, |change| change.action.is_replace());
     let harm = match (deleted, replaced) {
-        (0, 0) if !plan.has_changes() => "no changes".to_owned(),
+        (0, 0) if !plans.iter().any(|it| it.has_changes()) => "no changes".to_owned(),
         (0, 0) if changes.is_empty() => "only state and outputs change".to_owned(),
         (0, 0) => format!("{}, nothing destroyed", counted(changes.len(), "change")),
         (_, 0) => format!("destroys {}", counted(deleted, "object")),
@@ -85,11 +91,13 @@ fn verdict(plan: &Plan, changes: &[&Change], has_concerns: bool) -> (&'static st
             with_commas(replaced)
         ),
     };
-    if count_noted(changes, NoteKind::DataLoss) > 0 {
+    if plans.iter().any(|it| !it.denials().is_empty()) {
+        ("🔴", "denied by policy".to_owned())
+    } else if count_noted(changes, NoteKind::DataLoss) > 0 {
         ("🔴", format!("{harm}; data is lost"))
     } else if deleted + replaced > 0 {
         ("🔴", harm)
-    } else if has_concerns {
+    } else if !concerns(plans, changes).is_empty() {
         ("🟡", harm)
     } else {
         ("🟢", harm)
@@ -97,8 +105,11 @@ fn verdict(plan: &Plan, changes: &[&Change], has_concerns: bool) -> (&'static st
 }
 
 /// What keeps a plan from being green, each with its count.
-fn concerns(plan: &Plan, changes: &[&Change]) -> Vec<String> {
-    let overwritten = plan.drift.iter().filter(|drift| drift.overwritten);
+pub fn concerns(plans: &[&Plan], changes: &[&Change]) -> Vec<String> {
+    let overwritten = plans
+        .iter()
+        .flat_map(|it| &it.drift)
+        .filter(|drift| drift.overwritten);
     let counts = [
         (count_noted(changes, NoteKind::DataLoss), "losing data"),
         (
@@ -107,6 +118,7 @@ fn concerns(plan: &Plan, changes: &[&Change]) -> Vec<String> {
         ),
         (count_noted(changes, NoteKind::Restart), "restarting"),
         (overwritten.count(), "overwriting drift"),
+        (count(changes, leaves_management), "leaving management"),
     ];
     let mut concerns = Vec::new();
     for (count, what) in counts {
@@ -114,8 +126,13 @@ fn concerns(plan: &Plan, changes: &[&Change]) -> Vec<String> {
             concerns.push(format!("{} {what}", with_commas(count)));
         }
     }
-    if !plan.warnings.is_empty() {
-        concerns.push(counted(plan.warnings.len(), "warning"));
+    let of_policies = plans
+        .iter()
+        .flat_map(|it| &it.policy)
+        .flat_map(|it| &it.warnings);
+    let warnings = plans.iter().flat_map(|it| &it.warnings).count() + of_policies.count();
+    if warnings > 0 {
+        concerns.push(counted(warnings, "warning"));
     }
     concerns
 }

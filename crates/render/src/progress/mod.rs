@@ -32,10 +32,24 @@ pub struct Progress {
 impl Progress {
     /// `is_live` redraws the running changes in place, which needs a terminal.
     pub fn new(streams: Streams, is_live: bool, redactor: Redactor) -> Self {
+        Self::start(streams, is_live, String::new(), redactor)
+    }
+
+    /// For one of several stacks that run side by side. Each line starts with its name.
+    pub fn of_stack(name: &str, streams: Streams, redactor: Redactor) -> Self {
+        Self::start(
+            streams,
+            false,
+            format!("[{}] ", crate::visible(name)),
+            redactor,
+        )
+    }
+
+    fn start(streams: Streams, is_live: bool, prefix: String, redactor: Redactor) -> Self {
         let (sender, events) = mpsc::channel();
         let thread = thread::Builder::new()
             .name("progress".into())
-            .spawn(move || print_all(&events, &streams, is_live, redactor));
+            .spawn(move || print_all(&events, &streams, is_live, &prefix, redactor));
         Self {
             printer: thread.ok().map(|thread| (sender, thread)),
         }
@@ -58,7 +72,13 @@ impl Drop for Progress {
     }
 }
 
-fn print_all(events: &Receiver<Event>, streams: &Streams, is_live: bool, redactor: Redactor) {
+fn print_all(
+    events: &Receiver<Event>,
+    streams: &Streams,
+    is_live: bool,
+    prefix: &str,
+    redactor: Redactor,
+) {
     let bar = progress_bar(is_live);
     let is_live = !bar.is_hidden();
     streams.set_summary(is_live.then(|| bar.clone()));
@@ -90,7 +110,9 @@ fn print_all(events: &Receiver<Event>, streams: &Streams, is_live: bool, redacto
         }
         if !board.lines.is_empty() && (is_due || !is_live) {
             let lines = std::mem::take(&mut board.lines);
-            streams.print(&lines);
+            streams.print(&String::from_iter(
+                lines.split_inclusive('\n').flat_map(|line| [prefix, line]),
+            ));
         }
         if (1..LARGEST_BATCH).contains(&recorded) {
             thread::park_timeout(PAUSE);

@@ -55,6 +55,7 @@ impl Offline {
             config: &self.config(type_name, arguments),
             files: &Nothing,
             workspace: &self.workspace,
+            is_offline: true,
         };
         self.provider
             .validate(Mode::Managed, &type_name.into(), request)

@@ -195,10 +195,18 @@ impl Discovery {
     /// It comes from the CRD, which is never out of date. Credentials that may not read that get
     /// the same from the OpenAPI document, which is open to every user.
     pub async fn schema(&self, resource: &Resource) -> Result<Value, ApiError> {
-        let definition = self.cached_definition(resource).await.unwrap_or_default();
+        Ok(self.schemas(resource).await?.0)
+    }
+
+    /// The schema of any kind, and the schemas that it refers to by name.
+    pub async fn schemas(&self, resource: &Resource) -> Result<(Value, Value), ApiError> {
+        let definition = match resource.kind.is_built_in() {
+            true => Value::NULL,
+            false => self.cached_definition(resource).await.unwrap_or_default(),
+        };
         for version in definition.items("spec.versions") {
             if version.text("name") == Some(&resource.version) {
-                return Ok(version.cloned_at("schema.openAPIV3Schema"));
+                return Ok((version.cloned_at("schema.openAPIV3Schema"), Value::NULL));
             }
         }
         let path = group_path(&resource.kind.group, &resource.version);
@@ -212,7 +220,8 @@ impl Discovery {
             let names = schema.items("x-kubernetes-group-version-kind");
             names.iter().any(names_it)
         });
-        Ok(found.map(|(_, schema)| schema.clone()).unwrap_or_default())
+        let schema = found.map(|(_, schema)| schema.clone()).unwrap_or_default();
+        Ok((schema, schemas))
     }
 
     async fn fetch_published(&self, path: String) -> Result<Value, ApiError> {

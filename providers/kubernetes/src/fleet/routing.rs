@@ -152,6 +152,7 @@ fn place(target: &ClusterTarget, cluster: &ManagedCluster) -> Place {
     Place {
         kind: "cluster".into(),
         name: target.name.clone(),
+        label: cluster.context().filter(|_| target.name == "default"),
         description: cluster.description(),
     }
 }

@@ -20,6 +20,14 @@ use crate::manifest::spec::SpecForm;
 #[async_trait]
 impl Session for Fleet {
     fn brief(&self, briefing: &Briefing<'_>) {
+        for object in &briefing.upstream {
+            if let Some(manifest) = object.spec.get("manifest")
+                && manifest.get("kind").and_then(|it| it.as_str())
+                    == Some("CustomResourceDefinition")
+            {
+                self.cluster_of(&object.spec).learn(&[], &[manifest]);
+            }
+        }
         if !matches!(
             briefing.purpose,
             Purpose::Plan {

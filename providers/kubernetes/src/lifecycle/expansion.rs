@@ -50,6 +50,9 @@ impl ManagedCluster {
                 && let Some(defined) = GroupKind::defined_by(manifest)
                 && let Some(scope) = manifest.text("spec.scope")
             {
+                facts
+                    .definitions
+                    .insert(defined.clone(), Value::clone(manifest));
                 facts.scopes.insert(defined, scope == "Namespaced");
             }
         }

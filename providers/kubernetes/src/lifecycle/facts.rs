@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
-use groundplan_core::{Identity, Location};
+use groundplan_core::{Identity, Location, Value};
 
 use super::unreadable::UnreadableKinds;
 use crate::admission::InForce;
@@ -19,6 +19,8 @@ pub struct ClusterFacts {
     pub cluster_name: Option<Arc<str>>,
     /// Whether each kind has a namespace.
     pub scopes: HashMap<GroupKind, bool>,
+    /// The CRDs that this plan, or that of a stack before it, is to apply.
+    pub definitions: HashMap<GroupKind, Value>,
     /// The document of each desired object, by the object's `source`.
     pub origins: BTreeMap<Location, Origin>,
     /// The identity of each desired object, by its key.

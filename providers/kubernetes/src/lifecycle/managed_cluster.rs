@@ -118,6 +118,12 @@ impl ManagedCluster {
         }))
     }
 
+    /// The name of its context in the kubeconfig, once it is connected.
+    pub fn context(&self) -> Option<String> {
+        let cluster = self.cluster.get()?.as_ref().ok()?;
+        cluster.connection().context.clone()
+    }
+
     /// Says which cluster this is, for people to read. It connects to nothing.
     pub fn description(&self) -> String {
         match self.cluster.get() {

@@ -7,6 +7,7 @@ mod access;
 pub mod attributes;
 mod chart_memo;
 mod check;
+mod conformance;
 mod delete;
 mod expansion;
 mod facts;

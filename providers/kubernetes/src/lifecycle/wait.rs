@@ -168,7 +168,9 @@ fn advice(spec: &Spec, reference: &Reference) -> &'static str {
             "The next apply runs this hook again, or waits for it if it is still running."
         }
         "Job" => "The next apply looks at it again. To run it anew, change it or use -replace.",
-        _ => "It stays applied, and the next apply waits for it again.",
+        _ => {
+            "It stays applied, unless `on_failure` takes it back, and the next apply waits for it again."
+        }
     }
 }
 

@@ -160,6 +160,7 @@ fn place(spec: &Value) -> Place {
     Place {
         kind: "host".into(),
         name: host_name(spec).into(),
+        label: None,
         description,
     }
 }

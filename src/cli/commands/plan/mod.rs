@@ -5,7 +5,7 @@ mod generate;
 use std::process::ExitCode;
 
 use groundplan_core::Result;
-use groundplan_engine::stack::{Stack, StateView, check_gates};
+use groundplan_engine::stack::{PlannedStacks, Stack, StateView, check_gates};
 use groundplan_engine::{Project, Proposal};
 
 use crate::cli::planning::PlanningArgs;
@@ -24,7 +24,7 @@ pub struct PlanArgs {
     #[arg(long)]
     detailed_exitcode: bool,
     /// Write the missing blocks that import blocks name to this new file, and plan with them
-    #[arg(long, value_name = "FILE", conflicts_with_all = ["destroy", "refresh_only"])]
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["destroy", "refresh_only", "all", "changed"])]
     generate_config_out: Option<String>,
     #[command(flatten)]
     planning: PlanningArgs,
@@ -34,12 +34,21 @@ pub async fn run(args: PlanArgs, stack: &Stack, terminal: &Terminal) -> Result<E
     let planning = &args.planning;
     planning.start_json_stream(stack, terminal)?;
     let options = planning.options(stack.workspace())?;
+    if planning.scope.is_several() {
+        let stacks = planning.scope.find(stack, terminal).await?;
+        let result = deliver_several(&args, stacks.plan(&options).await, stack, terminal).await;
+        stacks.wind_down().await;
+        return result;
+    }
     let mut project = planning.load(stack, terminal).await?;
     let view = stack.read_for(&mut project).await?;
     if let Some(path) = &args.generate_config_out {
         project = generate::missing_blocks(path, project, &view, stack, terminal).await?;
     }
-    let proposal = stack.plan(&project, &view, options).await?;
+    let mut proposal = stack.plan(&project, &view, options).await?;
+    stack
+        .judge(&mut proposal.plan, &project.config.settings)
+        .await?;
     let delivery = Delivery {
         planning,
         out: args.out.as_deref(),
@@ -48,6 +57,26 @@ pub async fn run(args: PlanArgs, stack: &Stack, terminal: &Terminal) -> Result<E
     delivery
         .finish(&project, proposal, view, stack, terminal)
         .await
+}
+
+async fn deliver_several(
+    args: &PlanArgs,
+    planned: PlannedStacks<'_>,
+    base: &Stack,
+    terminal: &Terminal,
+) -> Result<ExitCode> {
+    let planning = &args.planning;
+    planning.show_several(&planned, terminal);
+    planned.errors.clone().or(())?;
+    if let Some(path) = &args.out {
+        planned.save(path, base, terminal).await?;
+        if !planning.json && planned.check_gates(&[]).is_ok() {
+            say_how_to_apply(path, terminal);
+        }
+    }
+    planned.check_gates(&planning.gates())?;
+    let has_changes = planned.plans().iter().any(|it| it.plan.has_changes());
+    Ok(exit_code(args.detailed_exitcode && has_changes))
 }
 
 /// What the flags say about a plan that is not applied.
@@ -73,7 +102,7 @@ impl Delivery<'_> {
             stack
                 .save_plan(path, project, &proposal, &view, terminal)
                 .await?;
-            if !planning.json {
+            if !planning.json && proposal.plan.denials().is_empty() {
                 say_how_to_apply(path, terminal);
             }
         }

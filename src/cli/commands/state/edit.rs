@@ -3,11 +3,12 @@
 use std::io::{self, Read};
 
 use groundplan_core::{Address, Code, Diagnostic, Result, SourceAddress, Target};
-use groundplan_engine::stack::Stack;
+use groundplan_engine::stack::{Stack, StackAddress};
 use groundplan_state::{Backend, Entry, State};
 
 use super::earlier;
 use crate::cli::locking::LockArgs;
+use crate::cli::opening::opener;
 use crate::cli::terminal::Terminal;
 
 const UNTOUCHED: &str =
@@ -33,6 +34,9 @@ pub struct MoveArgs {
     source: Target,
     /// The address that it gets
     destination: Target,
+    /// Move to the state of this stack, named from this directory, such as ../platform
+    #[arg(long, value_name = "NAME")]
+    to_stack: Option<String>,
     /// Only say what would move
     #[arg(long)]
     dry_run: bool,
@@ -105,26 +109,53 @@ pub struct Editor<'a> {
     pub terminal: &'a Terminal,
 }
 
+fn report_of_moves(moves: &[(Address, Address)]) -> Vec<String> {
+    let lines = moves
+        .iter()
+        .map(|(old, new)| format!("Move \"{old}\" to \"{new}\""));
+    lines
+        .chain([format!("Successfully moved {} object(s).", moves.len())])
+        .collect()
+}
+
 impl Editor<'_> {
     pub async fn move_objects(&self, args: &MoveArgs) -> Result<()> {
         if args.dry_run {
             let state = self.backend.read().await?.state;
-            let moves = state.moves(&args.source, &args.destination)?;
+            let moves = match args.to_stack {
+                Some(_) => state.moves_out(&args.source, &args.destination)?,
+                None => state.moves(&args.source, &args.destination)?,
+            };
             let lines = moves
                 .iter()
                 .map(|(old, new)| format!("Would move \"{old}\" to \"{new}\""));
             self.print(&Vec::from_iter(lines));
             return Ok(());
         }
+        if let Some(name) = &args.to_stack {
+            let opener = opener(self.terminal);
+            let other =
+                StackAddress::resolve(name, self.stack, &opener)?.open(self.stack, &opener)?;
+            let addresses = [&args.source, &args.destination];
+            let moves = self
+                .stack
+                .move_to_stack(&other, addresses, args.lock.lock_timeout, self.terminal)
+                .await;
+            other.wind_down().await;
+            let mut report = report_of_moves(&moves?);
+            report.push(format!(
+                "Move their blocks to {name} before either stack is applied."
+            ));
+            self.print(&report);
+            return Ok(());
+        }
         self.edit("state mv", &args.lock, async |state| {
             let moves = state.moves(&args.source, &args.destination)?;
-            let mut report = Vec::new();
-            for (old, new) in &moves {
-                report.push(format!("Move \"{old}\" to \"{new}\""));
-            }
-            report.push(format!("Successfully moved {} object(s).", moves.len()));
             let entries = state.entries_to_move(&moves);
-            Ok(StateEdit { entries, report })
+            Ok(StateEdit {
+                entries,
+                report: report_of_moves(&moves),
+            })
         })
         .await
     }

@@ -22,10 +22,15 @@ struct Step<'a> {
 pub fn print(versions: &BTreeMap<Address, Vec<Version>>, is_json: bool, terminal: &Terminal) {
     let mut steps = Vec::new();
     for (address, versions) in versions {
+        // What has ever been a secret may still have the value that it had in the open.
+        let all = || versions.iter().filter_map(|it| it.value.as_ref());
+        let hidden =
+            |value: &Value| all().fold(value.clone(), |value, other| value.marked_like(other));
         let mut before = None;
         for version in versions {
-            steps.push(step(address, before, version));
-            before = version.value.as_ref();
+            let after = version.value.as_ref().map(hidden);
+            steps.push(step(address, before.as_ref(), after.as_ref(), version));
+            before = after;
         }
     }
     steps.sort_by_key(|step| std::cmp::Reverse(step.version.run.number));
@@ -38,8 +43,13 @@ pub fn print(versions: &BTreeMap<Address, Vec<Version>>, is_json: bool, terminal
     terminal.print(&Vec::from_iter(paragraphs).join("\n"));
 }
 
-fn step<'a>(address: &'a Address, before: Option<&Value>, version: &'a Version) -> Step<'a> {
-    let (change, fields) = match (before, &version.value) {
+fn step<'a>(
+    address: &'a Address,
+    before: Option<&Value>,
+    after: Option<&Value>,
+    version: &'a Version,
+) -> Step<'a> {
+    let (change, fields) = match (before, after) {
         (Some(before), Some(after)) => ("changed", FieldChange::between(before, after)),
         (Some(_), None) => ("removed", Vec::new()),
         (None, _) if version.is_oldest_kept => ("present", Vec::new()),

@@ -95,7 +95,7 @@ impl Planner<'_, '_> {
         claim_records(context, walk, observed, renewed, &mut objects);
 
         // What refers to an object that is held before it exists goes by how it would be.
-        let absent = holds.take_held(context, observed, builder, &mut objects);
+        let absent = holds.take_held(context, walk, observed, builder, &mut objects);
         let calls = absent
             .iter()
             .map(|it| ask::ask(context, observed, builder, it));
@@ -112,7 +112,7 @@ impl Planner<'_, '_> {
         }
         let mut objects = read(context, walk, observed, builder, objects).await;
         if let Some(returning) = returning {
-            returning.drop_incomplete(observed, &mut objects);
+            returning.drop_incomplete(observed, &mut objects).await;
         }
         objects
     }

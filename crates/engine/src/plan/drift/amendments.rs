@@ -4,6 +4,7 @@ use groundplan_config::ItemId;
 use groundplan_core::schema::{Presence, ResourceSchema};
 use groundplan_core::{FieldChange, ProviderAddress, Replacement, Value};
 use groundplan_sdk::{Amendment, Desired, WriteBackRequest};
+use groundplan_state::Hold;
 
 use crate::plan::context::PlanContext;
 use crate::plan::ledger::Slot;
@@ -55,6 +56,7 @@ impl Draft {
     pub(super) fn new(
         context: &PlanContext,
         slot: &Slot,
+        hold: Option<&Hold>,
         described: Option<&Described>,
         changes: &[FieldChange],
     ) -> Self {
@@ -89,7 +91,15 @@ impl Draft {
             }
             draft.fields.push(edits.map(|it| paths(&it)));
         }
-        if !writable.is_empty() {
+        // Any edit ends the hold, and the next apply then writes the whole object.
+        let hold = hold.filter(|it| !it.has_expired(context.started));
+        if hold.is_some_and(|it| it.is_from_rollback) && !pending.is_empty() {
+            draft.refuse("that would end the hold, and bring back what was rolled back: fix or revert that first");
+        } else if hold.is_some() && draft.fields.iter().any(Result::is_err) {
+            draft.refuse(
+                "that would end the hold, and the next apply would undo what cannot be written",
+            );
+        } else if !writable.is_empty() {
             match edits(context, slot, described, &writable) {
                 Ok(edits) => draft.edits = edits,
                 Err(reason) => draft.refuse(&reason),

@@ -6,7 +6,7 @@ use std::collections::HashMap;
 
 use groundplan_core::{FieldChange, Result};
 use groundplan_model::{Drift, DriftReport, DriftedField, DriftedObject};
-use groundplan_state::State;
+use groundplan_state::{SealedSecrets, State};
 
 use self::amendments::Described;
 pub(crate) use self::amendments::{Draft, FileEdit};
@@ -23,6 +23,23 @@ use crate::project::Project;
 use crate::sealing::open_records;
 
 impl Project {
+    /// The secrets that the live objects among the targets have now, as far as they can be read.
+    pub(crate) async fn read_secrets(&self, state: &State, options: &PlanOptions) -> SealedSecrets {
+        let context = PlanContext::new(self, state, options);
+        let mut secrets = SealedSecrets::default();
+        if open_records(state, self.keyring(), &context.vault).is_ok()
+            && find(&context, state, false).await.is_ok()
+        {
+            for record in state.records.values() {
+                context
+                    .vault
+                    .collect_secrets(&record.object.spec, &mut secrets);
+            }
+        }
+        context.sessions.close().await;
+        secrets
+    }
+
     /// What has changed outside. If `drafts_edits`, each object comes with the edits that would
     /// put its changes into the configuration.
     pub(crate) async fn find_drift(
@@ -96,6 +113,7 @@ async fn find(
             drafts.push(Draft::new(
                 context,
                 slot,
+                state.holds.get(&slot.stored_at),
                 described.get(&slot.address),
                 &changes,
             ));

@@ -38,6 +38,7 @@ pub(super) async fn finish(
     let project = context.project;
     let options = context.options;
     add_deferred(context, &walked, &mut builder);
+    builder.tokens_mut().obstacles.excuse(&options.upstream);
     if !builder.has_errors() {
         builder.report(checks::check(context, &walked, &observed, &builder));
     }
@@ -112,6 +113,7 @@ pub(super) async fn finish(
         drift: draft.drift,
         holds: holds.into_sorted(),
         rollback,
+        policy: None,
         rolls_back_on_failure: draft.rolls_back_on_failure.into_iter().collect(),
         outputs,
         variables,

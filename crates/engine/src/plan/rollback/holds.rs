@@ -55,11 +55,14 @@ impl Returning<'_> {
                 .selection()
                 .has(slot.map_or(stored_at, |it| &it.address));
             // The last fingerprint says the most, since one spec may come from other inputs.
-            let is_as_wanted = returned.last().is_some_and(|it| wanted.contains(it));
+            let is_provisional = self.provisional.contains(stored_at);
+            let is_as_wanted =
+                !is_provisional && returned.last().is_some_and(|it| wanted.contains(it));
             if is_selected && !is_as_wanted {
                 if hold.is_none() && !returned.contains(&recorded) {
                     wanted.insert(recorded);
                 }
+                wanted.extend(is_provisional.then(fingerprint::of_dependence));
                 placed.insert(stored_at.clone(), wanted);
             } else if let Some(hold) = hold {
                 holds.decide(stored_at, hold, is_selected.then_some(HoldEnd::RolledBack));

@@ -92,6 +92,13 @@ impl Returning<'_> {
             || (target.undone.provider_blocks.contains(provider) && !project.spells_out(provider));
         let text = if !target.undone.created.contains(&slot.stored_at) {
             "It stays, since it has come into the state without being made by an apply."
+        } else if slot
+            .record
+            .provides
+            .iter()
+            .any(|it| self.still_needed.contains(it))
+        {
+            "It stays, since an object that is left as it is needs it."
         } else if lacks_provider {
             "It stays, since that apply had no block for its provider. Take it out of the \
              configuration to delete it."

@@ -17,9 +17,9 @@ mod retrospect;
 mod secrets;
 mod target;
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
-use groundplan_core::{Address, Diagnostics, Digest, Value};
+use groundplan_core::{Address, Diagnostics, Digest, Token, Value};
 use groundplan_model::{Limit, Rollback};
 
 use self::retrospect::Retrospect;
@@ -35,6 +35,12 @@ pub(super) struct Returning<'a> {
     fresh: HashMap<Address, Value>,
     /// The fingerprints of the objects to return to, by where state has each one today.
     fingerprints: HashMap<Address, Vec<Digest>>,
+    /// Those of them that have parts which only the apply will know.
+    provisional: HashSet<Address>,
+    /// What the objects that cannot be made again would have provided, each with its object.
+    missing: HashMap<Token, Address>,
+    /// What the objects that are left as they are still need.
+    still_needed: HashSet<Token>,
     /// What does not become as it was. The text may hold secrets.
     limits: BTreeSet<(Address, String)>,
     /// Why instances could not be expanded. It matters only if one of them cannot be returned.
@@ -44,12 +50,16 @@ pub(super) struct Returning<'a> {
 
 impl<'a> Returning<'a> {
     pub fn new(context: &PlanContext<'a>, target: &'a RollbackTarget) -> Self {
+        context.vault.learn_stored(target.secrets.clone());
         Self {
             context: context.clone(),
             target,
             retrospect: Retrospect::new(context),
             fresh: HashMap::new(),
             fingerprints: HashMap::new(),
+            provisional: HashSet::new(),
+            missing: HashMap::new(),
+            still_needed: HashSet::new(),
             limits: BTreeSet::new(),
             excuses: Diagnostics::new(),
             has_left_any: false,

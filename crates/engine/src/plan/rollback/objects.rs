@@ -163,6 +163,9 @@ impl Returning<'_> {
             self.keep_one_way(observed, object, current.as_deref());
             self.renew_secrets(object, current.as_deref(), lacks_secrets);
             let wanted = fingerprint::of_desired(&object.desired, &self.context.vault);
+            if !object.desired.spec.is_wholly_known() {
+                self.provisional.insert(stored_at.clone());
+            }
             self.fingerprints.insert(stored_at, wanted);
             true
         });
@@ -221,6 +224,9 @@ impl Returning<'_> {
         current: Option<&Record>,
         lacks_secrets: bool,
     ) {
+        if self.target.is_automatic {
+            object.desired.spec = self.context.vault.unseal(&object.desired.spec);
+        }
         if !has_withheld(&object.desired.spec) {
             return;
         }
@@ -248,8 +254,19 @@ impl Returning<'_> {
     }
 
     /// Puts in the secrets that reading has shown, and leaves out the objects that still lack one.
-    pub fn drop_incomplete(&mut self, observed: &mut Observed, objects: &mut Vec<DesiredObject>) {
+    pub async fn drop_incomplete(
+        &mut self,
+        observed: &mut Observed<'_>,
+        objects: &mut Vec<DesiredObject<'_>>,
+    ) {
         let vault = self.context.vault.clone();
+        // A Secret that has only been renamed still has the value.
+        if objects
+            .iter()
+            .any(|it| has_withheld(&vault.unseal(&it.desired.spec)))
+        {
+            observed.find_secrets_of_unclaimed().await;
+        }
         objects.retain_mut(|object| {
             if !has_withheld(&object.desired.spec) {
                 return true;
@@ -261,6 +278,15 @@ impl Returning<'_> {
             let is_unchanged = recorded == Some(&vault.seal(&object.desired.spec));
             is_unchanged || !self.leave_if_incomplete(observed, object)
         });
+        objects.retain(|object| {
+            let mut needs = object.desired.needs.iter();
+            let Some(missing) = needs.find_map(|need| self.missing.get(need.token())) else {
+                return true;
+            };
+            let text = format!("It is left as it is, since it would need {missing}.");
+            self.leave(observed, object, text);
+            false
+        });
     }
 
     /// Leaves an object alone if its spec lacks a secret. Returns whether it does.
@@ -269,15 +295,33 @@ impl Returning<'_> {
         let Some(first) = missing.first() else {
             return false;
         };
+        let fate = match object.slot {
+            Some(_) => "It is left as it is",
+            None => "It is not made again",
+        };
         let text = format!(
-            "It is left as it is. The state keeps no secret, and nothing else has the value of \
-             {first} any more."
+            "{fate}. The state keeps no secret, and nothing else has the value of {first} any more."
         );
+        self.leave(observed, object, text);
+        true
+    }
+
+    fn leave(&mut self, observed: &mut Observed, object: &DesiredObject, text: String) {
+        match object.slot {
+            Some(id) => {
+                let needs = observed.ledger()[id].record.needs.iter();
+                self.still_needed.extend(needs.map(|it| it.token().clone()));
+            }
+            None => {
+                let provided = object.desired.provides.iter();
+                self.missing
+                    .extend(provided.map(|it| (it.clone(), object.address.clone())));
+            }
+        }
         self.limits
             .retain(|(address, _)| *address != object.address);
         self.note(&object.address, text);
         self.has_left_any = true;
         observed.leave_alone(&object.address, object.slot);
-        true
     }
 }

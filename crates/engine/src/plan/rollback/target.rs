@@ -7,7 +7,7 @@ use groundplan_config::ItemId;
 use groundplan_core::{Address, Path, Value};
 use groundplan_model::Rollback;
 use groundplan_sdk::Desired;
-use groundplan_state::{Phase, Record, Run, State};
+use groundplan_state::{Phase, Record, Run, SealedSecrets, State};
 
 use crate::summary::{Lasting, Summary};
 
@@ -25,6 +25,8 @@ pub struct RollbackTarget {
     pub(in crate::plan) lasting: Vec<(Address, String)>,
     pub(crate) data: BTreeMap<Address, Value>,
     pub(crate) secret_arguments: Vec<(ItemId, Path)>,
+    /// The secrets of `records`, if they were read before they were overwritten.
+    pub(crate) secrets: SealedSecrets,
     /// `on_failure` asks for it. It heeds all holds, and places none.
     pub(crate) is_automatic: bool,
 }
@@ -49,6 +51,7 @@ impl RollbackTarget {
             lasting: Vec::new(),
             data: BTreeMap::new(),
             secret_arguments: Vec::new(),
+            secrets: SealedSecrets::default(),
             is_automatic: false,
         }
     }

@@ -60,6 +60,21 @@ impl Backends {
 
     /// The configured backend with `overrides` laid over its arguments, whatever was used before.
     pub async fn open_unguarded(&self, settings: &Settings, overrides: &Value) -> Result<Backend> {
+        let opened = Backend::open(self.options(settings, overrides)?).await;
+        opened.map_err(|errors| errors.map(|error| locate(error, settings)))
+    }
+
+    /// See [`BackendOptions::place`].
+    pub async fn place(&self, settings: &Settings) -> Result<String> {
+        let overrides = Self::kept_overrides(self.workdir.backend()?.as_ref(), settings);
+        let options = BackendOptions {
+            encryption: None,
+            ..self.options(settings, &overrides)?
+        };
+        options.place().await
+    }
+
+    fn options(&self, settings: &Settings, overrides: &Value) -> Result<BackendOptions> {
         settings.missing_variables.clone().or(())?;
         let mut options = self.default_options(settings)?;
         if let Some((kind, block, _)) = &settings.backend {
@@ -71,8 +86,7 @@ impl Backends {
             options.config = Value::object(arguments);
             options.kind.clone_from(kind);
         }
-        let opened = Backend::open(options).await;
-        opened.map_err(|errors| errors.map(|error| locate(error, settings)))
+        Ok(options)
     }
 
     /// The backend that the directory last used. If none is remembered, that is the default one.

@@ -2,7 +2,9 @@
 
 use std::collections::HashSet;
 
-use groundplan_core::{Code, Diagnostic, Path, Result, Step, Token, Value};
+use std::collections::BTreeSet;
+
+use groundplan_core::{Code, Diagnostic, Note, NoteKind, Path, Result, Step, Token, Value};
 use groundplan_sdk::{Desired, ExpandRequest, Expansion, Need, Object, Phase};
 
 use super::member::{self, gets_pool_tag, ordinal_of, pool_of};
@@ -48,6 +50,16 @@ pub async fn expand(
         expansion
             .objects
             .push(pool.desired_member(name, next_ordinal));
+    }
+    let note = pool.why_members_are_replaced();
+    for member in &mut expansion.objects {
+        if member
+            .key
+            .as_deref()
+            .is_some_and(|name| pool.record_of(name).is_none())
+        {
+            member.notes.extend(note.clone());
+        }
     }
     pool.order_resizes(&mut expansion.objects).await?;
     if names.is_empty() && next_ordinal > 0 {
@@ -170,10 +182,26 @@ impl<'a> Pool<'a> {
             && !self.removed.contains(&name)
             && !self.is_to_be_replaced(name)
             && !is_unfinished(prior)
-            && !self.needs_replacement(name, prior)
+            && self.replacing_arguments(name, prior).is_empty()
     }
 
-    fn needs_replacement(&self, name: &str, prior: &Object) -> bool {
+    /// What a plan says about each new member, if arguments make old ones leave.
+    fn why_members_are_replaced(&self) -> Option<Note> {
+        let recorded = self.recorded.iter();
+        let arguments: BTreeSet<String> = recorded
+            .flat_map(|(name, prior)| self.replacing_arguments(name, prior))
+            .collect();
+        (!arguments.is_empty()).then(|| Note {
+            kind: NoteKind::Replacement,
+            text: format!(
+                "Members are replaced, because {} cannot change in place.",
+                Vec::from_iter(arguments).join(" and ")
+            ),
+        })
+    }
+
+    /// The arguments with a change that a droplet cannot make.
+    fn replacing_arguments(&self, name: &str, prior: &Object) -> Vec<String> {
         let fields = &self.droplets.fields;
         // Only the attributes say what DigitalOcean chose, but only the spec gets its secrets back.
         let mut recorded = prior.attributes.clone();
@@ -184,12 +212,15 @@ impl<'a> Pool<'a> {
             }
         }
         let wanted = self.member_config(name);
-        let has_replacing_change = replacing_paths(fields, &wanted, &recorded)
-            .iter()
-            .any(|path| !is_unrecorded_input(fields, prior, path));
+        let mut paths = replacing_paths(fields, &wanted, &recorded);
+        paths.retain(|path| !is_unrecorded_input(fields, prior, path));
         let irreversible =
             Droplets::irreversible_change(&wanted.reveal_json(), &prior.spec.reveal_json());
-        has_replacing_change || irreversible.is_some()
+        paths
+            .iter()
+            .map(Path::to_string)
+            .chain(irreversible.map(str::to_owned))
+            .collect()
     }
 
     /// Whether `-replace` names the member or the whole pool, in this run or in an unfinished one.

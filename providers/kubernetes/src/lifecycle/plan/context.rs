@@ -102,8 +102,32 @@ impl PlanContext<'_> {
         }
     }
 
-    /// Has the server try the change, or says why it cannot be asked.
+    /// Has the server try the change. If it cannot be asked, the manifest is held to its schema.
     pub async fn check(&self, attempt: DryRun<'_>) -> Result<Checked> {
+        let mut checked = self.dry_run(attempt).await?;
+        if checked.unchecked.is_none() {
+            return Ok(checked);
+        }
+        let cluster = self
+            .cluster
+            .filter(|_| !matches!(self.request.reading, Reading::Unread));
+        let found = self.managed.conformance(cluster, &self.spec.manifest).await;
+        if found.is_provisional {
+            let tokens: Vec<_> = self.tokens().await?.kind(&self.kind()).into();
+            let unmet = found.faults.into_iter().map(|error| Unmet {
+                tokens: tokens.clone(),
+                error,
+            });
+            checked.unmet.extend(unmet);
+        } else if found.faults.has_errors() {
+            return Err(found.faults.map(|it| self.locate(it)));
+        } else {
+            checked.warnings.extend(found.faults);
+        }
+        Ok(checked)
+    }
+
+    async fn dry_run(&self, attempt: DryRun<'_>) -> Result<Checked> {
         let Some(cluster) = self.cluster else {
             return Ok(Checked::skipped("the cluster is known only after apply"));
         };

@@ -99,9 +99,29 @@ impl UpdateDisplay {
             "DaemonSet" | "Deployment" | "StatefulSet"
         ) && before.dig("spec.template") != after.dig("spec.template")
             && context.spec.manifest.text("spec.updateStrategy.type") != Some("OnDelete");
+        let (kind, text) = match (context.kind().built_in(), after.text("spec.strategy.type")) {
+            (_, Some("Recreate")) => (
+                NoteKind::Restart,
+                "All its pods stop before new ones start, because its strategy is Recreate.",
+            ),
+            ("StatefulSet", _)
+                if after
+                    .dig("spec.replicas")
+                    .is_none_or(|it| it.as_i64() == Some(1)) =>
+            {
+                (
+                    NoteKind::Restart,
+                    "Its only pod stops before the new one starts.",
+                )
+            }
+            _ => (
+                NoteKind::Rollout,
+                "Its pods restart, because their template changes.",
+            ),
+        };
         restarts.then(|| Note {
-            kind: NoteKind::Restart,
-            text: "Its pods restart, because their template changes.".into(),
+            kind,
+            text: text.into(),
         })
     }
 }

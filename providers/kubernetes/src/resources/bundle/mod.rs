@@ -18,6 +18,7 @@ use async_trait::async_trait;
 use futures::future::{join_all, try_join_all};
 use groundplan_core::{Code, Diagnostic, Diagnostics, Redactor, Result, Value};
 use groundplan_io::Workspace;
+use groundplan_kubernetes_schemas::check_built_in;
 use groundplan_sdk::{
     Amendment, ExpandRequest, Expansion, ImportRequest, Imported, ResourceDefinition,
     ValidateRequest, WriteBackRequest,
@@ -70,6 +71,7 @@ impl Bundles {
             config,
             files,
             workspace,
+            is_offline,
         } = request;
         let mut report = check_timeouts(config);
         report.extend(placement::check(config));
@@ -77,8 +79,14 @@ impl Bundles {
         report.extend(overrides::check(config));
         report.extend(sources::check(config, files));
         rules::read(config, &mut report);
-        self.sources(workspace)
-            .read_paths(config, files, Encrypted::Skip, &mut report);
+        let manifests =
+            self.sources(workspace)
+                .read_paths(config, files, Encrypted::Skip, &mut report);
+        for SourceManifest { value, origin, .. } in manifests.iter().filter(|_| is_offline) {
+            if let Some(origin) = origin {
+                report.extend(check_built_in(value).map(|fault| origin.locate(fault)));
+            }
+        }
         report
     }
 }

@@ -65,6 +65,12 @@ pub fn schema() -> ResourceSchema {
         one_way: vec![path(CLAIMED_STORAGE)],
         maybe_secret: vec![path("chart.values"), path("override")],
         document: Some("manifest"),
+        index_files: &[
+            "kustomization.yaml",
+            "kustomization.yml",
+            "Kustomization",
+            "Chart.yaml",
+        ],
         follows_others_with: Some(restarts::BLOCK),
         ..ResourceSchema::new(
             NAME,

@@ -31,7 +31,15 @@ pub fn definition() -> ResourceDefinition<Fleet> {
 
 fn validate(request: ValidateRequest<'_>) -> Diagnostics {
     match ManifestDraft::read(request.config, &request.workspace.redactor) {
-        Ok(draft) => draft.warnings,
+        Ok(mut draft) => {
+            if request.is_offline {
+                let faults = groundplan_kubernetes_schemas::check_built_in(&draft.manifest);
+                draft
+                    .warnings
+                    .extend(faults.map(crate::manifest::origin::locate_in_block));
+            }
+            draft.warnings
+        }
         Err(errors) => errors,
     }
 }

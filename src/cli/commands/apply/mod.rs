@@ -1,5 +1,7 @@
 //! `apply` and `destroy`: turns flags into settings for the stack, and is its operator.
 
+mod several;
+
 use std::process::ExitCode;
 
 use async_trait::async_trait;
@@ -9,7 +11,7 @@ use groundplan_engine::stack::{
     Applied, ApplySettings, Approval, Confirmation, EventSink, Operator, PreparedApply, Stack,
 };
 use groundplan_model::{Event, Plan, PlanMode};
-use groundplan_render::Progress;
+use groundplan_render::{Progress, Subject};
 use groundplan_state::LockInfo;
 
 use crate::cli::forge::ForgeArgs;
@@ -109,30 +111,48 @@ pub async fn run_from(
     } else {
         None
     };
+    if let Some(result) = several::run(&args, review.as_ref(), stack, terminal).await {
+        return result;
+    }
     let result = apply(source, &args, review.as_ref(), stack, terminal).await;
     if let Some(review) = &review {
         review.post_result(&result, terminal).await;
     }
 
+    Ok(exit_code(show_outcome(None, result?, &args, terminal)))
+}
+
+fn exit_code(has_succeeded: bool) -> ExitCode {
+    if has_succeeded {
+        ExitCode::SUCCESS
+    } else {
+        ExitCode::FAILURE
+    }
+}
+
+/// Returns whether the apply has succeeded. `stack` names it, if it is one of several.
+fn show_outcome(
+    stack: Option<&str>,
+    applied: Applied,
+    args: &ApplyArgs,
+    terminal: &Terminal,
+) -> bool {
     let Applied {
         plan,
         mut outcome,
         secrets,
-    } = result?;
+    } = applied;
     terminal.report_scrubbed(&outcome.diagnostics);
-    terminal.emit(|stream| stream.outcome(&plan, &outcome));
+    terminal.emit_about(stack, |stream| stream.outcome(&plan, &outcome));
     if !args.planning.json {
         if args.planning.sensitive.show_sensitive {
             secrets.outputs(&mut outcome.outputs);
         }
         let summary = groundplan_render::outcome(&plan, &outcome);
-        terminal.print(&format!("\n{summary}"));
+        terminal
+            .print(&(stack.map_or("\n".to_owned(), groundplan_render::stack_heading) + &summary));
     }
-    if outcome.has_succeeded() {
-        Ok(ExitCode::SUCCESS)
-    } else {
-        Ok(ExitCode::FAILURE)
-    }
+    outcome.has_succeeded()
 }
 
 async fn apply(
@@ -143,7 +163,7 @@ async fn apply(
     terminal: &Terminal,
 ) -> Result<Applied> {
     let prepared = prepare(source, args, stack, terminal).await?;
-    let check_review = review.map(|review| move |plan: &Plan| review.check(plan));
+    let check_review = review.map(|review| move |plan: &Plan| review.check(Subject::One(plan)));
     let approval = if let Some(digest) = args.expect_digest {
         Approval::Digest(digest)
     } else if let Some(check) = &check_review {
@@ -153,16 +173,11 @@ async fn apply(
     } else {
         Approval::Ask
     };
-    let settings = ApplySettings {
-        approval,
-        review: review.and_then(Review::reviewed_plan),
-        gates: args.planning.gates(),
-        lock_timeout: args.planning.lock.lock_timeout,
-        parallelism: args.planning.parallelism,
-    };
+    let settings = args.settings(approval, review);
     signals::listen(stack.workspace().interrupt())?;
     let operator = TerminalOperator {
         args,
+        stack: None,
         may_ask: args.planning.may_ask(stack),
         terminal,
     };
@@ -183,18 +198,37 @@ async fn prepare(
         let project = args.planning.load(stack, terminal).await?;
         return stack.prepare(project, options).await;
     };
-    if args.planning.shapes_the_plan() {
-        let summary = "Planning flags with a saved plan";
-        let detail = "A saved plan is applied as it is. Give -destroy, -target and the like to \
-                      `plan` instead.";
-        return Err(Diagnostic::error(Code::InvalidUsage, summary, detail).into());
-    }
+    args.refuse_planning_flags()?;
     stack.prepare_saved(stack.read_plan(path)?).await
+}
+
+impl ApplyArgs {
+    fn settings<'a>(&self, approval: Approval<'a>, review: Option<&Review>) -> ApplySettings<'a> {
+        ApplySettings {
+            approval,
+            review: review.and_then(Review::reviewed_plan),
+            gates: self.planning.gates(),
+            lock_timeout: self.planning.lock.lock_timeout,
+            parallelism: self.planning.parallelism,
+        }
+    }
+
+    fn refuse_planning_flags(&self) -> Result<()> {
+        if !self.planning.shapes_the_plan() {
+            return Ok(());
+        }
+        let summary = "Planning flags with a saved plan";
+        let detail = "A saved plan is applied as it is. Give -destroy, -target, -all and the like \
+                      to `plan` instead.";
+        Err(Diagnostic::error(Code::InvalidUsage, summary, detail).into())
+    }
 }
 
 /// Whoever is at the terminal, with the output that the flags ask for.
 struct TerminalOperator<'a> {
     args: &'a ApplyArgs,
+    /// The name of its stack, if that is one of several.
+    stack: Option<String>,
     may_ask: bool,
     terminal: &'a Terminal,
 }
@@ -230,20 +264,18 @@ impl Operator for TerminalOperator<'_> {
 
     fn events(&self) -> EventSink<'_> {
         let terminal = self.terminal;
-        let progress = if self.args.planning.json {
-            None
-        } else {
-            Some(Progress::new(
-                terminal.streams().clone(),
-                terminal.is_live(),
-                terminal.redactor().clone(),
-            ))
-        };
+        let progress = (!self.args.planning.json).then(|| {
+            let (streams, redactor) = (terminal.streams().clone(), terminal.redactor().clone());
+            match &self.stack {
+                Some(name) => Progress::of_stack(name, streams, redactor),
+                None => Progress::new(streams, terminal.is_live(), redactor),
+            }
+        });
         Box::new(move |event| {
             if matches!(event, Event::Output { .. }) && !self.args.verbose {
                 return;
             }
-            terminal.emit(|stream| stream.event(&event));
+            terminal.emit_about(self.stack.as_deref(), |stream| stream.event(&event));
             if let Some(progress) = &progress {
                 progress.event(event);
             }

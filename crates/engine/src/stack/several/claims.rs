@@ -1,0 +1,110 @@
+//! Finds an object that two stacks both want.
+
+use std::collections::{HashMap, HashSet};
+
+use groundplan_core::schema::HostRole;
+use groundplan_core::{Address, Code, Diagnostic, Diagnostics, Digest, Identity, Value};
+use groundplan_state::Record;
+
+use super::Member;
+use super::planning::Planned;
+
+/// An object that a stack has after its apply.
+struct Claim<'a> {
+    stack: &'a str,
+    address: &'a Address,
+    host: Option<&'a Value>,
+    /// Known only if it changes.
+    destinations: Option<&'a Vec<Digest>>,
+    is_new: bool,
+}
+
+impl Claim<'_> {
+    /// Two stacks may each have a host or an account of the same name.
+    fn is_on_same_system(&self, other: &Self) -> bool {
+        match self.destinations.zip(other.destinations) {
+            Some((own, others)) => own == others,
+            None => self.host == other.host,
+        }
+    }
+}
+
+/// An error for each object that one stack is to take, and that another has or takes too.
+pub(super) fn conflicts(planned: &[(&Member, Planned)]) -> Diagnostics {
+    let mut by_identity: HashMap<&Identity, Vec<Claim>> = HashMap::new();
+    let mut errors = Diagnostics::new();
+    for (member, planned) in planned {
+        for (identity, claim) in claims(&member.name, planned) {
+            let earlier = by_identity.entry(identity).or_default();
+            let is_rival = |other: &&Claim| {
+                other.stack != claim.stack
+                    && (other.is_new || claim.is_new)
+                    && other.is_on_same_system(&claim)
+            };
+            if let Some(other) = earlier.iter().find(is_rival) {
+                let detail = format!(
+                    "{} in {} and {} in {} are the same object. Keep it in one of them. To hand \
+                     it over, use `groundplan state mv -to-stack`.",
+                    other.address, other.stack, claim.address, claim.stack
+                );
+                errors.push(Diagnostic::error(
+                    Code::DuplicateObject,
+                    "Two stacks claim one object",
+                    detail,
+                ));
+            }
+            earlier.push(claim);
+        }
+    }
+    errors
+}
+
+fn claims<'a>(stack: &'a str, planned: &'a Planned) -> Vec<(&'a Identity, Claim<'a>)> {
+    let work = &planned.proposal.work;
+    let forgotten = work
+        .removals
+        .iter()
+        .filter(|it| it.kind == crate::work::RemovalKind::Forget);
+    let leaving: HashSet<&Address> = forgotten
+        .filter_map(|it| work.stored_at(it.expectation))
+        .collect();
+    let recorded = planned
+        .view
+        .state
+        .records
+        .iter()
+        .filter(|(at, _)| !leaving.contains(at));
+    let new = work
+        .puts
+        .iter()
+        .filter(|put| work.stored_at(put.expectation).is_none());
+    let objects: Vec<(&Address, &Record, bool)> = recorded
+        .map(|(address, record)| (address, &**record, false))
+        .chain(new.map(|put| (&put.address, &*put.record, true)))
+        .collect();
+
+    let own: HashSet<&Identity> = objects
+        .iter()
+        .filter_map(|(_, it, _)| it.object.identity.as_ref())
+        .collect();
+    let claim = |(address, record, is_new): (&'a Address, &'a Record, bool)| {
+        let schema = planned.project.providers().schema_of(address).ok()?;
+        // A machine or a cluster goes by a name that another may have, and so does all that is in it.
+        let has_own_name = !schema.can_overlap
+            && schema.api_server.is_none()
+            && schema.host != Some(HostRole::Machine)
+            && !record.container.as_ref().is_some_and(|it| own.contains(it));
+        let claim = Claim {
+            stack,
+            address,
+            host: record.object.spec.get("host"),
+            destinations: work.destinations.get(address),
+            is_new,
+        };
+        Some((
+            record.object.identity.as_ref().filter(|_| has_own_name)?,
+            claim,
+        ))
+    };
+    objects.iter().copied().filter_map(claim).collect()
+}

@@ -1,0 +1,58 @@
+//! Objects that move from one stack's state to another's.
+
+use super::assert_all_in_sync;
+use crate::kubernetes::Stage;
+
+const BUNDLE: &str = "resource \"kubernetes_bundle\" \"app\" {\n  paths = [\"../all.yaml\"]\n  namespace = \"NAMESPACE\"\n}\n";
+const OBJECTS: &str = "{apiVersion: v1, kind: ConfigMap, metadata: {name: settings}, data: {a: one}}\n---\n\
+                       {apiVersion: v1, kind: Secret, metadata: {name: login}, stringData: {key: first-key}}";
+
+#[test]
+fn objects_move_to_another_stack_and_none_is_made_again() {
+    let stage = Stage::bare();
+    stage
+        .write("all.yaml", OBJECTS)
+        .write("old/app.tf", stage.fill(BUNDLE));
+    for name in ["old", "new"] {
+        stage.write(
+            &format!("{name}/main.tf"),
+            "resource \"terraform_data\" \"own\" {}\n",
+        );
+    }
+    stage.run(&["apply", "-all", "-auto-approve"]).success();
+    let uids = || {
+        ["configmaps/settings", "secrets/login"].map(|it| stage.live(it)["metadata"]["uid"].clone())
+    };
+    let before = uids();
+
+    stage.write("new/app.tf", stage.fill(BUNDLE));
+    stage.run(&["plan", "-all"]).failure().says("settings");
+    stage.remove("old/app.tf");
+    let command = [
+        "-stack=old",
+        "state",
+        "mv",
+        "-to-stack=../new",
+        "kubernetes_bundle.app",
+        "kubernetes_bundle.app",
+    ];
+    stage.run(&command).success().says("moved 2 object(s)");
+    stage
+        .run(&["apply", "-all", "-auto-approve"])
+        .success()
+        .never_says("will be created")
+        .never_says("will be destroyed");
+    assert_all_in_sync(&stage);
+
+    stage
+        .edit("all.yaml", "a: one", "a: two")
+        .run(&["apply", "-all", "-auto-approve"])
+        .success();
+    assert_eq!(stage.live("configmaps/settings")["data"]["a"], "two");
+    assert_eq!(uids(), before);
+    assert_eq!(
+        stage.run(&["-stack=old", "state", "list"]).stdout,
+        "terraform_data.own\n"
+    );
+    assert_all_in_sync(&stage);
+}
