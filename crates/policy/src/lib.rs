@@ -2,6 +2,7 @@
 //!
 //! Whatever keeps a policy from giving its answer is an error, so that nothing passes by accident.
 
+mod calls;
 mod rules;
 mod sources;
 
@@ -43,6 +44,10 @@ pub async fn judge(
              raise `timeout` in the policy block."
         ))),
     }
+}
+
+fn failed(error: impl std::fmt::Display) -> Diagnostics {
+    invalid(format!("{error:#}").trim().to_owned())
 }
 
 fn invalid(detail: String) -> Diagnostics {

@@ -7,8 +7,8 @@ use regorus::Engine;
 use regorus::unstable::{Expr, Module, Rule, RuleHead};
 use serde_json::Value as Json;
 
-use crate::invalid;
 use crate::sources::Sources;
+use crate::{calls, failed, invalid};
 
 /// The messages of the rules that had something to say, sorted.
 #[derive(Debug, Default)]
@@ -36,6 +36,7 @@ pub(crate) fn evaluate(sources: &Sources, namespaces: &[String], input: &str) ->
     engine.set_input_json(input).map_err(failed)?;
 
     let modules = engine.get_modules().clone();
+    calls::check(modules.iter().map(|it| &**it))?;
     let mut verdict = Verdict::default();
     for namespace in namespaces {
         let package = format!("data.{namespace}");
@@ -63,10 +64,6 @@ fn add_module(engine: &mut Engine, path: &str, text: &str) -> Result<String> {
         engine.add_policy(path.to_owned(), text.to_owned())
     };
     add(false).or_else(|error| add(true).map_err(|_| failed(error)))
-}
-
-fn failed(error: impl std::fmt::Display) -> groundplan_core::Diagnostics {
-    invalid(format!("{error:#}").trim().to_owned())
 }
 
 fn rule_names(module: &Module) -> impl Iterator<Item = String> {

@@ -137,6 +137,6 @@ fn a_hold_needs_an_object_a_reason_and_a_real_time() {
     project
         .run(&["hold", "local_file.a", "-reason=x", "-for=0"])
         .failure()
-        .says("-for is a time");
+        .says("such as 90m");
     assert_eq!(project.held(), [""; 0]);
 }

@@ -125,7 +125,7 @@ fn a_policy_that_gives_no_answer_is_an_error_and_a_new_one_stops_an_older_plan()
             "deny contains \"x\" if http.send({\"url\": \"http://127.0.0.1:1\", \"method\": \"get\"})",
             "http.send",
         ),
-        ("deny contains message if input.none", "message"),
+        ("deny contains message if input.digest", "message"),
         ("allow := true", "No policy has a deny"),
         (endless, "did not end"),
         ("deny[\"old\"] { true }", "A policy denies this plan"),

@@ -232,7 +232,7 @@ fn a_repository_comes_up_from_one_pull_request_and_bad_ones_are_red() {
         &comment,
         &[
             "### ❌",
-            "shop.yaml line 37",
+            "shop.yaml:37",
             "Did you mean \"imagePullPolicy\"?",
         ],
     );

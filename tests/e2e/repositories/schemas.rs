@@ -17,7 +17,7 @@ fn validate_finds_a_misspelt_field_with_no_cluster() {
     project
         .run(&["validate"])
         .failure()
-        .says("all.yaml line")
+        .says("all.yaml:13")
         .says("Did you mean \"image\"?");
 }
 
@@ -42,7 +42,7 @@ fn a_reader_gets_errors_from_the_servers_schemas_and_from_planned_crds() {
         stage
             .run(&["plan", "-all"])
             .failure()
-            .says("all.yaml line 5")
+            .says("all.yaml:5")
             .says("Did you mean \"size\"?");
     };
     stage.env("KUBECONFIG", &reader);

@@ -232,11 +232,15 @@ impl Holds {
             }
             wanted.push(fingerprint::of_spec(&spec, vault));
         }
+        let is_dependent = hold.wanted.contains(&fingerprint::of_dependence());
+        // Specs with unknown parts look alike, so only the hold on what it uses can tell.
+        if is_dependent && !object.desired.spec.is_wholly_known() {
+            wanted.clear();
+        }
         let is_kept = context.rollback().is_some()
             || hold.wanted.is_empty()
             || wanted.iter().any(|it| hold.wanted.contains(it))
-            || (hold.wanted.contains(&fingerprint::of_dependence())
-                && walk.uses_rolled_back(object.block.item));
+            || (is_dependent && walk.uses_rolled_back(object.block.item));
         Verdict {
             hold: Some((stored_at.clone(), hold)),
             is_kept,

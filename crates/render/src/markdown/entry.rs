@@ -114,7 +114,7 @@ impl<'a> Entry<'a> {
 
         let mut body = code_block(&nodes) + &self.facts;
         if self.has_several_shapes() {
-            body += "- Only this image changes in each of these, though not in containers of the same name.\n";
+            body += "- This is the diff of the first. The others change only the same image, in their own containers.\n";
         }
         if self.objects.len() == 1 {
             body += &self.origin(names);

@@ -21,7 +21,11 @@ use super::{arguments, plan, read};
 use crate::session::BuiltinSession;
 
 /// A type of file with this schema. `secrecy` is that of the content that `source` names.
-pub fn resource(schema: ResourceSchema, secrecy: Secrecy) -> ResourceDefinition<BuiltinSession> {
+pub fn resource(
+    mut schema: ResourceSchema,
+    secrecy: Secrecy,
+) -> ResourceDefinition<BuiltinSession> {
+    schema.local_path = Some("filename");
     let type_name = schema.name.clone();
     let bind = move |session: Arc<BuiltinSession>| LocalFile {
         type_name: type_name.clone(),

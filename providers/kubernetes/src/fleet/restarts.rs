@@ -4,7 +4,7 @@
 
 use std::collections::HashMap;
 
-use groundplan_core::{Digest, Path, Result, Step, Value};
+use groundplan_core::{Digest, Result, Value};
 use groundplan_sdk::{Desired, ExpandRequest, Expansion, Phase};
 
 use super::Fleet;
@@ -77,17 +77,7 @@ impl Fleet {
         if let Some(manifest) = workload.spec.dig_mut("manifest") {
             for (annotation, stamp) in stamps.entries("") {
                 restarts::put_stamp(manifest, annotation, stamp.clone());
-                let keys = [
-                    "manifest",
-                    "spec",
-                    "template",
-                    "metadata",
-                    "annotations",
-                    annotation,
-                ];
-                workload
-                    .derived
-                    .push(Path(keys.map(|key| Step::Key(key.into())).into()));
+                workload.derived.push(restarts::path_of(annotation));
             }
         }
     }

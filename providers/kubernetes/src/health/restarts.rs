@@ -55,7 +55,10 @@ pub fn stamp(objects: &mut [Desired]) {
         let mut of_others = Vec::new();
         for used in sources_of(&workload) {
             match contents.get(&used.key()) {
-                Some(content) => put_stamp(&mut workload, &used.annotation(), stamp_of(content)),
+                Some(content) => {
+                    put_stamp(&mut workload, &used.annotation(), stamp_of(content));
+                    object.derived.push(path_of(&used.annotation()));
+                }
                 None => of_others.push(Value::from(used.key())),
             }
         }
@@ -64,6 +67,11 @@ pub fn stamp(objects: &mut [Desired]) {
             object.spec.put(&[BLOCK], Value::tuple(of_others));
         }
     }
+}
+
+/// Where a workload's spec has the stamp with this name.
+pub fn path_of(annotation: &str) -> groundplan_core::Path {
+    crate::tree::path(&format!("manifest.{ANNOTATIONS}")).join(annotation)
 }
 
 /// What a ConfigMap or Secret holds.

@@ -2,9 +2,22 @@
 
 use groundplan_core::{Code, Diagnostic, Lineage, Value};
 
+use groundplan_sdk::Object;
+
+use super::record::{PrivateData, recorded_uid};
 use crate::api::{Cluster, Snapshot};
 use crate::object::reference::{GroupKind, Reference};
 use crate::tree::{Tree, path};
+
+/// Whether `live` is the recorded object, and no other state has marked it since.
+///
+/// A record that has moved here from another state still has that one's mark.
+pub fn is_as_recorded(prior: Option<&Object>, live: &Snapshot) -> bool {
+    prior.is_some_and(|prior| {
+        recorded_uid(prior) == Some(&live.uid)
+            && (live.lineage.is_none() || live.lineage == PrivateData::read(&prior.private).lineage)
+    })
+}
 
 /// Names the state, tool or controller that manages the object, if that is not the state `lineage`.
 pub fn other_owner(live: &Snapshot, lineage: Option<&Lineage>) -> Option<String> {

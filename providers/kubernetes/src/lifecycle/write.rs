@@ -10,7 +10,7 @@ use super::live::detail_of;
 use super::managers::restore_managers;
 use super::nulls;
 use super::obstacles::{PROPAGATION_DELAY, time_to_clear};
-use super::ownership::other_owner;
+use super::ownership::{is_as_recorded, other_owner};
 use super::precondition::{Precondition, Recheck, changed_since_plan, fetch_any, write_failed};
 use super::record::{self, PrivateData, Written};
 use super::refusal::{check_manageable, unknown_kind};
@@ -240,8 +240,7 @@ impl Writer<'_> {
             None => self.read().await?,
         };
         let live = live.ok_or_else(|| changed_since_plan(self.reference, "was deleted"))?;
-        let is_ours = self.request.prior.and_then(record::recorded_uid) == Some(&live.uid)
-            && live.lineage.is_none();
+        let is_ours = is_as_recorded(self.request.prior, &live);
         match other_owner(&live, Some(self.request.context.lineage())) {
             Some(owner) if !is_ours && !self.spec.allows("adopt") => {
                 Err(changed_since_plan(self.reference, &format!("was taken by {owner}")).into())

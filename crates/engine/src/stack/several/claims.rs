@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use groundplan_core::schema::HostRole;
 use groundplan_core::{Address, Code, Diagnostic, Diagnostics, Digest, Identity, Value};
-use groundplan_state::Record;
+use groundplan_state::{Record, without_dots};
 
 use super::Member;
 use super::planning::Planned;
@@ -31,7 +31,7 @@ impl Claim<'_> {
 
 /// An error for each object that one stack is to take, and that another has or takes too.
 pub(super) fn conflicts(planned: &[(&Member, Planned)]) -> Diagnostics {
-    let mut by_identity: HashMap<&Identity, Vec<Claim>> = HashMap::new();
+    let mut by_identity: HashMap<Identity, Vec<Claim>> = HashMap::new();
     let mut errors = Diagnostics::new();
     for (member, planned) in planned {
         for (identity, claim) in claims(&member.name, planned) {
@@ -59,7 +59,7 @@ pub(super) fn conflicts(planned: &[(&Member, Planned)]) -> Diagnostics {
     errors
 }
 
-fn claims<'a>(stack: &'a str, planned: &'a Planned) -> Vec<(&'a Identity, Claim<'a>)> {
+fn claims<'a>(stack: &'a str, planned: &'a Planned) -> Vec<(Identity, Claim<'a>)> {
     let work = &planned.proposal.work;
     let forgotten = work
         .removals
@@ -101,10 +101,15 @@ fn claims<'a>(stack: &'a str, planned: &'a Planned) -> Vec<(&'a Identity, Claim<
             destinations: work.destinations.get(address),
             is_new,
         };
-        Some((
-            record.object.identity.as_ref().filter(|_| has_own_name)?,
-            claim,
-        ))
+        let identity = match schema.local_path {
+            Some(argument) => {
+                let path = record.object.spec.get(argument)?.as_str()?;
+                let path = without_dots(&planned.project.workspace().path(path));
+                Identity::new(format!("file:{}", path.display()))
+            }
+            None => record.object.identity.clone().filter(|_| has_own_name)?,
+        };
+        Some((identity, claim))
     };
     objects.iter().copied().filter_map(claim).collect()
 }

@@ -8,8 +8,7 @@ use super::display::information;
 use crate::api::Snapshot;
 use crate::diff::immutable::holds_data;
 use crate::diff::merge::Merged;
-use crate::lifecycle::ownership::other_owner;
-use crate::lifecycle::record::recorded_uid;
+use crate::lifecycle::ownership::{is_as_recorded, other_owner};
 use crate::object::reference::Reference;
 use crate::object::secrets::has_unwritten_values;
 use crate::tree::{Tree, path};
@@ -17,9 +16,7 @@ use crate::tree::{Tree, path};
 /// Refuses an object that someone else owns, unless the block adopts it, which gets a note.
 pub fn check_takeover(context: &PlanContext, live: &Snapshot) -> Result<Option<Note>, Diagnostic> {
     let request = context.request;
-    let is_recorded =
-        request.prior.and_then(recorded_uid) == Some(&live.uid) && live.lineage.is_none();
-    if is_recorded {
+    if is_as_recorded(request.prior, live) {
         return Ok(None);
     }
     let Some(owner) = other_owner(live, request.lineage) else {
