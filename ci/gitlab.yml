@@ -90,7 +90,8 @@ groundplan-drift:
   rules:
     - if: $CI_COMMIT_BRANCH == $CI_DEFAULT_BRANCH && $CI_PIPELINE_SOURCE == "schedule"
   script:
-    - status=0
-    - groundplan "-chdir=$GROUNDPLAN_DIRECTORY" drift ${GROUNDPLAN_ALL:+-all} -detailed-exitcode || status=$?
-    - groundplan "-chdir=$GROUNDPLAN_DIRECTORY" plan ${GROUNDPLAN_ALL:+-all} -input=false -detailed-exitcode || status=$?
-    - exit "$status"
+    - |
+      status=0
+      groundplan "-chdir=$GROUNDPLAN_DIRECTORY" drift ${GROUNDPLAN_ALL:+-all} -detailed-exitcode || status=$?
+      groundplan "-chdir=$GROUNDPLAN_DIRECTORY" plan ${GROUNDPLAN_ALL:+-all} -input=false -detailed-exitcode || status=$?
+      exit "$status"

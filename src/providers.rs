@@ -1,10 +1,14 @@
 //! The providers that are built into the binary.
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use groundplan_core::schema::implied_source;
 use groundplan_engine::Providers;
+use groundplan_sdk::Provider;
 use groundplan_ssh_client::Pool;
+
+/// All stacks share it: it has the most schemas, and an account has one budget of requests.
+static DIGITALOCEAN: LazyLock<Provider> = LazyLock::new(groundplan_digitalocean::provider);
 
 /// Every provider, for one workspace. Those that reach hosts share the connections in `ssh_pool`.
 pub fn all(ssh_pool: &Arc<Pool>) -> Providers {
@@ -13,7 +17,7 @@ pub fn all(ssh_pool: &Arc<Pool>) -> Providers {
     let mut providers = groundplan_builtin::providers();
     providers.push(groundplan_kubernetes::provider());
     providers.push(groundplan_remote_state::provider());
-    providers.push(groundplan_digitalocean::provider());
+    providers.push(DIGITALOCEAN.clone());
     providers.push(ssh.joined_with(kubeadm));
     Providers::new(providers).with_provisioner(groundplan_provisioners::Provisioners)
 }

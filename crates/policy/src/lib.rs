@@ -3,8 +3,10 @@
 //! Whatever keeps a policy from giving its answer is an error, so that nothing passes by accident.
 
 mod calls;
+mod functions;
 mod rules;
 mod sources;
+mod walks;
 
 use std::time::Duration;
 

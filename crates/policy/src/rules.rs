@@ -8,7 +8,7 @@ use regorus::unstable::{Expr, Module, Rule, RuleHead};
 use serde_json::Value as Json;
 
 use crate::sources::Sources;
-use crate::{calls, failed, invalid};
+use crate::{calls, failed, functions, invalid, walks};
 
 /// The messages of the rules that had something to say, sorted.
 #[derive(Debug, Default)]
@@ -37,6 +37,9 @@ pub(crate) fn evaluate(sources: &Sources, namespaces: &[String], input: &str) ->
 
     let modules = engine.get_modules().clone();
     calls::check(modules.iter().map(|it| &**it))?;
+    if let Some(module) = modules.first() {
+        functions::mend(&mut engine, &module.package.refr)?;
+    }
     let mut verdict = Verdict::default();
     for namespace in namespaces {
         let package = format!("data.{namespace}");
@@ -59,9 +62,10 @@ pub(crate) fn evaluate(sources: &Sources, namespaces: &[String], input: &str) ->
 
 /// A file may be written in either version of the language. It returns the file's package.
 fn add_module(engine: &mut Engine, path: &str, text: &str) -> Result<String> {
+    let text = walks::with_output_arguments(path, text)?;
     let mut add = |is_older: bool| {
         engine.set_rego_v0(is_older);
-        engine.add_policy(path.to_owned(), text.to_owned())
+        engine.add_policy(path.to_owned(), text.clone())
     };
     add(false).or_else(|error| add(true).map_err(|_| failed(error)))
 }

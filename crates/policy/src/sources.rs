@@ -22,7 +22,9 @@ impl Sources {
     pub fn read(paths: &[String], data: &[String], files: &dyn Files) -> Result<Self> {
         let mut sources = Self::default();
         for path in paths {
-            for name in found_at(path, &[".rego"], files)? {
+            // Tests of policies are for conftest, and may call functions that only it has.
+            let names = found_at(path, &[".rego"], files)?.into_iter();
+            for name in names.filter(|name| !name.ends_with("_test.rego")) {
                 let text = read_text(&name, files)?;
                 sources.modules.push((name, text));
             }

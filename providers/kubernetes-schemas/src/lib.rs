@@ -105,7 +105,7 @@ mod tests {
     fn every_fault_of_a_built_in_kind_is_found() {
         let manifest = json(
             r#"{"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"creationTimestamp": null, "labels": {"v": 1}},
-                "spec": {"minReadySeconds": "2", "replica": 2, "strategy": {"rollingUpdate": {"maxSurge": "1%", "maxUnavailable": 0}},
+                "spec": {"minReadySeconds": "2", "replica": 2, "strategy": {"rollingUpdate": {"maxSurge": "1%", "maxUnavailable": {"a": 1}}},
                 "template": {"spec": {"containers": [{"args": "x", "resources": {"limits": {"cpu": 0.5, "memory": []}}}]}}}}"#,
         );
         assert_eq!(
@@ -114,6 +114,7 @@ mod tests {
                 "metadata.labels.v has to be a string, but it is a whole number. Put the value in quotes.",
                 "spec has no field \"replica\". Did you mean \"replicas\"?",
                 "spec.minReadySeconds has to be a whole number, but it is a string. Write it without quotes.",
+                "spec.strategy.rollingUpdate.maxUnavailable has to be a number or a string, but it is a map.",
                 "spec.template.spec.containers[0].args has to be a list, but it is a string. Start each item with a dash.",
                 "spec.template.spec.containers[0].resources.limits.memory has to be a number or a string, but it is a list.",
             ]

@@ -26,7 +26,15 @@ fn is_set(schema: &Value, name: &str) -> bool {
 
 fn shape_in(schema: &Value) -> Option<Shape> {
     let text = |name| schema.get(name).and_then(Value::as_str);
-    if is_set(schema, "x-kubernetes-int-or-string") || text("format") == Some("int-or-string") {
+    // That is how a server describes a quantity.
+    let is_either = text("type").is_none()
+        && schema
+            .get("oneOf")
+            .is_some_and(|it| it.children().all(|(_, it)| it.get("type").is_some()));
+    if is_either
+        || is_set(schema, "x-kubernetes-int-or-string")
+        || text("format") == Some("int-or-string")
+    {
         return Some(Shape::NumberOrText);
     }
     Some(match text("type")? {

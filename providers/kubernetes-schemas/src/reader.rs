@@ -2,9 +2,11 @@
 //!
 //! A type tells its deserializer which shape and which fields it expects, so it serves as a schema.
 
+use std::any::type_name;
 use std::cell::RefCell;
 
 use groundplan_core::{Diagnostics, Path, Step, Value};
+use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use serde::de::value::{Error, MapDeserializer, SeqDeserializer};
 use serde::de::{DeserializeOwned, Deserializer, IntoDeserializer, Visitor};
 
@@ -92,6 +94,10 @@ impl Deserializer<'static> for Reader<'_> {
 
     /// Only a type with several forms asks for this.
     fn deserialize_any<V: Visitor<'static>>(self, visitor: V) -> Result<V::Value, Error> {
+        if type_name::<V::Value>() == type_name::<IntOrString>() {
+            self.expect(Shape::NumberOrText);
+            return visitor.visit_i32(0);
+        }
         match Shape::of(self.value) {
             Shape::Map => self.deserialize_map(visitor),
             Shape::List => self.deserialize_seq(visitor),

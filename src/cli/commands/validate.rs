@@ -9,7 +9,6 @@ use groundplan_render::diagnostic_json;
 use serde_json::{Value as Json, json};
 
 use crate::cli::json_output::JsonIntoArgs;
-use crate::cli::opening::opener;
 use crate::cli::scope::ScopeArgs;
 use crate::cli::terminal::Terminal;
 
@@ -40,7 +39,7 @@ pub async fn run(args: &ValidateArgs, stack: &Stack, terminal: &Terminal) -> Res
     let redactor = terminal.redactor();
     let diagnostics = match args.scope.is_several() {
         true => check_several(args, stack, terminal).await,
-        false => check(args, stack, terminal).await,
+        false => check(args, stack).await,
     };
     let diagnostics = diagnostics.scrubbed(redactor);
     let errors = diagnostics.iter().filter(|it| it.is_error()).count();
@@ -79,10 +78,7 @@ async fn check_several(args: &ValidateArgs, base: &Stack, terminal: &Terminal) -
     let mut found = Diagnostics::new();
     if let Some(stacks) = found.absorb(args.scope.find(base, terminal).await) {
         for member in stacks.selected() {
-            found.extend(about_stack(
-                &member.name,
-                check(args, &member.stack, terminal).await,
-            ));
+            found.extend(about_stack(&member.name, check(args, &member.stack).await));
             member.stack.wind_down().await;
         }
     }
@@ -90,12 +86,9 @@ async fn check_several(args: &ValidateArgs, base: &Stack, terminal: &Terminal) -
 }
 
 /// A directory without a configuration is valid, unless that hides that nothing was checked.
-fn no_configuration(stack: &Stack, terminal: &Terminal) -> Diagnostic {
+fn no_configuration(stack: &Stack) -> Diagnostic {
     let summary = "No configuration files";
-    if stack
-        .stacks_below(&opener(terminal))
-        .is_ok_and(|it| it.is_empty())
-    {
+    if stack.stacks_below().is_ok_and(|it| it.is_empty()) {
         let detail = "This directory has no .tf file to check.";
         return Diagnostic::warning(Code::NoConfiguration, summary, detail);
     }
@@ -104,7 +97,7 @@ fn no_configuration(stack: &Stack, terminal: &Terminal) -> Diagnostic {
     Diagnostic::error(Code::NoConfiguration, summary, detail)
 }
 
-async fn check(args: &ValidateArgs, stack: &Stack, terminal: &Terminal) -> Diagnostics {
+async fn check(args: &ValidateArgs, stack: &Stack) -> Diagnostics {
     let loaded = stack.load_partly().await;
     let mut found = loaded.plugin_errors;
     let Some(project) = found.absorb(loaded.project) else {
@@ -112,7 +105,7 @@ async fn check(args: &ValidateArgs, stack: &Stack, terminal: &Terminal) -> Diagn
     };
     found.extend(project.validate().await);
     if project.config.is_empty() {
-        found.push(no_configuration(stack, terminal));
+        found.push(no_configuration(stack));
     }
     // Validation does not depend on the values, but a `-var` that could not be used is an error.
     let assignments = stack.assignments();

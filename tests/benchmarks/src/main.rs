@@ -10,6 +10,7 @@ mod plugins;
 mod report;
 mod secrets;
 mod shop;
+mod stacks;
 mod start_up;
 
 use clap::{Parser, ValueEnum};
@@ -37,6 +38,7 @@ enum Group {
     Kubernetes,
     Large,
     Crowd,
+    Stacks,
     Secrets,
     Engine,
     Hosts,
@@ -70,6 +72,7 @@ fn main() {
             Group::Kubernetes => kubernetes::thousand(&options),
             Group::Large => kubernetes::ten_thousand(&options),
             Group::Crowd => kubernetes::few_in_a_crowd(&options),
+            Group::Stacks => stacks::run(&options),
             Group::Secrets => secrets::run(&options),
             Group::Engine => engine::run(&options),
             Group::Hosts => hosts::run(&options),

@@ -173,6 +173,7 @@ fn new_user_data_brings_up_every_new_member_before_an_old_one_goes() {
     project
         .edit("main.tf", "first boot", "second boot")
         .apply()
+        .says("because user_data cannot change in place")
         .never_says("boot script");
     let kinds: Vec<String> = droplet_events(&cloud, mark)
         .iter()
@@ -184,6 +185,8 @@ fn new_user_data_brings_up_every_new_member_before_an_old_one_goes() {
     );
     assert_eq!(names(&cloud, "droplets"), ["web-3", "web-4", "web-5"]);
     project.assert_only_these_hold("second boot script", &["main.tf"]);
+    project.roll_back().never_says("will be destroyed");
+    assert_eq!(names(&cloud, "droplets"), ["web-3", "web-4", "web-5"]);
     project.assert_in_sync();
 
     project.edit(

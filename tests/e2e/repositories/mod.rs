@@ -101,6 +101,38 @@ fn a_change_selects_the_stacks_that_read_it_and_those_after_them() {
     assert_eq!(changed_by("network/main.tf"), "network\napp\n");
     assert_eq!(changed_by("app/terraform.tfvars"), "app\n");
     assert_eq!(changed_by("README.md"), "");
+    for (reader, name, is_exact) in [
+        (
+            file("templatefile(\"../data/a.txt\", { id = terraform_data.net.id })"),
+            "data/a.txt",
+            true,
+        ),
+        (
+            file("file(\"../data/${terraform_data.net.output}.txt\")"),
+            "data/one.txt",
+            false,
+        ),
+        (
+            file("join(\",\", fileset(\"../data\", \"**\"))"),
+            "data/deep/new.md",
+            true,
+        ),
+        (
+            "data \"local_file\" \"a\" { filename = abspath(\"../data/a.txt\") }".to_owned(),
+            "data/a.txt",
+            true,
+        ),
+    ] {
+        project
+            .write("data/a.txt", "")
+            .write("network/reader.tf", &reader);
+        assert_eq!(changed_by(name), "network\napp\n", "{reader}");
+        assert_eq!(changed_by("unread.txt").is_empty(), is_exact, "{reader}");
+    }
+    project
+        .remove("other")
+        .run(&["stacks", "-changed=HEAD"])
+        .says("other has no configuration any more");
     project
         .run(&["plan", "-changed=HEAD", "-out=none.plan"])
         .success();
@@ -131,6 +163,52 @@ fn a_cycle_and_an_object_in_two_stacks_are_errors() {
         .failure()
         .says("local_file.out");
     assert!(!project.path("app/out.txt").exists() && !project.path("other/out.txt").exists());
+
+    project
+        .remove("network/out.tf")
+        .run(&["apply", "-all", "-auto-approve"])
+        .success();
+    project.write(".gitignore", "out.txt").git(&["init"]);
+    project.git(&["add", "--all"]);
+    project.git(&["commit", "--message=Change"]);
+    project.write(
+        "other/out.tf",
+        file("\"x\"").replace("out.txt", "../app/out.txt"),
+    );
+    project
+        .run(&["plan", "-changed=HEAD"])
+        .failure()
+        .says("Two stacks claim one object");
+}
+
+#[test]
+fn a_saved_plan_gives_a_secret_the_output_that_is_yet_to_be_written() {
+    let project = Project::new();
+    let secret = file("data.terraform_remote_state.network.outputs.name")
+        .replace("local_file", "local_sensitive_file");
+    project.write("app/main.tf", reads("network") + &secret);
+    for name in ["first", "second"] {
+        project.write(
+            "network/main.tf",
+            format!("output \"name\" {{ value = \"{name}\" }}"),
+        );
+        project.run(&["plan", "-all", "-out=all.plan"]).success();
+        project.run(&["apply", "all.plan"]).success();
+        assert_eq!(project.read("app/out.txt"), name);
+    }
+    assert_all_in_sync(&project);
+    let address = "local_sensitive_file.out";
+    project
+        .run(&[
+            "-stack=app",
+            "state",
+            "mv",
+            "-to-stack=../network",
+            address,
+            address,
+        ])
+        .failure()
+        .says("names another file");
 }
 
 #[test]
@@ -172,6 +250,7 @@ fn production_starts_only_when_staging_is_healthy() {
            }
            variable "size" { default = 1 }
            resource "terraform_data" "same" { input = "one" }
+           resource "terraform_data" "key" { input = sensitive("key-${var.size}") }
            resource "terraform_data" "sized" {
              input = var.size
              provisioner "local-exec" { command = "test -e healthy && touch ${terraform.workspace}" }
@@ -186,6 +265,7 @@ fn production_starts_only_when_staging_is_healthy() {
     project
         .run(&["show", "-markdown", "all.plan"])
         .says("The same, as shown there: 1 change (`terraform_data.same`)")
+        .says("cannot be compared: 1 change (`terraform_data.key`)")
         .says("**Different here**: 1 change (`terraform_data.sized`)");
     project
         .run(&["apply", "all.plan"])
@@ -202,6 +282,15 @@ fn production_starts_only_when_staging_is_healthy() {
         .success();
     assert!(project.path("production").exists());
     assert_all_in_sync(&project);
+
+    project.git(&["init"]);
+    project.git(&["add", "--all"]);
+    project.git(&["commit", "--message=Change"]);
+    project.write("production.tfvars", "size = 4");
+    assert_eq!(
+        project.run(&["stacks", "-changed=HEAD"]).stdout,
+        "staging\nproduction\n"
+    );
 }
 
 #[test]
@@ -226,4 +315,22 @@ fn the_lock_is_free_while_a_person_is_asked() {
     assert!(!asking.wait().unwrap().success());
     assert_eq!(project.run(&["output", "id"]).stdout, id);
     project.assert_in_sync();
+}
+
+#[test]
+fn the_sample_of_a_file_with_several_plans_applies() {
+    let project = Project::new();
+    project.copy_from("tests/formats/plans-v1");
+    project
+        .run(&["show", "all.plan"])
+        .success()
+        .says("Plan for 2 of 2 stacks");
+    project.run(&["apply", "all.plan"]).success();
+    assert_eq!(
+        project
+            .run(&["-stack=app", "output", "-raw", "seen"])
+            .stdout,
+        "two"
+    );
+    assert_all_in_sync(&project);
 }

@@ -1,6 +1,7 @@
 //! Objects that move from one stack's state to another's.
 
 use super::assert_all_in_sync;
+use crate::harness::Project;
 use crate::kubernetes::Stage;
 
 const BUNDLE: &str = "resource \"kubernetes_bundle\" \"app\" {\n  paths = [\"../all.yaml\"]\n  namespace = \"NAMESPACE\"\n}\n";
@@ -55,4 +56,64 @@ fn objects_move_to_another_stack_and_none_is_made_again() {
         "terraform_data.own\n"
     );
     assert_all_in_sync(&stage);
+}
+
+#[test]
+fn a_move_that_is_cut_short_loses_nothing_and_can_be_finished() {
+    let block = "resource \"terraform_data\" \"app\" { count = 3 }\n";
+    let command = [
+        "-stack=old",
+        "state",
+        "mv",
+        "-to-stack=../new",
+        "terraform_data.app",
+        "terraform_data.app",
+    ];
+    let project = Project::new();
+    project.write("old/main.tf", block).write("new/main.tf", "");
+    project
+        .run(&["-stack=old", "apply", "-auto-approve"])
+        .success();
+    let objects = |project: &Project, stack: &str| {
+        project
+            .run(&[stack, "state", "show", "terraform_data.app"])
+            .stdout
+    };
+    let before = objects(&project, "-stack=old");
+    project
+        .write("new/main.tf", block)
+        .write("old/main.tf", "locals {}");
+    project.run(&command).success();
+
+    // The state after the move's first write is what a kill before its last one leaves.
+    let serial = |stack: &str| {
+        project.run(&[stack, "state", "history", "-json"]).json()["runs"][1]["serial"].clone()
+    };
+    let held = project
+        .run(&[
+            "-stack=old",
+            "state",
+            "pull",
+            &format!("-serial={}", serial("-stack=old")),
+        ])
+        .success()
+        .stdout;
+    project.write("old/held.json", held);
+    for has_arrived in [true, false] {
+        project
+            .run(&["-stack=old", "state", "push", "-force", "held.json"])
+            .success();
+        if !has_arrived {
+            project.remove("new/.groundplan");
+        }
+        project
+            .run(&["-stack=old", "apply", "-auto-approve"])
+            .success()
+            .says("0 destroyed")
+            .says("state mv");
+        project.run(&command).success();
+        assert_eq!(objects(&project, "-stack=new"), before);
+        assert_eq!(project.run(&["-stack=old", "state", "list"]).stdout, "");
+        assert_all_in_sync(&project);
+    }
 }

@@ -97,9 +97,18 @@ deny_excepted contains "never" if true
 exception contains ["excepted"] if true
 warn contains sprintf("%d changes", [count(input.resource_changes)]) if true
 denied contains "not a rule" if true
+deny_walked contains concat("", ["at ", path[0]]) if { [path, value] := walk(input); value == "y"; path[0] == "planned_values" }
+deny_walked contains "pair" if count([pair | pair = walk(input.resource_changes)]) > 9
+deny_text contains "glob" if { glob.match("**:{latest,[a-c]?}", ["/"], "a/b/c:latest"); not glob.match("*.io", [], "a.b.io") }
+deny_text contains "number" if to_number("010") == 10
+deny_text contains "no text" if regex.match("a", input.applyable)
 "#,
         );
-    assert_eq!(denials(&project).len(), 2);
+    project.write(
+        "policy/main_test.rego",
+        "package main\ntest_it if parse_config(\"yaml\", \"a: 1\")\n",
+    );
+    assert_eq!(denials(&project).len(), 6);
     project
         .run(&["show", "-markdown", "saved"])
         .says("🔴 Groundplan: denied by policy")
@@ -109,6 +118,17 @@ denied contains "not a rule" if true
         .failure()
         .says("A policy denies this plan");
     assert_eq!(project.run(&["state", "list"]).stdout, "");
+
+    project.write(
+        "policy/main.rego",
+        "package main\ndeny contains \"x\" if false\n",
+    );
+    project.run(&["plan", "-out=saved"]).success();
+    project
+        .edit("main.tf", "paths", "pahts")
+        .run(&["apply", "saved"])
+        .failure()
+        .says("pahts");
 }
 
 #[test]
@@ -128,6 +148,14 @@ fn a_policy_that_gives_no_answer_is_an_error_and_a_new_one_stops_an_older_plan()
         ("deny contains message if input.digest", "message"),
         ("allow := true", "No policy has a deny"),
         (endless, "did not end"),
+        (
+            "deny contains \"x\" if regex.match(`\\Qa\\E`, \"a\")",
+            "regular expression",
+        ),
+        (
+            "deny contains sprintf(\"100% bad %s\", []) if true",
+            "100% bad",
+        ),
         ("deny[\"old\"] { true }", "A policy denies this plan"),
     ] {
         project.write("policy/main.rego", format!("package main\n{rules}\n"));

@@ -57,6 +57,20 @@ pub fn edges(config: &Config, item: ItemId, findings: &mut Findings) -> Edges {
     edges
 }
 
+impl Config {
+    /// How many calls in an item's expressions read a file or a folder.
+    pub fn file_calls(&self, item: ItemId) -> usize {
+        let mut count = 0;
+        for_each_site(self, item, &mut |expr, site| {
+            let calls = expr.calls().into_iter().filter(|_| !site.is_provisioner);
+            count += calls
+                .filter(|it| it.name.starts_with("file") || &*it.name == "templatefile")
+                .count();
+        });
+        count
+    }
+}
+
 /// Checks an expression as if it were a local value of the root module.
 pub fn check_expression(config: &Config, expr: &Expr) -> Result<()> {
     let mut findings = Findings::default();

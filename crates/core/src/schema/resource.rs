@@ -45,6 +45,8 @@ pub struct ResourceSchema {
     pub document: Option<&'static str>,
     /// Its arguments name a state whose outputs it gives, which orders the stacks.
     pub reads_other_state: bool,
+    /// Arguments that often have secrets. A saved plan may spell them out, but a state may not.
+    pub unstored_arguments: &'static [&'static str],
     /// The argument with its path, if it is a file here. Its identity holds only within its stack.
     pub local_path: Option<&'static str>,
     /// The names of YAML files in a source's folder that may name files outside it.

@@ -107,7 +107,7 @@ impl Project {
                 .changes
                 .iter()
                 .flat_map(|it| &it.notes)
-                .any(|it| it.kind == NoteKind::Rollout)
+                .any(|it| matches!(it.kind, NoteKind::Rollout | NoteKind::Replacement))
             || !plan.rolls_back_on_failure.is_empty();
         let version = match (needs_third_version, fits_first_version) {
             (true, _) => 3,

@@ -40,7 +40,14 @@ pub(crate) struct Revision {
 impl Revision {
     pub fn new(project: &Project, proposal: &Proposal) -> Self {
         let Proposal { plan, vault, .. } = proposal;
-        let arguments = [&proposal.secret_arguments[..], &proposal.unvetted_arguments].concat();
+        let mut arguments = [&proposal.secret_arguments[..], &proposal.unvetted_arguments].concat();
+        for item in project.config.items.ids() {
+            let schema = project
+                .resource(item)
+                .and_then(|it| project.providers().schema_of(&it.address).ok());
+            let names = schema.into_iter().flat_map(|it| it.unstored_arguments);
+            arguments.extend(names.map(|name| (item, Path::keys([*name]))));
+        }
         let secrets = project.config.find_secrets(&arguments);
         let shapes_changes = project.shapes_changes();
         let mut data = BTreeMap::new();

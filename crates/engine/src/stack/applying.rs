@@ -68,7 +68,7 @@ pub struct Applied {
 
 /// A plan that is ready to be approved.
 pub(super) struct PendingPlan {
-    project: Project,
+    pub project: Project,
     pub proposal: Proposal,
     /// The Git commit that it was made from.
     commit: Option<String>,

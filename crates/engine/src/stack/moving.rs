@@ -11,7 +11,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use groundplan_core::{Address, Code, Diagnostic, Diagnostics, Result, Target};
-use groundplan_state::{Backend, Edit, Entry, Hold, Keyring, Locked, Record, State};
+use groundplan_state::{Backend, Edit, Entry, Hold, Keyring, Locked, Record, State, without_dots};
 
 use super::{Operator, Stack};
 use crate::PlanOptions;
@@ -79,6 +79,7 @@ async fn transfer(
     let moves = state.moves_out(from, to)?;
     let mut missing = Vec::new();
     for (old, new) in &moves {
+        check_same_file([source, destination], old, &state.records[old])?;
         if !has_arrived(state, old, destination.locked.state(), new)? {
             missing.push((new.clone(), Record::clone(&state.records[old])));
         }
@@ -121,6 +122,21 @@ async fn transfer(
         .record_edit(source.locked, COMMAND, vec![commit(departure)])
         .await?;
     Ok(moves)
+}
+
+/// Fails for a local file whose relative path would name another file from the other stack.
+fn check_same_file(sides: [&Side<'_>; 2], address: &Address, record: &Record) -> Result<()> {
+    let schema = sides[0].stack.providers().schema_of(address).ok();
+    let path = schema.and_then(|it| record.object.spec.get(it.local_path?)?.as_str());
+    let [here, there] =
+        sides.map(|side| path.map(|it| without_dots(&side.stack.workspace().path(it))));
+    if here == there {
+        return Ok(());
+    }
+    Err(refused(format!(
+        "The path of {address} names another file from the other stack. Forget it here with \
+         `state rm`, and describe it there."
+    )))
 }
 
 fn commit(edits: impl Iterator<Item = Edit>) -> Entry {

@@ -56,11 +56,13 @@ impl Stack {
     ///
     /// A rollback has had none yet, and a saved plan may be older than they are.
     pub async fn judge_by_todays(&self, plan: &mut Plan) -> Result<()> {
-        if plan.denials().is_empty() {
-            self.judge(plan, &self.settings().unwrap_or_default())
-                .await?;
+        match self.settings() {
+            _ if !plan.denials().is_empty() => Ok(()),
+            Ok(settings) => self.judge(plan, &settings).await,
+            // A saved plan needs no files, so broken ones matter only where there are policies.
+            Err(errors) if plan.policy.is_some() => Err(errors),
+            Err(_) => Ok(()),
         }
-        Ok(())
     }
 }
 

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::hash::{BuildHasher, RandomState};
 
-use groundplan_core::Address;
+use groundplan_core::{Address, FieldChange, Value};
 use groundplan_model::{Action, Change, StackPlan};
 
 use super::comment::visible_changes;
@@ -42,6 +42,7 @@ pub fn write<'c>(
     let mut unmatched: HashMap<_, _> = leading.into_iter().map(|it| (role(it[0]), it)).collect();
 
     let (mut same, mut other, mut own) = (Vec::new(), Vec::new(), Vec::new());
+    let mut secret = Vec::new();
     for &change in changes {
         match unmatched.get_mut(&role(change)).filter(|it| !it.is_empty()) {
             Some(all) => match all
@@ -50,7 +51,12 @@ pub fn write<'c>(
             {
                 Some(position) => {
                     all.remove(position);
-                    same.push(change);
+                    if changes_a_secret(change) {
+                        &mut secret
+                    } else {
+                        &mut same
+                    }
+                    .push(change);
                 }
                 None => other.push((change, all.remove(0))),
             },
@@ -64,6 +70,10 @@ pub fn write<'c>(
     let mut text = format!("#### Compared with {}\n\n", code(leader.name));
     for (changes, label) in [
         (&same, "The same, as shown there"),
+        (
+            &secret,
+            "As shown there, with secrets that cannot be compared",
+        ),
         (&differing, "**Different here**"),
         (&own, "**Only here**"),
         (&skipped, "**Only there**"),
@@ -87,6 +97,15 @@ pub fn write<'c>(
         }
     }
     own
+}
+
+fn changes_a_secret(change: &Change) -> bool {
+    let (before, after) = change.shown();
+    let fields = FieldChange::between(before, after);
+    fields
+        .iter()
+        .flat_map(|it| &it.after)
+        .any(Value::has_secret)
 }
 
 /// A new object, as its difference from its counterpart.

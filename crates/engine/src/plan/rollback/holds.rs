@@ -58,12 +58,14 @@ impl Returning<'_> {
             let is_provisional = self.provisional.contains(stored_at);
             let is_as_wanted =
                 !is_provisional && returned.last().is_some_and(|it| wanted.contains(it));
+            // A spec that both releases have would keep the hold standing through every fix.
+            wanted.retain(|it| !returned.contains(it));
             if is_selected && !is_as_wanted {
                 if hold.is_none() && !returned.contains(&recorded) {
                     wanted.insert(recorded);
                 }
                 wanted.extend(is_provisional.then(fingerprint::of_dependence));
-                placed.insert(stored_at.clone(), wanted);
+                placed.extend((!wanted.is_empty()).then(|| (stored_at.clone(), wanted)));
             } else if let Some(hold) = hold {
                 holds.decide(stored_at, hold, is_selected.then_some(HoldEnd::RolledBack));
             }

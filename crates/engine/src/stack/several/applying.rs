@@ -1,6 +1,7 @@
 //! Applies several approved plans: all are checked under their locks before any is applied.
 
 use std::cell::RefCell;
+use std::collections::BTreeMap;
 
 use futures::future::join_all;
 use groundplan_core::{Code, Diagnostic, Diagnostics, Result};
@@ -8,7 +9,7 @@ use groundplan_model::PlanMode;
 use groundplan_state::{Backend, Locked, Phase, State};
 
 use super::order::side_by_side;
-use super::planning::positions;
+use super::planning::{outputs_after, positions};
 use super::{Member, PlannedStacks, StackResult, Stacks, about_stack, blocked};
 use crate::stack::applying::PendingPlan;
 use crate::stack::{Applied, ApplySettings, Operator, PreparedApply};
@@ -176,6 +177,20 @@ async fn lock_and_check<'m>(
         .filter(|it| it.pending.proposal.plan.has_changes())
         .collect();
     if changing.len() > 1 && !errors.has_errors() {
+        // A check may read another stack's state, which has not been written yet.
+        let mut outputs = BTreeMap::new();
+        for Ready {
+            member, pending, ..
+        } in &changing
+        {
+            let (plan, settings) = (&pending.proposal.plan, &pending.project.config.settings);
+            if plan.mode == PlanMode::Normal
+                && let Ok(place) = member.stack.backends().place(settings).await
+            {
+                outputs.insert(&member.name, (place, outputs_after(plan)));
+            }
+        }
+        let outputs = &outputs;
         let start = |position: usize, _: &[Option<Result<()>>]| {
             let Ready {
                 member,
@@ -184,11 +199,12 @@ async fn lock_and_check<'m>(
                 ..
             } = changing[position];
             async move {
-                member
-                    .stack
-                    .check(pending, locked, settings)
-                    .await
-                    .map_err(|it| about_stack(&member.name, it))
+                let planned_outputs = &member.stack.workspace().planned_outputs;
+                let upstream = member.reads.iter().filter_map(|name| outputs.get(name));
+                planned_outputs.set(upstream.cloned().collect());
+                let checked = member.stack.check(pending, locked, settings).await;
+                planned_outputs.set(BTreeMap::new());
+                checked.map_err(|it| about_stack(&member.name, it))
             }
         };
         for result in side_by_side(&vec![Vec::new(); changing.len()], start).await {

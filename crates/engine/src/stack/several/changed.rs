@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use groundplan_core::Result;
+use groundplan_core::{Code, Diagnostic, Result};
 use groundplan_io::Workspace;
 use groundplan_io::program::Program;
 
@@ -71,11 +71,52 @@ pub(super) async fn files_since(revision: &str, workspace: &Workspace) -> Result
 /// `found` is in order.
 pub(super) fn select(found: &mut [(Member, Survey)], files: &[PathBuf]) {
     let mut selected = BTreeSet::new();
-    for (member, survey) in found {
+    for (member, survey) in found.iter_mut() {
         member.is_selected = member.reads.iter().any(|name| selected.contains(name))
             || files.iter().any(|file| survey.is_affected_by(file));
         selected.extend(member.is_selected.then(|| member.name.clone()));
     }
+    // Only its plan can show that a followed stack has nothing left to apply.
+    for (member, _) in found.iter_mut().rev() {
+        member.is_selected |= selected.contains(&member.name);
+        selected.extend(
+            member
+                .follows
+                .iter()
+                .filter(|_| member.is_selected)
+                .cloned(),
+        );
+    }
+}
+
+/// A warning for each directory below `root` that has lost all its configuration.
+pub(super) fn removed(files: &[PathBuf], root: &Path) -> Vec<Diagnostic> {
+    let is_configuration = |file: &Path| file.extension().is_some_and(|it| it == "tf");
+    let has_any = |folder: &Path| {
+        folder
+            .read_dir()
+            .into_iter()
+            .flatten()
+            .flatten()
+            .any(|it| is_configuration(&it.path()))
+    };
+    let folders = files
+        .iter()
+        .filter(|it| is_configuration(it))
+        .filter_map(|it| it.parent());
+    let emptied: BTreeSet<&Path> = folders
+        .filter(|it| !has_any(it))
+        .filter_map(|it| it.strip_prefix(root).ok())
+        .collect();
+    let warning = |folder: &Path| {
+        let detail = format!(
+            "{} has no configuration any more. If it was a stack, its objects go on existing. To \
+             delete them, bring it back and run `destroy` there.",
+            folder.display()
+        );
+        Diagnostic::warning(Code::InvalidStack, "A directory was removed", detail)
+    };
+    emptied.into_iter().map(warning).collect()
 }
 
 impl Survey {

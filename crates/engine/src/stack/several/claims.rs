@@ -4,10 +4,12 @@ use std::collections::{HashMap, HashSet};
 
 use groundplan_core::schema::HostRole;
 use groundplan_core::{Address, Code, Diagnostic, Diagnostics, Digest, Identity, Value};
-use groundplan_state::{Record, without_dots};
+use groundplan_state::{Record, State, without_dots};
 
-use super::Member;
 use super::planning::Planned;
+use super::{Member, Stacks};
+use crate::Providers;
+use crate::work::Work;
 
 /// An object that a stack has after its apply.
 struct Claim<'a> {
@@ -30,11 +32,37 @@ impl Claim<'_> {
 }
 
 /// An error for each object that one stack is to take, and that another has or takes too.
-pub(super) fn conflicts(planned: &[(&Member, Planned)]) -> Diagnostics {
+pub(super) async fn conflicts(stacks: &Stacks, planned: &[(&Member, Planned)]) -> Diagnostics {
+    // An object that another stack has exists already, so only an import can take it.
+    let mut changes = planned.iter().flat_map(|(_, it)| &it.proposal.plan.changes);
+    let imports = changes.any(|it| it.importing.is_some());
+    let mut others = Vec::new();
+    for member in stacks
+        .members
+        .iter()
+        .filter(|it| imports && !it.is_selected)
+    {
+        // A job need not have the credentials for a stack that it does not plan.
+        let read = async { member.stack.read(&member.stack.settings()?).await };
+        others.extend(read.await.map(|view| (member, view.state)));
+    }
+    let nothing = Work::default();
+    let unplanned = others
+        .iter()
+        .map(|(member, state)| claims(member, member.stack.providers(), state, &nothing));
+    let planned = planned.iter().map(|(member, it)| {
+        claims(
+            member,
+            it.project.providers(),
+            &it.view.state,
+            &it.proposal.work,
+        )
+    });
+
     let mut by_identity: HashMap<Identity, Vec<Claim>> = HashMap::new();
     let mut errors = Diagnostics::new();
-    for (member, planned) in planned {
-        for (identity, claim) in claims(&member.name, planned) {
+    for of_one_stack in unplanned.chain(planned) {
+        for (identity, claim) in of_one_stack {
             let earlier = by_identity.entry(identity).or_default();
             let is_rival = |other: &&Claim| {
                 other.stack != claim.stack
@@ -59,8 +87,12 @@ pub(super) fn conflicts(planned: &[(&Member, Planned)]) -> Diagnostics {
     errors
 }
 
-fn claims<'a>(stack: &'a str, planned: &'a Planned) -> Vec<(Identity, Claim<'a>)> {
-    let work = &planned.proposal.work;
+fn claims<'a>(
+    member: &'a Member,
+    providers: &Providers,
+    state: &'a State,
+    work: &'a Work,
+) -> Vec<(Identity, Claim<'a>)> {
     let forgotten = work
         .removals
         .iter()
@@ -68,16 +100,11 @@ fn claims<'a>(stack: &'a str, planned: &'a Planned) -> Vec<(Identity, Claim<'a>)
     let leaving: HashSet<&Address> = forgotten
         .filter_map(|it| work.stored_at(it.expectation))
         .collect();
-    let recorded = planned
-        .view
-        .state
-        .records
-        .iter()
-        .filter(|(at, _)| !leaving.contains(at));
-    let new = work
-        .puts
-        .iter()
-        .filter(|put| work.stored_at(put.expectation).is_none());
+    let recorded = state.records.iter().filter(|(at, _)| !leaving.contains(at));
+    let new = work.puts.iter().filter(|put| {
+        work.stored_at(put.expectation)
+            .is_none_or(|it| !state.records.contains_key(it))
+    });
     let objects: Vec<(&Address, &Record, bool)> = recorded
         .map(|(address, record)| (address, &**record, false))
         .chain(new.map(|put| (&put.address, &*put.record, true)))
@@ -88,14 +115,14 @@ fn claims<'a>(stack: &'a str, planned: &'a Planned) -> Vec<(Identity, Claim<'a>)
         .filter_map(|(_, it, _)| it.object.identity.as_ref())
         .collect();
     let claim = |(address, record, is_new): (&'a Address, &'a Record, bool)| {
-        let schema = planned.project.providers().schema_of(address).ok()?;
+        let schema = providers.schema_of(address).ok()?;
         // A machine or a cluster goes by a name that another may have, and so does all that is in it.
         let has_own_name = !schema.can_overlap
             && schema.api_server.is_none()
             && schema.host != Some(HostRole::Machine)
             && !record.container.as_ref().is_some_and(|it| own.contains(it));
         let claim = Claim {
-            stack,
+            stack: &member.name,
             address,
             host: record.object.spec.get("host"),
             destinations: work.destinations.get(address),
@@ -104,7 +131,7 @@ fn claims<'a>(stack: &'a str, planned: &'a Planned) -> Vec<(Identity, Claim<'a>)
         let identity = match schema.local_path {
             Some(argument) => {
                 let path = record.object.spec.get(argument)?.as_str()?;
-                let path = without_dots(&planned.project.workspace().path(path));
+                let path = without_dots(&member.stack.workspace().path(path));
                 Identity::new(format!("file:{}", path.display()))
             }
             None => record.object.identity.clone().filter(|_| has_own_name)?,

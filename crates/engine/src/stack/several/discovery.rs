@@ -21,7 +21,9 @@ impl Stack {
     }
 
     /// The addresses of the stacks at and below its directory, by name.
-    pub fn stacks_below(&self, opener: Opener) -> Result<Vec<StackAddress>> {
+    pub fn stacks_below(&self) -> Result<Vec<StackAddress>> {
+        // Only settings are read here, and making providers for each would take far longer.
+        let opener = &|workspace| Stack::new(workspace, self.providers.clone());
         let root = &self.workspace.root;
         let mut glances = BTreeMap::new();
         for directory in directories_with_configuration(root)? {
@@ -61,7 +63,7 @@ impl Stack {
         changed_since: Option<&str>,
         opener: Opener<'_>,
     ) -> Result<Stacks> {
-        let addresses = self.stacks_below(opener)?;
+        let addresses = self.stacks_below()?;
         if addresses.is_empty() {
             let detail = "There is no root module in this directory or below it.".to_owned();
             return Err(invalid("No stacks", detail));
@@ -89,13 +91,12 @@ impl Stack {
         errors.or(())?;
         self.check_assignments(&found)?;
 
-        let warnings = order::link(&mut found)?;
+        let mut warnings = order::link(&mut found)?;
         let mut found = order::sorted(found)?;
         if let Some(revision) = changed_since {
-            changed::select(
-                &mut found,
-                &changed::files_since(revision, &self.workspace).await?,
-            );
+            let files = changed::files_since(revision, &self.workspace).await?;
+            changed::select(&mut found, &files);
+            warnings.extend(changed::removed(&files, &self.workspace.root));
         }
         let members = found.into_iter().map(|(member, _)| member).collect();
         Ok(Stacks { members, warnings })

@@ -46,7 +46,10 @@ impl Stacks {
             for &before in &upstream[position] {
                 match &results[before] {
                     Some(Ok(planned)) => {
-                        outputs.insert(members[before].place.clone(), planned.outputs());
+                        outputs.insert(
+                            members[before].place.clone(),
+                            outputs_after(&planned.proposal.plan),
+                        );
                         written.extend(planned.written.iter().cloned());
                     }
                     _ => failed = Some(&members[before].name),
@@ -71,7 +74,7 @@ impl Stacks {
             let result = errors.absorb(result.map_err(|it| about_stack(&member.name, it)));
             planned.extend(result.map(|it| (*member, it)));
         }
-        errors.extend(claims::conflicts(&planned));
+        errors.extend(claims::conflicts(self, &planned).await);
         PlannedStacks {
             stacks: self,
             planned,
@@ -164,17 +167,15 @@ impl Member {
     }
 }
 
-impl Planned {
-    /// Its outputs after the apply, as another stack would read them.
-    fn outputs(&self) -> Value {
-        let outputs = self.proposal.plan.outputs.iter();
-        let outputs =
-            outputs.filter_map(|it| Some((it.name.as_str(), it.after.as_ref()?.value.clone())));
-        // A secret cannot be read from a state, and that should not come out only at the apply.
-        let withheld = || Value::new(Data::Withheld(Digest::of(b"unknown")));
-        Value::object(outputs)
-            .rewrite(&mut |part| (part.is_unknown() && part.is_sensitive()).then(withheld))
-    }
+/// A plan's outputs after its apply, as another stack would read them.
+pub(super) fn outputs_after(plan: &groundplan_model::Plan) -> Value {
+    let outputs = plan.outputs.iter();
+    let outputs =
+        outputs.filter_map(|it| Some((it.name.as_str(), it.after.as_ref()?.value.clone())));
+    // A secret cannot be read from a state, and that should not come out only at the apply.
+    let withheld = || Value::new(Data::Withheld(Digest::of(b"unknown")));
+    Value::object(outputs)
+        .rewrite(&mut |part| (part.is_unknown() && part.is_sensitive()).then(withheld))
 }
 
 impl PlannedStacks<'_> {

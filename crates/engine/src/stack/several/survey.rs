@@ -31,6 +31,10 @@ pub(super) struct Survey {
     pub listed: BTreeSet<PathBuf>,
     /// Something could not be evaluated, so it may read more.
     pub is_incomplete: bool,
+    /// Functions are asking, and not the loader or a provider, which pick files by their endings.
+    is_evaluating: bool,
+    /// How often functions have asked for something.
+    requests: usize,
 }
 
 /// The files on disk, noting what is asked of them.
@@ -57,8 +61,10 @@ impl Noting {
                 .unwrap_or_default()
                 .trim_start_matches("//");
             let named = folder.join(text).display().to_string();
-            let is_relative = !text.is_empty() && Path::new(text).is_relative();
-            if !is_relative || self.disk.kind(&named).ok().flatten().is_none() {
+            // A text such as "/" or "/home" is a path on some other machine.
+            let is_around =
+                Path::new(text).is_absolute() && self.disk.resolve(".").starts_with(text);
+            if text.is_empty() || is_around || self.disk.kind(&named).ok().flatten().is_none() {
                 continue;
             }
             let mut survey = self.survey.lock();
@@ -92,7 +98,9 @@ impl Noting {
 
 impl Files for Noting {
     fn read(&self, path: &str) -> io::Result<Arc<[u8]>> {
-        self.survey.lock().files.extend(self.paths(path));
+        let mut survey = self.survey.lock();
+        survey.requests += usize::from(survey.is_evaluating);
+        survey.files.extend(self.paths(path));
         self.disk.read(path)
     }
 
@@ -105,7 +113,13 @@ impl Files for Noting {
     }
 
     fn list(&self, directory: &str) -> io::Result<Vec<(String, FileKind)>> {
-        self.survey.lock().listed.extend(self.paths(directory));
+        let mut survey = self.survey.lock();
+        if survey.is_evaluating {
+            survey.requests += 1;
+            survey.files.extend(self.paths(directory));
+        } else {
+            survey.listed.extend(self.paths(directory));
+        }
         self.disk.list(directory)
     }
 
@@ -201,7 +215,13 @@ fn evaluate(project: &Project, workspace_name: &str, files: &Noting) -> Vec<(Str
         Evaluation::with_inputs(project, &inputs, Stage::Plan, workspace_name, now);
     let mut states = Vec::new();
     let mut failed = project.config.items.filled(false);
+    let mut rests_on_objects = project.config.items.filled(false);
     for (id, item) in project.config.items.enumerated() {
+        let uses_objects = item.uses.iter().any(|used| rests_on_objects[*used]);
+        rests_on_objects[id] = uses_objects || project.resource(id).is_some();
+        let mut survey = files.survey.lock();
+        (survey.is_evaluating, survey.requests) = (true, 0);
+        drop(survey);
         failed[id] = item.uses.iter().any(|used| failed[*used])
             || match &item.kind {
                 ItemKind::Value(_) | ItemKind::Output { .. } => evaluation.value(id).is_err(),
@@ -215,7 +235,10 @@ fn evaluate(project: &Project, workspace_name: &str, files: &Noting) -> Vec<(Str
         if schema.is_some_and(|it| it.reads_other_state) {
             states.push((item.name.clone(), Value::UNKNOWN));
         }
-        files.survey.lock().is_incomplete |= failed[id];
+        // A call is passed over if its path, or the loop around it, is not known yet.
+        let mut survey = files.survey.lock();
+        let has_skipped = uses_objects && survey.requests < project.config.file_calls(id);
+        survey.is_incomplete |= failed[id] || has_skipped;
     }
     states
 }
@@ -228,6 +251,7 @@ fn block(
     states: &mut Vec<(String, Value)>,
 ) -> Result<(), Diagnostics> {
     let instances = evaluation.instances(item)?;
+    files.survey.lock().is_evaluating = false;
     let mut values = Vec::new();
     for instance in &instances {
         let Ok((provider, schema)) = project.providers().of(&instance.address) else {

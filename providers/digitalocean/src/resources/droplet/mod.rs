@@ -43,6 +43,7 @@ impl ApiResource for Droplets {
 
     fn adjust_schema(schema: &mut ResourceSchema) {
         schema.host = Some(HostRole::Machine);
+        schema.unstored_arguments = &["user_data"];
     }
 
     fn validate(config: &Value) -> Result<()> {

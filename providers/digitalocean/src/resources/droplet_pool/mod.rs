@@ -33,6 +33,7 @@ pub fn definition() -> Definition {
         expands: true,
         recall: Recall::Configuration,
         can_overlap: true,
+        unstored_arguments: &["user_data"],
         host: Some(HostRole::Machine),
         ..ResourceSchema::new(NAME, DESCRIPTION, block_schema(&pool_fields))
     };
