@@ -7,6 +7,7 @@ mod reference;
 
 use std::io;
 use std::process::ExitCode;
+use std::time::Duration;
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -46,7 +47,8 @@ fn run() -> io::Result<ExitCode> {
         .enable_all()
         .build()?;
     let code = runtime.block_on(cli::run());
-    // An ordinary shutdown would wait for a prompt that is still blocked on its input.
-    runtime.shutdown_background();
+    // An ordinary shutdown would wait for a prompt that is still blocked on its input. With no wait
+    // at all, threads are detached while they exit, and that can crash glibc (its bug 19951).
+    runtime.shutdown_timeout(Duration::from_millis(500));
     Ok(code)
 }

@@ -8,6 +8,7 @@ mod rules;
 mod sources;
 mod walks;
 
+use std::mem::ManuallyDrop;
 use std::time::Duration;
 
 use groundplan_core::{Code, Diagnostic, Diagnostics, Result};
@@ -33,11 +34,17 @@ pub async fn judge(
         .name("policy".into())
         .stack_size(STACK_BYTES);
     let started = thread.spawn(move || sender.send(rules::evaluate(&sources, &namespaces, &input)));
-    started.map_err(|error| invalid(format!("No thread could be started for them: {error}.")))?;
+    // Dropping the handle would detach the thread, which can crash glibc if that is just exiting.
+    let handle = started
+        .map_err(|error| invalid(format!("No thread could be started for them: {error}.")))?;
+    let handle = ManuallyDrop::new(handle);
 
     let limit = limit.unwrap_or(TIME_LIMIT);
     match tokio::time::timeout(limit, answer).await {
-        Ok(Ok(verdict)) => verdict,
+        Ok(Ok(verdict)) => {
+            ManuallyDrop::into_inner(handle).join().ok();
+            verdict
+        }
         Ok(Err(_)) => Err(invalid(
             "The interpreter stopped without an answer.".to_owned(),
         )),

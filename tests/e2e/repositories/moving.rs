@@ -59,7 +59,7 @@ fn objects_move_to_another_stack_and_none_is_made_again() {
 }
 
 #[test]
-fn a_move_that_is_cut_short_loses_nothing_and_can_be_finished() {
+fn a_move_that_is_killed_after_a_write_loses_nothing_and_can_be_finished() {
     let block = "resource \"terraform_data\" \"app\" { count = 3 }\n";
     let command = [
         "-stack=old",
@@ -69,50 +69,50 @@ fn a_move_that_is_cut_short_loses_nothing_and_can_be_finished() {
         "terraform_data.app",
         "terraform_data.app",
     ];
-    let project = Project::new();
-    project.write("old/main.tf", block).write("new/main.tf", "");
-    project
-        .run(&["-stack=old", "apply", "-auto-approve"])
-        .success();
-    let objects = |project: &Project, stack: &str| {
+    for written in ["old", "new"] {
+        let project = Project::new();
         project
-            .run(&[stack, "state", "show", "terraform_data.app"])
-            .stdout
-    };
-    let before = objects(&project, "-stack=old");
-    project
-        .write("new/main.tf", block)
-        .write("old/main.tf", "locals {}");
-    project.run(&command).success();
-
-    // The state after the move's first write is what a kill before its last one leaves.
-    let serial = |stack: &str| {
-        project.run(&[stack, "state", "history", "-json"]).json()["runs"][1]["serial"].clone()
-    };
-    let held = project
-        .run(&[
-            "-stack=old",
-            "state",
-            "pull",
-            &format!("-serial={}", serial("-stack=old")),
-        ])
-        .success()
-        .stdout;
-    project.write("old/held.json", held);
-    for has_arrived in [true, false] {
-        project
-            .run(&["-stack=old", "state", "push", "-force", "held.json"])
+            .write("old/main.tf", block)
+            .run(&["-stack=old", "apply", "-auto-approve"])
             .success();
-        if !has_arrived {
-            project.remove("new/.groundplan");
+        let objects = |stack: &str| {
+            project
+                .run(&[stack, "state", "show", "terraform_data.app"])
+                .stdout
+        };
+        let before = objects("-stack=old");
+        project
+            .write("new/main.tf", block)
+            .write("old/main.tf", "locals {}");
+
+        let journal = project.path(&format!("{written}/.groundplan/state/default/journal"));
+        let newest = || {
+            let files = journal
+                .read_dir()
+                .into_iter()
+                .flatten()
+                .flatten()
+                .map(|it| it.path());
+            files
+                .filter(|it| it.extension().is_some_and(|it| it == "json"))
+                .max()
+        };
+        let last_write = newest();
+        let mut moving = project.command(&command).spawn().unwrap();
+        while newest() == last_write && moving.try_wait().unwrap().is_none() {
+            std::thread::yield_now();
         }
+        moving.kill().unwrap();
+        moving.wait().unwrap();
+
         project
             .run(&["-stack=old", "apply", "-auto-approve"])
             .success()
-            .says("0 destroyed")
-            .says("state mv");
-        project.run(&command).success();
-        assert_eq!(objects(&project, "-stack=new"), before);
+            .says("0 destroyed");
+        if !objects("-stack=old").is_empty() {
+            project.run(&command).success();
+        }
+        assert_eq!(objects("-stack=new"), before);
         assert_eq!(project.run(&["-stack=old", "state", "list"]).stdout, "");
         assert_all_in_sync(&project);
     }

@@ -233,9 +233,11 @@ impl Holds {
             wanted.push(fingerprint::of_spec(&spec, vault));
         }
         let is_dependent = hold.wanted.contains(&fingerprint::of_dependence());
-        // Specs with unknown parts look alike, so only the hold on what it uses can tell.
-        if is_dependent && !object.desired.spec.is_wholly_known() {
-            wanted.clear();
+        // Specs with unknown parts look alike, so only its inputs or the holds on those can tell.
+        if (is_dependent || object.desired.made_from.is_some())
+            && !object.desired.spec.is_wholly_known()
+        {
+            wanted = Vec::from_iter(fingerprint::of_inputs(&object.desired, vault));
         }
         let is_kept = context.rollback().is_some()
             || hold.wanted.is_empty()
