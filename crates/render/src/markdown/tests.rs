@@ -177,7 +177,7 @@ fn what_can_hurt_comes_first() {
     </details>
 
 
-    <details open><summary>🟡 Change <code>Deployment.apps/shop/web</code>: <code>image</code></summary>
+    <details open><summary>🔵 Change <code>Deployment.apps/shop/web</code>: <code>image</code></summary>
 
     ```diff
     - spec.image = "web:1"
@@ -466,4 +466,38 @@ fn only_files_in_the_repository_are_linked() {
     ] {
         assert!(!is_linked("envs/prod", file), "{file}");
     }
+}
+
+#[test]
+fn a_rolling_update_is_green_and_downtime_or_leaving_management_is_not() {
+    let comment = |change| markdown(&plan_of([change]), &MarkdownOptions::default());
+    let restarting = |kind| noted(update("prod", "web", "a", "b"), kind, "Its pods restart.");
+    assert!(comment(restarting(NoteKind::Rollout)).starts_with("### 🟢"));
+    assert!(comment(restarting(NoteKind::Restart)).starts_with("### 🟡"));
+
+    let text = comment(Change {
+        action: Action::Forget,
+        reason: Some(Reason::Removed),
+        ..deletion("data")
+    });
+    assert!(text.starts_with("### 🟡"), "{text}");
+    let section = text.split("#### ").nth(1).unwrap();
+    assert!(
+        section.starts_with("Leaves management") && section.contains("shop/data"),
+        "{text}"
+    );
+}
+
+#[test]
+fn a_warning_keeps_its_list_and_its_code_spans() {
+    let detail = "Run `groundplan state rm x` for:\n  a.first\n  @second\n/close them.";
+    let warning = groundplan_core::Diagnostic::warning(groundplan_core::Code::Held, "Left", detail);
+    let mut plan = plan_of([]);
+    plan.warnings.push(warning.scrubbed(&Redactor::default()));
+    let text = markdown(&plan, &MarkdownOptions::default());
+    assert!(
+        text.contains("Run `groundplan state rm x` for:\n  - ▸ `a.first`\n  - ▸ `@second`\n"),
+        "{text}"
+    );
+    assert_inert(&text);
 }

@@ -74,7 +74,7 @@ fn a_block_scalar_stays_one() {
         "a: | # note\n    one\n\n    three\n      four\n\nb: 1\n",
     );
     assert_edit("a: one # note\n", "a: | # note\n  one\n  two\n");
-    assert_edit("a: |\n  one\n", "a: |\n  one\nb: 2\n");
+    assert_edit("a:\n  b: |\n    one\n", "a:\n  b: |\n    one\n  c: 2\n");
 }
 
 #[test]
