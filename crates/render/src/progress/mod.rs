@@ -110,8 +110,9 @@ fn print_all(
         }
         if !board.lines.is_empty() && (is_due || !is_live) {
             let lines = std::mem::take(&mut board.lines);
+            let prefixed = |line| [if line == "\n" { "" } else { prefix }, line];
             streams.print(&String::from_iter(
-                lines.split_inclusive('\n').flat_map(|line| [prefix, line]),
+                lines.split_inclusive('\n').flat_map(prefixed),
             ));
         }
         if (1..LARGEST_BATCH).contains(&recorded) {
