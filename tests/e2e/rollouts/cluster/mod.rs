@@ -1,7 +1,7 @@
 //! Real pods, on one cluster of two lab hosts that all these tests share.
 
 mod edge_conversion;
-mod friday;
+mod long;
 mod node_jobs;
 mod workloads;
 

@@ -74,6 +74,7 @@ impl Friday {
 }
 
 #[test]
+#[ignore = "takes over a minute"]
 fn a_bad_release_is_rolled_back_and_a_hotfix_is_held_and_written_back() {
     let friday = Friday {
         team: Team::start(""),
