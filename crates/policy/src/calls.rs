@@ -53,7 +53,8 @@ fn own_names(module: &Module) -> impl Iterator<Item = &str> {
 fn calls(module: &Module) -> Result<Vec<(String, Span)>> {
     let mut lexer = Lexer::new(&module.package.span.source);
     let mut calls = Vec::new();
-    let (mut name, mut end) = (String::new(), 0);
+    let mut name = String::new();
+    let mut end = 0;
     loop {
         let Token(kind, span) = lexer.next_token().map_err(failed)?;
         if span.start != end {

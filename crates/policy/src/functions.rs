@@ -103,7 +103,8 @@ fn glob_matches(arguments: &[Value]) -> Option<bool> {
         (_, listed) if listed.is_empty() => "[^.]".to_owned(),
         (_, listed) => format!("[^{listed}]"),
     };
-    let (mut pattern, mut open_braces) = (String::new(), 0);
+    let mut pattern = String::new();
+    let mut open_braces = 0;
     let mut characters = glob.chars().peekable();
     while let Some(character) = characters.next() {
         open_braces += i32::from(character == '{') - i32::from(character == '}');

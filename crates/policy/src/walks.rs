@@ -54,7 +54,8 @@ fn target_of(tokens: &[Span]) -> Option<(usize, usize)> {
 
 /// The token that balances the first one, and whether a comma lies directly between them.
 fn closing<'t>(tokens: impl Iterator<Item = &'t Span>) -> Option<(&'t Span, bool)> {
-    let (mut depth, mut has_comma) = (0_i32, false);
+    let mut depth = 0_i32;
+    let mut has_comma = false;
     for token in tokens {
         match token.text() {
             "(" | "[" | "{" => depth += 1,

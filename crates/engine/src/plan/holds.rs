@@ -171,7 +171,8 @@ impl Holds {
         loop {
             let count = pending.len();
             pending.retain(|position| {
-                let (object, verdict) = (&objects[*position], &mut verdicts[*position]);
+                let object = &objects[*position];
+                let verdict = &mut verdicts[*position];
                 verdict.is_kept &= !object
                     .desired
                     .provides

@@ -183,7 +183,8 @@ async fn lock_and_check<'m>(
             member, pending, ..
         } in &changing
         {
-            let (plan, settings) = (&pending.proposal.plan, &pending.project.config.settings);
+            let plan = &pending.proposal.plan;
+            let settings = &pending.project.config.settings;
             if plan.mode == PlanMode::Normal
                 && let Ok(place) = member.stack.backends().place(settings).await
             {
