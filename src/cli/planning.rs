@@ -181,7 +181,7 @@ impl PlanningArgs {
         self.show_in(None, plan, secrets, terminal);
     }
 
-    /// Prints the plans that have something to say, and then what they come to together.
+    /// Prints each stack's plan, and then what they come to together.
     pub fn show_several(&self, planned: &PlannedStacks, terminal: &Terminal) {
         let plans = planned.plans();
         for (each, secrets) in plans.iter().zip(planned.secrets()) {

@@ -27,7 +27,8 @@ fn add_bundle(project: &Project, folder: &str, name: &str) {
 
 pub fn run(options: &Options) {
     let cluster = Cluster::without_controllers();
-    let (one, many) = (Project::on(&cluster), Project::on(&cluster));
+    let one = Project::on(&cluster);
+    let many = Project::on(&cluster);
     for number in 0..STACKS {
         add_bundle(&one, "", &format!("one-{number}"));
         add_bundle(

@@ -1,4 +1,6 @@
-//! The kinds of change that `-fail-on` can forbid.
+//! What stops a plan: the kinds of change that `-fail-on` can forbid, and a policy's denial.
+
+use std::fmt::Display;
 
 use groundplan_core::{Address, Code, Diagnostic, Diagnostics, Result};
 use groundplan_model::{Action, Plan};
@@ -19,8 +21,36 @@ pub enum Gate {
 /// Fails with an error for each gate that the plan does not pass, and if a policy denies it.
 pub fn check_gates(gates: &[Gate], plan: &Plan) -> Result<()> {
     let mut refusals: Diagnostics = gates.iter().filter_map(|gate| gate.refusal(plan)).collect();
-    refusals.absorb(super::policies::check_denials(plan));
+    refusals.extend(denial(plan));
     refusals.or(())
+}
+
+fn denial(plan: &Plan) -> Option<Diagnostic> {
+    let denials = plan.denials();
+    if denials.is_empty() {
+        return None;
+    }
+    let detail = listing(
+        "It cannot be applied. Change the configuration, or the policy:",
+        denials,
+    );
+    Some(Diagnostic::error(
+        Code::PolicyDenied,
+        "A policy denies this plan",
+        detail,
+    ))
+}
+
+/// `opening`, and then the first of the `items`, one to a line.
+fn listing(opening: &str, items: &[impl Display]) -> String {
+    let mut text = opening.to_owned();
+    for item in items.iter().take(MOST_NAMED) {
+        text += &format!("\n  {item}");
+    }
+    if items.len() > MOST_NAMED {
+        text += &format!("\n  and {} more", items.len() - MOST_NAMED);
+    }
+    text
 }
 
 impl Gate {
@@ -34,13 +64,7 @@ impl Gate {
             Self::Replace => "The plan replaces objects",
             Self::Drift => "Objects have drifted",
         };
-        let mut detail = "-fail-on forbids that:".to_owned();
-        for address in offenders.iter().take(MOST_NAMED) {
-            detail += &format!("\n  {address}");
-        }
-        if offenders.len() > MOST_NAMED {
-            detail += &format!("\n  and {} more", offenders.len() - MOST_NAMED);
-        }
+        let detail = listing("-fail-on forbids that:", &offenders);
         Some(Diagnostic::error(Code::ForbiddenChange, summary, detail))
     }
 

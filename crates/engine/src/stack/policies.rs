@@ -9,8 +9,6 @@ use groundplan_model::{Plan, PolicyResult};
 
 use super::Stack;
 
-const MOST_NAMED: usize = 20;
-
 /// Runs policies. They read a plan in the form that other programs get, which the engine lacks.
 #[async_trait]
 pub trait Judge: Send + Sync {
@@ -64,20 +62,4 @@ impl Stack {
             Err(_) => Ok(()),
         }
     }
-}
-
-/// Fails if a policy has denied the plan.
-pub(super) fn check_denials(plan: &Plan) -> Result<()> {
-    let denials = plan.denials();
-    if denials.is_empty() {
-        return Ok(());
-    }
-    let mut detail = "It cannot be applied. Change the configuration, or the policy:".to_owned();
-    for denial in denials.iter().take(MOST_NAMED) {
-        detail += &format!("\n  {denial}");
-    }
-    if denials.len() > MOST_NAMED {
-        detail += &format!("\n  and {} more", denials.len() - MOST_NAMED);
-    }
-    Err(Diagnostic::error(Code::PolicyDenied, "A policy denies this plan", detail).into())
 }

@@ -41,7 +41,9 @@ pub fn write<'c>(
     let leading = grouped_by(visible_changes(leader.plan), |it| role(it));
     let mut unmatched: HashMap<_, _> = leading.into_iter().map(|it| (role(it[0]), it)).collect();
 
-    let (mut same, mut other, mut own) = (Vec::new(), Vec::new(), Vec::new());
+    let mut same = Vec::new();
+    let mut other = Vec::new();
+    let mut own = Vec::new();
     let mut secret = Vec::new();
     for &change in changes {
         match unmatched.get_mut(&role(change)).filter(|it| !it.is_empty()) {

@@ -265,7 +265,8 @@ impl Operator for TerminalOperator<'_> {
     fn events(&self) -> EventSink<'_> {
         let terminal = self.terminal;
         let progress = (!self.args.planning.json).then(|| {
-            let (streams, redactor) = (terminal.streams().clone(), terminal.redactor().clone());
+            let streams = terminal.streams().clone();
+            let redactor = terminal.redactor().clone();
             match &self.stack {
                 Some(name) => Progress::of_stack(name, streams, redactor),
                 None => Progress::new(streams, terminal.is_live(), redactor),
