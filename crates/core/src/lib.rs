@@ -41,6 +41,6 @@ pub use source::{Location, SourceFile, Span};
 pub use source_address::SourceAddress;
 pub use value::{
     AttributeType, Bounds, Data, Fields, MASK, MAX_VALUE_DEPTH, Marks, Refinement, Type, Value,
-    WriteOnly, shared_key,
+    WriteOnly, shared_key, shared_text,
 };
 pub use version::{Constraints, Version};

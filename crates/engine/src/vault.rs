@@ -153,14 +153,21 @@ impl Vault {
         map_values(object, |value| self.seal(value))
     }
 
+    /// Like [`Vault::seal_object`]. Most objects have no secrets, and are not copied.
+    pub fn sealed_object(&self, object: Object) -> Object {
+        if any_value(&object, Value::has_secret) {
+            return self.seal_object(&object);
+        }
+        object
+    }
+
     pub fn unseal_object(&self, object: &Object) -> Object {
         map_values(object, |value| self.unseal(value))
     }
 
     /// Like [`Vault::unseal_object`]. Most objects have no secrets, and are not copied.
     pub fn unsealed_object<'a>(&self, object: &'a Object) -> Cow<'a, Object> {
-        let values = [&object.spec, &object.attributes, object.watched()];
-        if object.hidden.is_null() && !values.into_iter().any(Value::has_withheld) {
+        if !any_value(object, Value::has_withheld) {
             return Cow::Borrowed(object);
         }
         Cow::Owned(self.unseal_object(object))
@@ -207,6 +214,12 @@ impl groundplan_sdk::Secrets for Vault {
         self.learn(candidates);
         self.unseal(sealed)
     }
+}
+
+/// Hidden data is a secret whatever its marks, so it passes any test.
+fn any_value(object: &Object, test: impl Fn(&Value) -> bool) -> bool {
+    let values = [&object.spec, &object.attributes, object.watched()];
+    !object.hidden.is_null() || values.into_iter().any(test)
 }
 
 fn map_values(object: &Object, change: impl Fn(&Value) -> Value) -> Object {

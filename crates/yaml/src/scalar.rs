@@ -2,7 +2,7 @@
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use groundplan_core::{Number, Value};
+use groundplan_core::{Number, Value, shared_text};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Meaning {
@@ -116,7 +116,7 @@ pub(crate) fn value(text: &str, is_plain: bool, tag: Option<&str>) -> Result<Val
                  quotes.",
             )?
             .into(),
-        Meaning::Text => text.into(),
+        Meaning::Text => shared_text(text).into(),
     })
 }
 

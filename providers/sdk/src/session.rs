@@ -142,6 +142,8 @@ pub enum Purpose {
     Plan {
         /// The selected records are about to be read, so the session may begin that at once.
         refreshes: bool,
+        /// Objects are compared with their blocks. A destroy or a refresh only reads them.
+        follows_configuration: bool,
         /// `-skip-unreachable` is set.
         skips_unreachable: bool,
     },

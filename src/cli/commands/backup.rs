@@ -38,8 +38,7 @@ pub struct BackupArgs {
 pub async fn run(args: BackupArgs, stack: &Stack, terminal: &Terminal) -> Result<ExitCode> {
     let view = stack.read(&stack.settings()?).await?;
     let (_, cluster) = clusters::find(&view.state, args.address.as_deref())?;
-    let mut project = stack.load_with_inputs().await?;
-    stack.add_plugins_of(&mut project, &view.state).await?;
+    let project = stack.load_for(&view.state).await?;
     let options = view.offline_options();
     let inspection = project.inspect(&view.state, &options).await;
     let errand = match args.out {

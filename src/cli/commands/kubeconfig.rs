@@ -43,8 +43,7 @@ fn seconds(text: &str) -> Result<u64, &'static str> {
 pub async fn run(args: KubeconfigArgs, stack: &Stack, terminal: &Terminal) -> Result<ExitCode> {
     let view = stack.read(&stack.settings()?).await?;
     let (_, cluster) = clusters::find(&view.state, args.address.as_deref())?;
-    let mut project = stack.load_with_inputs().await?;
-    stack.add_plugins_of(&mut project, &view.state).await?;
+    let project = stack.load_for(&view.state).await?;
     let options = view.offline_options();
     let inspection = project.inspect(&view.state, &options).await;
 

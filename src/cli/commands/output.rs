@@ -141,8 +141,7 @@ async fn reveal(
     if !outputs.values().any(|output| output.value.has_secret()) {
         return Ok(());
     }
-    let mut project = stack.load_with_inputs().await?;
-    stack.add_plugins_of(&mut project, &view.state).await?;
+    let project = stack.load_for(&view.state).await?;
     for (name, output) in outputs.iter_mut().filter(|(_, it)| it.value.has_secret()) {
         output.value = work_out(name, &output.value, &project, view)
             .await?

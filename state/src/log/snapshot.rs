@@ -1,8 +1,8 @@
 //! A snapshot's content.
 
 use std::collections::BTreeMap;
-use std::fmt;
 use std::sync::Arc;
+use std::{fmt, iter};
 
 use groundplan_core::{Address, Lineage, PlanId};
 use groundplan_io::{json, parallel};
@@ -182,7 +182,10 @@ fn patch<K: Ord, V>(map: &mut BTreeMap<K, V>, changed: BTreeMap<K, V>, removed: 
 fn parse_record((address, text): (Address, &RawValue)) -> Result<(Address, Arc<Record>), String> {
     match json::parse(text.get().as_bytes()) {
         Ok(record) => Ok((address, record)),
-        Err(reason) => Err(format!("the record of {address} is invalid ({reason})")),
+        // The parser of the whole file ends this with the position that it has reached.
+        Err(reason) => Err(format!(
+            "the record of {address} is invalid ({reason} of that record), among the records that end"
+        )),
     }
 }
 
@@ -200,13 +203,14 @@ fn distinct_records<'de, D: Deserializer<'de>>(
         }
 
         fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Self::Value, A::Error> {
-            let mut texts: Vec<(Address, &RawValue)> = Vec::new();
-            while let Some(entry) = map.next_entry()? {
-                texts.push(entry);
-            }
+            let mut failure = None;
+            let next = || map.next_entry().map_err(|it| failure = Some(it)).ok()?;
             // No request can start before the records are read, so this takes every core.
-            let records: Result<Vec<_>, _> =
-                parallel::map(texts, parse_record).into_iter().collect();
+            let records = parallel::map_as_they_come(iter::from_fn(next).fuse(), parse_record);
+            if let Some(failure) = failure {
+                return Err(failure);
+            }
+            let records: Result<Vec<_>, _> = records.into_iter().collect();
             let mut records = records.map_err(A::Error::custom)?;
             records.sort_by(|left, right| left.0.cmp(&right.0));
             match records.windows(2).find(|pair| pair[0].0 == pair[1].0) {

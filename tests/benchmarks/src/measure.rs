@@ -14,8 +14,9 @@ const BLOCK_BYTES: f64 = 512.0;
 #[derive(Clone, Copy)]
 pub struct Sample {
     pub seconds: f64,
-    /// On all cores together.
-    pub processor_seconds: f64,
+    /// Processor time outside the kernel, on all cores together.
+    pub user_seconds: f64,
+    pub kernel_seconds: f64,
     /// The peak memory of the largest single process.
     pub peak_bytes: f64,
     pub written_bytes: f64,
@@ -130,7 +131,8 @@ impl<'a> Project<'a> {
             Vec::from_iter(numbers).try_into().unwrap();
         Sample {
             seconds,
-            processor_seconds: user + system,
+            user_seconds: user,
+            kernel_seconds: system,
             peak_bytes: kibibytes * 1024.0,
             written_bytes: blocks * BLOCK_BYTES,
             requests,

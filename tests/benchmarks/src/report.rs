@@ -3,7 +3,9 @@
 use crate::measure::Sample;
 
 pub fn heading() {
-    println!("| Work | Run by | Seconds | Ratio | CPU seconds | Peak MB | Requests | MB written |");
+    println!(
+        "| Work | Run by | Seconds | Ratio | CPU seconds: user + kernel | Peak MB | Requests | MB written |"
+    );
     println!("|---|---|--:|--:|--:|--:|--:|--:|");
 }
 
@@ -25,7 +27,7 @@ impl Baseline {
 fn print_row(work: &str, who: &str, sample: Sample, ratio: f64) {
     let seconds = rounded(sample.seconds);
     let ratio = rounded(ratio);
-    let processor = sample.processor_seconds;
+    let processor = format!("{:.2} + {:.2}", sample.user_seconds, sample.kernel_seconds);
     let peak = sample.peak_bytes / 1e6;
     let written = sample.written_bytes / 1e6;
     let requests = sample
@@ -33,7 +35,7 @@ fn print_row(work: &str, who: &str, sample: Sample, ratio: f64) {
         .map(|count| count.to_string())
         .unwrap_or_default();
     println!(
-        "| {work} | {who} | {seconds} | {ratio} | {processor:.2} | {peak:.0} | {requests} | {written:.1} |"
+        "| {work} | {who} | {seconds} | {ratio} | {processor} | {peak:.0} | {requests} | {written:.1} |"
     );
 }
 

@@ -22,6 +22,7 @@ mod reviews;
 mod rules;
 mod secrets;
 mod shapes;
+mod stamps;
 mod stateful_sets;
 
 use std::ops::{Deref, DerefMut};

@@ -56,6 +56,10 @@ fn many_namespaces_are_listed_together_where_the_server_allows_that() {
         // As from a proxy that filters such lists.
         (Response::with_json(200, &list(&[])), NAMESPACES),
         (Response::with_json(403, &forbidden), NAMESPACES),
+        // None of these is tried again, or held against the server.
+        (Response::new(429, ""), NAMESPACES),
+        (Response::new(504, ""), NAMESPACES),
+        (Response::HANG_UP, NAMESPACES),
     ] {
         let proxy = stage.cluster.proxy(move |request, pass_on| {
             if request.path == "/api/v1/configmaps" {

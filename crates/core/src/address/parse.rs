@@ -4,6 +4,7 @@ use std::str::FromStr;
 use std::sync::Arc;
 
 use super::{Address, InstanceKey, Mode, ModulePath, ModuleStep, Target};
+use crate::shared_key;
 
 struct AddressParser<'a> {
     rest: &'a str,
@@ -31,7 +32,7 @@ impl AddressParser<'_> {
             .rest
             .split_at(self.rest.find(is_end).unwrap_or(self.rest.len()));
         self.rest = rest;
-        (!name.is_empty()).then(|| name.into())
+        (!name.is_empty()).then(|| shared_key(name))
     }
 
     /// The outer `None` is a malformed key, the inner one no key.
@@ -71,7 +72,9 @@ impl AddressParser<'_> {
         };
         let type_name = self.name()?;
         self.expect(".")?;
-        let mut address = Address::new(ModulePath(steps.into()), mode, type_name, self.name()?);
+        // All addresses in the root module share the default.
+        let module = (!steps.is_empty()).then(|| ModulePath(steps.into()));
+        let mut address = Address::new(module.unwrap_or_default(), mode, type_name, self.name()?);
         address.key = self.key()?;
         if self.eat(".object") {
             let InstanceKey::Name(object) = self.key()?? else {

@@ -60,7 +60,14 @@ impl Fields {
         let key = key.into();
         match self.position(&key) {
             Ok(at) => self.entries_mut()[at].1 = value,
-            Err(at) => self.entries_mut().insert(at, (key, value)),
+            Err(at) => {
+                let entries = self.entries_mut();
+                // Most objects stay small, and room for twice their entries would be wasted.
+                if entries.len() < SMALL {
+                    entries.reserve_exact(1);
+                }
+                entries.insert(at, (key, value));
+            }
         }
     }
 

@@ -12,11 +12,12 @@ mod types;
 mod write_only;
 
 use std::fmt;
+use std::iter::zip;
 use std::sync::Arc;
 
 pub use fields::Fields;
 pub use marks::Marks;
-pub use recent::shared_key;
+pub use recent::{shared_key, shared_text};
 pub use refinement::{Bounds, Refinement};
 pub use types::{AttributeType, Type};
 pub use write_only::WriteOnly;
@@ -112,6 +113,35 @@ impl Value {
             return false;
         };
         Arc::ptr_eq(left, right) && self.marks == other.marks
+    }
+
+    /// Whether either can stand in for the other: they are equal, also in their types, and neither
+    /// has a mark or an unknown part.
+    pub fn is_interchangeable(&self, other: &Value) -> bool {
+        let items = |left: &[Value], right: &[Value]| {
+            left.len() == right.len() && zip(left, right).all(|(a, b)| a.is_interchangeable(b))
+        };
+        let fields = |left: &Fields, right: &Fields| {
+            left.keys().eq(right.keys())
+                && zip(left.values(), right.values()).all(|(a, b)| a.is_interchangeable(b))
+        };
+        if self.is_sensitive() || other.is_sensitive() {
+            return false;
+        }
+        match (&self.data, &other.data) {
+            (Data::Unknown(..), _) => false,
+            (Data::Null(left), Data::Null(right)) => left == right,
+            (Data::Tuple(left), Data::Tuple(right)) => items(left, right),
+            (Data::List(left_type, left), Data::List(right_type, right))
+            | (Data::Set(left_type, left), Data::Set(right_type, right)) => {
+                left_type == right_type && items(left, right)
+            }
+            (Data::Object(left), Data::Object(right)) => fields(left, right),
+            (Data::Map(left_type, left), Data::Map(right_type, right)) => {
+                left_type == right_type && fields(left, right)
+            }
+            _ => self == other,
+        }
     }
 
     pub fn is_null(&self) -> bool {
@@ -394,5 +424,28 @@ impl From<String> for Value {
 impl From<Arc<str>> for Value {
     fn from(text: Arc<str>) -> Self {
         Self::new(Data::String(text))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn equal_values_are_interchangeable_only_without_marks_and_with_the_same_types() {
+        let inside = |part: Value| Value::object([("items", Value::tuple([part]))]);
+        let text = || Value::from("text");
+        assert!(inside(text()).is_interchangeable(&inside(text())));
+        assert!(!inside(text()).is_interchangeable(&inside("other".into())));
+        for (left, right) in [
+            (text(), text().sensitive()),
+            (text().ephemeral_if(true), text()),
+            (Value::UNKNOWN, Value::UNKNOWN),
+            (Value::NULL, Value::new(Data::Null(Type::String))),
+            (Value::list(Type::Any, []), Value::list(Type::Bool, [])),
+        ] {
+            assert_eq!(left, right);
+            assert!(!inside(left).is_interchangeable(&inside(right)));
+        }
     }
 }

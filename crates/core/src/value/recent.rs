@@ -24,7 +24,8 @@ pub fn shared_key(text: &str) -> Arc<str> {
     shared_among(&KEYS, text)
 }
 
-pub(super) fn shared_text(text: &str) -> Arc<str> {
+/// Like [`shared_key`], for any other text.
+pub fn shared_text(text: &str) -> Arc<str> {
     shared_among(&TEXTS, text)
 }
 

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
 use groundplan_core::{Address, Code, Diagnostic, Diagnostics, ProviderAddress, Result};
+use groundplan_model::PlanMode;
 use groundplan_sdk::{Desired, Purpose, Reading};
 use groundplan_state::{Record, State, Status};
 
@@ -107,6 +108,7 @@ impl<'a> Observed<'a> {
         };
         let purpose = Purpose::Plan {
             refreshes: !context.options.skip_refresh,
+            follows_configuration: context.options.mode == PlanMode::Normal,
             skips_unreachable: context.options.skip_unreachable,
         };
         context

@@ -49,6 +49,13 @@ impl Stack {
         Ok(project)
     }
 
+    /// Like [`Stack::load_with_inputs`], also with the plugins that only `state` needs.
+    pub async fn load_for(&self, state: &State) -> Result<Project> {
+        let mut project = self.load_with_inputs().await?;
+        self.add_plugins_of(&mut project, state).await?;
+        Ok(project)
+    }
+
     /// Like [`Stack::load`], from other files than those on disk.
     pub async fn load_from(&self, files: Arc<dyn Files>) -> Result<Project> {
         self.load_partly_from(files).await.whole()

@@ -203,8 +203,7 @@ async fn find_secrets(
         (source, source.locked.state(), Vec::new()),
     ] {
         if first_lacking(records).is_some()
-            && let Ok(mut project) = side.stack.load_with_inputs().await
-            && side.stack.add_plugins_of(&mut project, state).await.is_ok()
+            && let Ok(project) = side.stack.load_for(state).await
         {
             let options = PlanOptions {
                 targets,

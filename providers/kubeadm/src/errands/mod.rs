@@ -28,12 +28,7 @@ pub enum Errand {
 impl Errand {
     /// A reference to the cluster with the identity `container`, which carries this request.
     pub fn reference(&self, provider: &ProviderAddress, container: &Identity) -> Value {
-        let errand = Value::from_json(&serde_json::to_value(self).unwrap_or_default());
-        Value::object([
-            ("provider", provider.as_str().into()),
-            ("container", container.as_str().into()),
-            ("errand", errand),
-        ])
+        reference_with(provider, container, "errand", self)
     }
 
     pub(crate) fn of(reference: &Value) -> Option<Self> {
@@ -51,4 +46,19 @@ impl Errand {
         };
         Ok(Value::from_json(&answer))
     }
+}
+
+/// A reference to the cluster with the identity `container`, with a `request` in the field `name`.
+pub(crate) fn reference_with(
+    provider: &ProviderAddress,
+    container: &Identity,
+    name: &str,
+    request: &impl Serialize,
+) -> Value {
+    let request = serde_json::to_value(request).unwrap_or_default();
+    Value::object([
+        ("provider", provider.as_str().into()),
+        ("container", container.as_str().into()),
+        (name, Value::from_json(&request)),
+    ])
 }

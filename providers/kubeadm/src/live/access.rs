@@ -14,6 +14,7 @@ use tokio::time::timeout;
 
 use super::cluster::{Cluster, Gateway};
 use crate::documents::{Documents, read_yaml};
+use crate::errands::reference_with;
 use crate::errors::unexpected_answer;
 use crate::network::{API_PORT, join_endpoint, split_endpoint};
 use crate::services::BALANCER_ENDPOINT;
@@ -47,12 +48,7 @@ pub struct KubeconfigRequest {
 impl KubeconfigRequest {
     /// A reference to the cluster with the identity `container`, which carries this request.
     pub fn reference(&self, provider: &ProviderAddress, container: &Identity) -> Value {
-        let request = Value::from_json(&serde_json::to_value(self).unwrap_or_default());
-        Value::object([
-            ("provider", provider.as_str().into()),
-            ("container", container.as_str().into()),
-            ("kubeconfig", request),
-        ])
+        reference_with(provider, container, "kubeconfig", self)
     }
 }
 

@@ -54,14 +54,18 @@ pub struct Call {
     /// Whether the request is repeated while the server is unavailable. If not, its failure says
     /// nothing about the server as a whole.
     pub retries_outages: bool,
+    /// Whether it is repeated after "too many requests".
+    pub waits_its_turn: bool,
 }
 
 /// A successful answer.
-pub struct Reply {
-    pub text: String,
+pub struct Reply<Body = String> {
+    pub body: Body,
     /// What the server's `Warning` headers say.
     pub warnings: Vec<String>,
 }
+
+type BinaryReply = Reply<Vec<u8>>;
 
 /// The failure of one attempt, with what decides whether there is another.
 struct FailedAttempt {
@@ -81,6 +85,16 @@ impl Call {
             content_type: JSON,
             body: Vec::new(),
             retries_outages: true,
+            waits_its_turn: true,
+        }
+    }
+
+    /// A GET that only spares other requests. It is sent once, since they can take its place.
+    pub fn shortcut(path: String) -> Self {
+        Self {
+            retries_outages: false,
+            waits_its_turn: false,
+            ..Self::get(path)
         }
     }
 
@@ -137,7 +151,18 @@ impl Client {
     ///
     /// Repeating a write is safe, because each one names the version of the object that it expects.
     /// Once the server is given up, all requests fail with one and the same error.
-    pub fn send<'a>(&'a self, call: &'a Call) -> BoxFuture<'a, Result<Reply, ApiError>> {
+    pub async fn send(&self, call: &Call) -> Result<Reply, ApiError> {
+        let Reply { body, warnings } = self.send_for_bytes(call).await?;
+        let body = String::from_utf8(body)
+            .unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned());
+        Ok(Reply { body, warnings })
+    }
+
+    /// Like [`Client::send`], for an answer that is not text.
+    pub fn send_for_bytes<'a>(
+        &'a self,
+        call: &'a Call,
+    ) -> BoxFuture<'a, Result<BinaryReply, ApiError>> {
         Box::pin(async move {
             // A write may have taken effect at any attempt, and not only at the last.
             let uncertain = AtomicBool::new(false);
@@ -163,7 +188,7 @@ impl Client {
     /// Sends the request, and parses its answer as JSON.
     pub async fn json<T: DeserializeOwned>(&self, call: Call) -> Result<T, ApiError> {
         let reply = self.send(&call).await?;
-        serde_json::from_str(&reply.text).map_err(|_| {
+        serde_json::from_str(&reply.body).map_err(|_| {
             ApiError::other(format!(
                 "the answer to {} is not from a Kubernetes API",
                 call.path
@@ -175,7 +200,7 @@ impl Client {
         &self,
         call: &Call,
         uncertain: &AtomicBool,
-    ) -> Result<Reply, ApiError> {
+    ) -> Result<BinaryReply, ApiError> {
         let outage = &self.availability.outage;
         let pause_after = |failed: &FailedAttempt, progress: Progress| {
             if !failed.is_outage() {
@@ -226,7 +251,11 @@ impl Client {
         answer.await.err().is_none_or(|failed| !failed.is_outage())
     }
 
-    async fn attempt(&self, call: &Call, uncertain: &AtomicBool) -> Result<Reply, FailedAttempt> {
+    async fn attempt(
+        &self,
+        call: &Call,
+        uncertain: &AtomicBool,
+    ) -> Result<BinaryReply, FailedAttempt> {
         let permit = self.throttle.acquire().await;
         let renewed = self.connection.renew_credentials().await;
         renewed.map_err(|error| FailedAttempt::in_transport(&error))?;
@@ -242,9 +271,13 @@ impl Client {
         outcome
     }
 
-    async fn exchange_within(&self, limit: Duration, call: &Call) -> Result<Reply, FailedAttempt> {
+    async fn exchange_within(
+        &self,
+        limit: Duration,
+        call: &Call,
+    ) -> Result<BinaryReply, FailedAttempt> {
         tracing::debug!(method = %call.method, path = call.path, "request");
-        let (head, text) = match tokio::time::timeout(limit, self.exchange(call)).await {
+        let (head, body) = match tokio::time::timeout(limit, self.exchange(call)).await {
             Ok(Ok(answer)) => answer,
             Ok(Err(error)) => return Err(FailedAttempt::in_transport(&error)),
             Err(_) => return Err(FailedAttempt::timed_out_after(limit)),
@@ -252,9 +285,9 @@ impl Client {
         if head.status.is_success() {
             let warnings = head.headers.get_all(header::WARNING).iter();
             let warnings = warnings.filter_map(warning_text).collect();
-            return Ok(Reply { text, warnings });
+            return Ok(Reply { body, warnings });
         }
-        let mut error = ApiError::from_answer(head.status, &text);
+        let mut error = ApiError::from_answer(head.status, &String::from_utf8_lossy(&body));
         error.uncertain =
             head.status.is_server_error() && !error.is_refusal() && !error.is_webhook_down();
         let retry_after = retry_after(&head.headers).map(|pause| pause.min(LONGEST_RETRY_AFTER));
@@ -265,7 +298,7 @@ impl Client {
         })
     }
 
-    async fn exchange(&self, call: &Call) -> Result<(http::response::Parts, String), kube::Error> {
+    async fn exchange(&self, call: &Call) -> Result<(http::response::Parts, Vec<u8>), kube::Error> {
         let request = http::Request::builder()
             .method(&call.method)
             .uri(&call.path)
@@ -275,9 +308,7 @@ impl Client {
             .body(call.body.clone().into())
             .map_err(kube::Error::HttpError)?;
         let (head, body) = self.connection.client.send(request).await?.into_parts();
-        let text = String::from_utf8(body.collect_bytes().await?.into())
-            .unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned());
-        Ok((head, text))
+        Ok((head, body.collect_bytes().await?.into()))
     }
 }
 
@@ -319,7 +350,7 @@ impl FailedAttempt {
 
     fn retries_allowed(&self, call: &Call) -> u32 {
         let may_pass = match self.error.code {
-            429 => return RETRIES_WHEN_THROTTLED,
+            429 if call.waits_its_turn => return RETRIES_WHEN_THROTTLED,
             // Neither a certificate nor a credential plugin gets better by trying again.
             0 | 502..=504 => !self.timed_out && !self.error.is_credentials,
             500 => self.retry_after.is_some() || self.error.has_cause(Cause::Etcd),

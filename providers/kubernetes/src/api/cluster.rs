@@ -17,6 +17,7 @@ use super::listing::{Answer, Listings};
 use super::memo::Memo;
 use super::resource::Resource;
 use super::snapshot::{RawObject, Snapshot};
+use super::survey::MetadataTest;
 use super::watch::Watches;
 use crate::object::reference::{GroupKind, Reference};
 
@@ -121,20 +122,37 @@ impl Cluster {
 
     /// Reads objects that have one [`batch_key`](super::batch_key), with one answer for each.
     pub async fn read_many(&self, references: &[&Reference]) -> Vec<Answer> {
-        let Some(first) = references.first() else {
-            return Vec::new();
-        };
-        match self
-            .discovery
-            .resolve_any(&first.kind, &first.version)
-            .await
-        {
-            Ok(Some(resource)) if resource.can("get") => {
-                self.listings.read_many(&resource, references).await
-            }
-            Ok(_) => vec![Ok(None); references.len()],
-            Err(failure) => vec![Err(failure); references.len()],
+        match self.resource_to_read(references).await {
+            Ok(resource) => self.listings.read_many(&resource, references).await,
+            Err(answer) => vec![answer; references.len()],
         }
+    }
+
+    /// Like [`Cluster::read_many`], with a request for each object.
+    pub async fn read_each(&self, references: &[&Reference]) -> Vec<Answer> {
+        match self.resource_to_read(references).await {
+            Ok(resource) => self.listings.read_each(&resource, references).await,
+            Err(answer) => vec![answer; references.len()],
+        }
+    }
+
+    /// The positions of those of `references` whose metadata is found, and passes the `test`.
+    pub async fn survey(&self, references: &[&Reference], test: &MetadataTest<'_>) -> Vec<usize> {
+        match self.resource_to_read(references).await {
+            // In another version than the recorded one, the same object has other fields.
+            Ok(resource) if references.iter().all(|it| it.version == resource.version) => {
+                self.listings.survey(&resource, references, test).await
+            }
+            _ => Vec::new(),
+        }
+    }
+
+    /// Where objects of one kind are read, or else the answer about each of them.
+    async fn resource_to_read(&self, references: &[&Reference]) -> Result<Arc<Resource>, Answer> {
+        let first = references.first().ok_or(Ok(None))?;
+        let resource = self.discovery.resolve_any(&first.kind, &first.version);
+        let resource = resource.await.map_err(Err)?;
+        resource.filter(|it| it.can("get")).ok_or(Ok(None))
     }
 
     /// Like [`Cluster::get`], and parses the object.

@@ -51,8 +51,8 @@ impl<'a> WideSearch<'a> {
         }
         let mut path = first.clone();
         loop {
-            let reply = client.send(&Call::get(path)).await?;
-            let page = Page::parse(&reply.text)?;
+            let reply = client.send(&Call::shortcut(path)).await?;
+            let page = Page::parse(&reply.body)?;
             for item in page.items() {
                 let ItemName { name, namespace } = ItemName::of(item)?;
                 if let Some(position) = positions.get(&(namespace, name)) {

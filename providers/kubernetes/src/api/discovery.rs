@@ -229,7 +229,7 @@ impl Discovery {
             Err(failure) if failure.code == 404 => return Ok(Value::NULL),
             reply => reply?,
         };
-        let document = Value::parse_json(&reply.text)
+        let document = Value::parse_json(&reply.body)
             .map_err(|_| ApiError::other("the answer is not an OpenAPI document"))?;
         Ok(document.cloned_at("components.schemas"))
     }

@@ -13,6 +13,7 @@ use super::memo::Memo;
 use super::page::{ItemName, LARGEST_PAGE, OBJECTS_PER_REQUEST, Page, PageMetadata, page_size};
 use super::resource::{Resource, escape};
 use super::snapshot::RawObject;
+use super::survey::{MetadataTest, survey};
 use crate::object::reference::{GroupKind, Reference};
 
 const METADATA_ONLY: &str =
@@ -93,6 +94,32 @@ impl Listings {
         answers
     }
 
+    /// Like [`Listings::read_many`], with a request for each object.
+    pub async fn read_each(&self, resource: &Resource, references: &[&Reference]) -> Vec<Answer> {
+        let mut reads = Vec::new();
+        for reference in references {
+            reads.push(async move {
+                let path = resource.collection_path(reference.namespace.as_deref());
+                self.list_one(resource, &path, reference).await
+            });
+        }
+        join_all(reads).await
+    }
+
+    /// The positions of those of `references` whose metadata is found, and passes the `test`.
+    pub async fn survey(
+        &self,
+        resource: &Resource,
+        references: &[&Reference],
+        test: &MetadataTest<'_>,
+    ) -> Vec<usize> {
+        let findings = survey(&self.client, resource, references, test).await;
+        if findings.is_cluster_too_wide {
+            self.searched_widely.lock().insert(resource.clone());
+        }
+        findings.passed
+    }
+
     /// For each reference, its object if a list of the whole cluster was made and had it.
     async fn search_widely(
         &self,
@@ -159,7 +186,7 @@ impl Listings {
         match self.client.send(&call).await {
             Ok(reply) => {
                 let mut found = Listing::default();
-                found.add(&reply.text, resource)?;
+                found.add(&reply.body, resource)?;
                 Ok(found.objects.remove(&reference.name))
             }
             Err(failure) if failure.from_api && matches!(failure.code, 400 | 403) => {
@@ -194,7 +221,7 @@ impl Listings {
             };
             let call = Call::get(format!("{path}?{query}"));
             match self.client.send(&call).await {
-                Ok(reply) => listing.add(&reply.text, resource)?,
+                Ok(reply) => listing.add(&reply.body, resource)?,
                 Err(failure) if failure.from_api && matches!(failure.code, 403 | 410) => {
                     listing.progress = ListProgress::Impossible;
                 }
@@ -220,7 +247,7 @@ impl Listings {
                 ..Call::get(path)
             };
             let reply = self.client.send(&call).await?;
-            let page = Page::parse(&reply.text)?;
+            let page = Page::parse(&reply.body)?;
             for item in page.items() {
                 objects.push(RawObject::new(item.into(), resource));
             }

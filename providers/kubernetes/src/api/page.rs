@@ -70,6 +70,11 @@ pub fn page_size(kind: &str, wanted: usize) -> usize {
     (wanted * 4).clamp(smallest, LARGEST_PAGE)
 }
 
+/// Whether asking for `wanted` objects one by one costs less than listing `others` along with them.
+pub fn is_few_among(wanted: usize, others: usize) -> bool {
+    wanted * OBJECTS_PER_REQUEST <= others
+}
+
 fn not_a_list() -> ApiError {
     ApiError::other("the answer is not a Kubernetes list")
 }

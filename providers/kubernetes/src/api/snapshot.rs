@@ -57,7 +57,7 @@ impl RawObject {
             .send(&Call::get(resource.object_path(reference)))
             .await
         {
-            Ok(reply) => Ok(Some(Self::new(reply.text.into(), resource))),
+            Ok(reply) => Ok(Some(Self::new(reply.body.into(), resource))),
             Err(failure) if failure.is_not_found(&reference.name) => Ok(None),
             Err(failure) => Err(failure),
         }

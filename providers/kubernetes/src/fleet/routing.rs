@@ -255,7 +255,7 @@ impl<T: ClusterType> ResourceType for PerCluster<T> {
     }
 
     fn editor_of(&self, live: &Live, field: &Field) -> Option<Editor> {
-        let object = detail_of(live)?.raw.parse().ok()?;
+        let object = detail_of(live)?.parse().ok()?;
         editors::last_editor(&object.body, object.managed_fields(), field)
     }
 

@@ -15,7 +15,7 @@ use super::Fleet;
 use super::lease::ClusterLease;
 use super::routing::newest_spec;
 use super::target::ClusterTarget;
-use crate::lifecycle::RecordedObjects;
+use crate::lifecycle::{FEWEST_TO_SURVEY, RecordedObjects};
 use crate::manifest::spec::SpecForm;
 
 /// With fewer objects than this, the configuration is read so fast that starting before it gains
@@ -33,15 +33,14 @@ impl Session for Fleet {
                 self.cluster_of(&object.spec).learn(&[], &[manifest]);
             }
         }
-        if !matches!(
-            briefing.purpose,
-            Purpose::Plan {
-                refreshes: true,
-                ..
-            }
-        ) {
+        let Purpose::Plan {
+            refreshes: true,
+            follows_configuration,
+            ..
+        } = briefing.purpose
+        else {
             return;
-        }
+        };
         let mut by_cluster = HashMap::new();
         for record in briefing.records.iter().filter(|record| record.is_selected) {
             if self.manifest_type(record.type_name).is_none() {
@@ -54,7 +53,7 @@ impl Session for Fleet {
             records.push(record.object);
         }
         for (connection, (target, records)) in by_cluster {
-            let Some(recorded) = RecordedObjects::new(&records) else {
+            let Some(recorded) = RecordedObjects::new(records, follows_configuration) else {
                 continue;
             };
             // A cluster that a provider makes may turn out to be replaced, and is then not
@@ -146,7 +145,9 @@ impl Fleet {
             let cluster = self.cluster_of(newest_spec(first));
             let asked = batch.iter().filter(|(_, it)| it.prior.is_some()).count();
             let recorded = self.unread.lock().remove(&connection);
-            if let Some(recorded) = recorded.filter(|all| all.count() > asked) {
+            let is_worth_it =
+                |all: &RecordedObjects| all.count() > asked || all.count() >= FEWEST_TO_SURVEY;
+            if let Some(recorded) = recorded.filter(is_worth_it) {
                 cluster.read_ahead(recorded);
             }
             cluster.read_manifests(&batch).await

@@ -1,5 +1,7 @@
 //! A cluster as a value, which says what cluster is meant and holds no credentials.
 
+use std::sync::LazyLock;
+
 use groundplan_core::{Code, Diagnostic, Diagnostics, Digest, Fields, Identity, Path, Value};
 use groundplan_sdk::ValidateRequest;
 
@@ -158,9 +160,13 @@ impl ClusterTarget {
 
     /// A digest that is the same for values which differ only in name and labels.
     pub fn connection_digest(&self) -> Digest {
-        let mut hasher = blake3::Hasher::new();
-        Value::from(self.connection.clone()).hash_into(&mut hasher);
-        Digest::finish(&hasher)
+        // This is asked several times for each object, and mostly about the provider block's cluster.
+        static OF_PROVIDER_BLOCK: LazyLock<Digest> = LazyLock::new(|| digest_of(Fields::new()));
+        if self.connection.is_empty() {
+            *OF_PROVIDER_BLOCK
+        } else {
+            digest_of(self.connection.clone())
+        }
     }
 
     /// The identity of the object that is this cluster, if a provider made it.
@@ -181,6 +187,12 @@ impl ClusterTarget {
                 .zip(other.container())
                 .is_none_or(|(old, new)| old == new)
     }
+}
+
+fn digest_of(connection: Fields) -> Digest {
+    let mut hasher = blake3::Hasher::new();
+    Value::from(connection).hash_into(&mut hasher);
+    Digest::finish(&hasher)
 }
 
 fn is_flat_map(value: &Value) -> bool {

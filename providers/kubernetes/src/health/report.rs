@@ -182,7 +182,7 @@ async fn tail(cluster: &Cluster, path: &str) -> Result<String, ApiError> {
         retries_outages: false,
         ..Call::get(path.to_owned())
     };
-    let mut log = cluster.client.send(&call).await?.text;
+    let mut log = cluster.client.send(&call).await?.body;
     // The server may have cut the last line, and half a secret would not be masked.
     if log.len() >= LOG_BYTES {
         log.truncate(log.rfind('\n').unwrap_or(0));

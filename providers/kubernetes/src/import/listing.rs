@@ -82,7 +82,7 @@ pub async fn each_page(
     loop {
         let path = selector.page_path(resource, PAGE, &next);
         let reply = cluster.client.send(&Call::get(path)).await?;
-        let page: ObjectPage = serde_json::from_str(&reply.text)
+        let page: ObjectPage = serde_json::from_str(&reply.body)
             .map_err(|_| ApiError::other("the answer is not a Kubernetes list"))?;
         // An object that cannot be parsed ends the list, but only after the rest of its page.
         let mut outcome = Ok(());

@@ -91,7 +91,7 @@ async fn reviewed_object(
 ) -> Result<Option<Snapshot>, ApplyFailure> {
     let failed = |failure| cluster.failed(&failure);
     if let Some(detail) = request.live.and_then(detail_of) {
-        return Ok(Some(detail.raw.parse().map_err(failed)?));
+        return Ok(Some(detail.parse().map_err(failed)?));
     }
     let live = fetch_any(cluster, reference, &reference.version).await?;
     let is_same_object = live
@@ -134,7 +134,7 @@ async fn send(
     let call = Call::with_body(Method::DELETE, resource.object_path(reference), &options);
     let reply = cluster.client.send(&call).await?;
     // The server answers with the object itself if that is not gone yet.
-    let answer: Json = serde_json::from_str(&reply.text).unwrap_or_default();
+    let answer: Json = serde_json::from_str(&reply.body).unwrap_or_default();
     if answer["kind"] == "Status" && answer["status"] == "Success" {
         Ok(Deletion::Gone)
     } else {

@@ -7,7 +7,9 @@ use std::sync::Arc;
 
 use futures::future::join_all;
 use groundplan_core::{Diagnostic, Location, Result, Value};
+use groundplan_io::parallel;
 use groundplan_sdk::{Desired, Object};
+use parking_lot::Mutex;
 
 use super::ManagedCluster;
 use super::record::PrivateData;
@@ -34,20 +36,21 @@ fn recorded_name(priors: &[&Object]) -> Option<Arc<str>> {
 impl ManagedCluster {
     /// Takes note of what one block's records and manifests say about the cluster.
     pub fn learn(&self, priors: &[&Object], manifests: &[&Value]) {
+        let references = parallel::map(priors.to_vec(), |it| Spec::recorded(&it.spec).reference);
+        let definitions = parallel::map(manifests.to_vec(), |manifest| {
+            let (kind, _) = GroupKind::of(manifest)?;
+            (kind.built_in() == "CustomResourceDefinition").then_some(manifest)
+        });
         let mut facts = self.facts.lock();
         if facts.cluster_name.is_none() {
             facts.cluster_name = recorded_name(priors);
         }
-        for object in priors {
-            if let Some(reference) = Spec::recorded(&object.spec).reference {
-                let is_namespaced = reference.namespace.is_some();
-                facts.scopes.entry(reference.kind).or_insert(is_namespaced);
-            }
+        for reference in references.into_iter().flatten() {
+            let is_namespaced = reference.namespace.is_some();
+            facts.scopes.entry(reference.kind).or_insert(is_namespaced);
         }
-        for manifest in manifests {
-            if let Some((kind, _)) = GroupKind::of(manifest)
-                && kind.built_in() == "CustomResourceDefinition"
-                && let Some(defined) = GroupKind::defined_by(manifest)
+        for manifest in definitions.into_iter().flatten() {
+            if let Some(defined) = GroupKind::defined_by(manifest)
                 && let Some(scope) = manifest.text("spec.scope")
             {
                 facts
@@ -61,11 +64,12 @@ impl ManagedCluster {
     /// Gathers what it takes to place one block's manifests. `priors` are its records on this
     /// cluster.
     pub async fn placer(&self, priors: &[&Object], manifests: &[&Value]) -> Result<Placer> {
-        let kinds: BTreeMap<GroupKind, &str> = manifests
-            .iter()
-            .copied()
-            .filter_map(GroupKind::of)
-            .collect();
+        let mut kinds = BTreeMap::new();
+        kinds.extend(
+            parallel::map(manifests.to_vec(), GroupKind::of)
+                .into_iter()
+                .flatten(),
+        );
         self.discover_scopes(kinds.clone()).await;
         let cluster_name = self.cluster_name().await?;
         let context_namespace = self.context_namespace(priors).await?;
@@ -79,7 +83,7 @@ impl ManagedCluster {
             cluster: recorded_name(priors).or(cluster_name),
             scopes: scopes.collect(),
             context_namespace,
-            placed: Vec::new(),
+            placed: Mutex::default(),
         })
     }
 
@@ -159,7 +163,7 @@ impl ManagedCluster {
 
     /// Remembers the objects that `placer` has placed, so that none of them is deleted by mistake.
     pub fn note_desired(&self, placer: Placer) {
-        self.facts.lock().desired.extend(placer.placed);
+        self.facts.lock().desired.extend(placer.placed.into_inner());
     }
 
     /// Where a desired object is written, if that is a plain file.

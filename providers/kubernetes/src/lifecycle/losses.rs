@@ -16,7 +16,7 @@ pub fn of_deleting(spec: &Spec, live: Option<&Live>) -> Option<Note> {
     let reference = spec.reference.as_ref()?;
     let snapshot = live
         .and_then(detail_of)
-        .and_then(|detail| detail.raw.parse().ok());
+        .and_then(|detail| detail.parse().ok());
     let object = snapshot.as_ref().map(|live| &live.body);
     let policy = object
         .unwrap_or(&spec.manifest)

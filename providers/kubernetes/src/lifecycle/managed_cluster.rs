@@ -64,7 +64,11 @@ impl ManagedCluster {
 
     /// The connection, which is made by the first call.
     pub async fn cluster(&self) -> Result<&Cluster> {
-        let connected = self.cluster.get_or_init(|| self.connect()).await;
+        // Each object asks for this, and would otherwise pay for the room that connecting takes.
+        let connected = match self.cluster.get() {
+            Some(connected) => connected,
+            None => Box::pin(self.cluster.get_or_init(|| self.connect())).await,
+        };
         connected.as_ref().map_err(Clone::clone)
     }
 

@@ -23,6 +23,30 @@ pub struct ManifestObjects {
     pub form: SpecForm,
 }
 
+impl ManifestObjects {
+    async fn plan_in_full(&self, request: &PlanRequest<'_>) -> Result<Planned> {
+        if let Some(hook) = Hook::of(&request.desired.spec) {
+            return hooks::plan(&self.managed, &hook, request).await;
+        }
+        let mut planned = plan::plan(&self.managed, self.form, request).await?;
+        if let Some(prior) = request.prior.filter(|_| request.replace) {
+            let old = Spec::recorded(&prior.spec);
+            let new = Spec::read(self.form, &request.desired.spec);
+            if stateful_set::is_stateful_set(&old.manifest) {
+                let detail = request.reading.live().and_then(detail_of);
+                let live = detail.and_then(|detail| detail.parse().ok());
+                let body = live.as_ref().map(|live| &live.body);
+                let note = stateful_set::replacement_note(&old, &new, body);
+                planned.notes.push(note);
+                let cluster = self.managed.known_cluster().await?;
+                let cluster = cluster.filter(|_| request.reading.live().is_some());
+                resizing::plan(cluster, &old, &new, &mut planned).await;
+            }
+        }
+        Ok(planned)
+    }
+}
+
 #[async_trait]
 impl ResourceType for ManifestObjects {
     async fn read(&self, requests: &[ReadRequest<'_>]) -> Vec<Result<Reading>> {
@@ -34,25 +58,11 @@ impl ResourceType for ManifestObjects {
     }
 
     async fn plan(&self, request: PlanRequest<'_>) -> Result<Planned> {
-        if let Some(hook) = Hook::of(&request.desired.spec) {
-            let planned = hooks::plan(&self.managed, &hook, &request).await?;
-            return Ok(with_chart_memo(planned, &request));
-        }
-        let mut planned = plan::plan(&self.managed, self.form, &request).await?;
-        if let Some(prior) = request.prior.filter(|_| request.replace) {
-            let old = Spec::recorded(&prior.spec);
-            let new = Spec::read(self.form, &request.desired.spec);
-            if stateful_set::is_stateful_set(&old.manifest) {
-                let detail = request.reading.live().and_then(detail_of);
-                let live = detail.and_then(|detail| detail.raw.parse().ok());
-                let body = live.as_ref().map(|live| &live.body);
-                let note = stateful_set::replacement_note(&old, &new, body);
-                planned.notes.push(note);
-                let cluster = self.managed.known_cluster().await?;
-                let cluster = cluster.filter(|_| request.reading.live().is_some());
-                resizing::plan(cluster, &old, &new, &mut planned).await;
-            }
-        }
+        let planned = match plan::unchanged(self.form, &request) {
+            Some(planned) => planned,
+            // This future takes many kilobytes, which most objects need not pay for.
+            None => Box::pin(self.plan_in_full(&request)).await?,
+        };
         Ok(with_chart_memo(planned, &request))
     }
 
@@ -65,7 +75,7 @@ impl ResourceType for ManifestObjects {
         // The plan says which cluster this is, and only the connection can tell.
         self.managed.known_cluster().await?;
         let notes = Vec::from_iter(losses::of_deleting(&spec, live));
-        let snapshot = live.and_then(detail_of).and_then(|it| it.raw.parse().ok());
+        let snapshot = live.and_then(detail_of).and_then(|it| it.parse().ok());
         Ok(PlannedDelete {
             obstacles: obstacles::of_deletion(&self.managed, &spec, prior, live),
             keep: snapshot.is_some_and(|it| delete::is_marked_to_keep(prior, &it)),

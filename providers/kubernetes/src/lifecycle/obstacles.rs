@@ -81,7 +81,7 @@ pub fn of_deletion(
             .unwrap_or_default(),
     );
     // Only the live object has the ports and addresses that the server chose.
-    let live = live.and_then(detail_of).and_then(|it| it.raw.parse().ok());
+    let live = live.and_then(detail_of).and_then(|it| it.parse().ok());
     let object = live.as_ref().map_or(&spec.manifest, |live| &live.body);
     let gates = before_deletion(&reference.kind);
     Obstacles {

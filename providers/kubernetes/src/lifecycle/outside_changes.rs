@@ -12,7 +12,7 @@ use crate::manifest::spec::Spec;
 impl OutsideChanges for ManagedCluster {
     fn accept(&self, prior: &Object, live: &Live) -> Value {
         let spec = Spec::recorded(&prior.spec);
-        let snapshot = detail_of(live).and_then(|detail| detail.raw.parse().ok());
+        let snapshot = detail_of(live).and_then(|detail| detail.parse().ok());
         let ownership = snapshot.map(|snapshot| record::ownership(&snapshot, &spec));
         let watched = accepted(
             Some(&spec.manifest),

@@ -1,10 +1,10 @@
 //! Reads objects in batches, and finds what an interrupted create left behind.
 
 use std::collections::HashMap;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use futures::future::join_all;
-use groundplan_core::Result;
+use groundplan_core::{Lineage, Result};
 use groundplan_io::parallel;
 use groundplan_sdk::{Live, Object, ReadRequest, Reading, RecoverRequest};
 use jiff::SignedDuration;
@@ -13,6 +13,7 @@ use parking_lot::Mutex;
 use super::facts::ClusterFacts;
 use super::live::LiveDetail;
 use super::ownership::other_owner;
+use super::read_ahead::Finding;
 use super::record::{self, PrivateData, Written, recorded_uid};
 use super::{ManagedCluster, attributes, hooks};
 use crate::api::{Answer, Cluster, ClusterPin, RawObject, Snapshot, batch_key};
@@ -115,9 +116,18 @@ async fn read_batch(
         ObjectQuery::new(&managed.facts, *form, request)
     };
     let first = batch.references[0];
-    let answers = managed.ahead.read(cluster, &batch.references).await;
-    let answered = batch.positions.iter().copied().zip(answers).collect();
-    let interpreted = parallel::map(answered, |(position, answer)| {
+    let own_requests = batch.positions.iter().map(|at| &requests[*at].1);
+    let asked = Vec::from_iter(batch.references.iter().copied().zip(own_requests));
+    let findings = managed.ahead.read(cluster, &asked).await;
+    let answered = batch.positions.iter().copied().zip(findings).collect();
+    let interpreted = parallel::map(answered, |(position, finding)| {
+        let answer = match finding {
+            Finding::Read(answer) => answer,
+            Finding::AsRecorded { lineage } => {
+                let prior = requests[position].1.prior;
+                return Ok(prior.map(|prior| as_recorded(prior, lineage)));
+            }
+        };
         let query = query_at(position);
         if let Err(failure) = &answer {
             let unreadable = &mut managed.facts.lock().unreadable;
@@ -140,6 +150,19 @@ async fn read_batch(
         readings.push(reading);
     }
     readings
+}
+
+/// The reading of an object whose stamp still fits.
+fn as_recorded(prior: &Object, lineage: Option<Lineage>) -> Reading {
+    let detail = LiveDetail {
+        raw: OnceLock::new(),
+        lineage,
+    };
+    Reading::Present(Live {
+        attributes: prior.spec.clone(),
+        watched: prior.watched.clone(),
+        detail: Some(Arc::new(detail)),
+    })
 }
 
 impl<'a> ObjectQuery<'a> {
@@ -225,7 +248,7 @@ impl<'a> ObjectQuery<'a> {
         let attributes =
             attributes::of(self.form, basis.stored, || attributes::object(&live, None));
         let detail = LiveDetail {
-            raw,
+            raw: raw.into(),
             lineage: live.lineage,
         };
         Reading::Present(Live {

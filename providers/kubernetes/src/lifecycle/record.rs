@@ -1,12 +1,13 @@
 //! What state holds about an object beside its spec.
 
-use groundplan_core::{Identity, Lineage, Value};
+use groundplan_core::{Digest, Identity, Lineage, Value};
 use groundplan_sdk::{Object, Private};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::stamp::Edition;
 use super::{ChartMemo, attributes};
-use crate::api::{ClusterPin, Snapshot};
+use crate::api::{ClusterPin, Metadata, Snapshot};
 use crate::diff::drift::{self, left_to_controllers, with_schemas_as_digests};
 use crate::diff::owners::Ownership;
 use crate::manifest::spec::{Spec, SpecForm};
@@ -32,6 +33,9 @@ pub struct PrivateData {
     pub updated: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub chart: Option<ChartMemo>,
+    /// See [`super::stamp`].
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stamp: Option<Digest>,
 }
 
 impl PrivateData {
@@ -122,16 +126,28 @@ impl Written<'_> {
         private.created = created
             .filter(|_| is_job)
             .and_then(|text| text.parse().ok());
+        let watched = stored_watched(self.live, self.spec);
+        private.stamp = self.stamp(&watched, private.lineage.as_ref());
         let object = || attributes::object(self.live, self.planned_object);
         Object {
             identity: Some(identity),
             spec: self.spec.stored.clone(),
             attributes: attributes::of(self.form, self.spec.stored, object),
-            watched: Some(stored_watched(self.live, self.spec)),
+            watched: Some(watched),
             private: private.to_private(),
             found: self.reference.is_part_of_cluster(&self.live.body),
             ..Object::default()
         }
+    }
+
+    /// `lineage` is what the record will say that the object is marked with.
+    fn stamp(&self, watched: &Value, lineage: Option<&Lineage>) -> Option<Digest> {
+        // The `object` attribute of a `kubernetes_manifest` has more than is watched.
+        if self.form == SpecForm::AsWritten || self.live.lineage.as_ref() != lineage {
+            return None;
+        }
+        let edition = Edition::of(&self.reference.kind)?;
+        edition.stamp(&Metadata::of(&self.live.whole), self.spec.stored, watched)
     }
 }
 

@@ -118,7 +118,7 @@ impl Sender<'_> {
 
     async fn send(&self, call: Call) -> Result<WriteReply, ApiError> {
         let reply = self.cluster.client.send(&call).await?;
-        let object = RawObject::new(reply.text.into(), self.resource).parse();
+        let object = RawObject::new(reply.body.into(), self.resource).parse();
         Ok(WriteReply {
             object: object.map_err(|failure| ApiError {
                 uncertain: true,

@@ -233,7 +233,7 @@ impl Writer<'_> {
             .request
             .live
             .and_then(detail_of)
-            .map(|detail| detail.raw.parse())
+            .map(|detail| detail.parse())
             .transpose();
         let live = match checked.map_err(|failure| self.cluster.failed(&failure))? {
             Some(live) => Some(live),

@@ -6,7 +6,7 @@
 //!
 //! A change that makes way for another goes before it all the same: see `admission`.
 
-use groundplan_core::{Token, Value};
+use groundplan_core::{Token, Value, shared_text};
 use groundplan_sdk::Need;
 
 use crate::object::reference::{GroupKind, Reference};
@@ -54,7 +54,7 @@ impl OrderTokens {
     }
 
     fn token(&self, parts: &[&str]) -> Token {
-        Token::new(format!("{}{}", self.0, parts.join("/")))
+        Token::new(shared_text(&[&*self.0, &parts.join("/")].concat()))
     }
 
     fn object(&self, kind: &str, namespace: Option<&str>, name: &str) -> Token {

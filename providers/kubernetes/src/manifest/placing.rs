@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use groundplan_core::{Fields, Identity, Value};
 use groundplan_sdk::Desired;
+use parking_lot::Mutex;
 
 use super::order::OrderTokens;
 use super::spec::set_namespace;
@@ -26,7 +27,7 @@ pub struct Placer {
     pub scopes: HashMap<GroupKind, bool>,
     pub context_namespace: String,
     /// The key and the identity of each object that [`Placer::desired`] has given an identity.
-    pub placed: Vec<(String, Identity)>,
+    pub placed: Mutex<Vec<(String, Identity)>>,
 }
 
 impl Placer {
@@ -58,13 +59,14 @@ impl Placer {
     }
 
     /// The object's identity and tokens. The caller adds the spec.
-    pub fn desired(&mut self, reference: &Reference, manifest: &Value) -> Desired {
+    pub fn desired(&self, reference: &Reference, manifest: &Value) -> Desired {
         let identity = self
             .cluster
             .as_deref()
             .map(|cluster| reference.identity(cluster));
         if let Some(identity) = &identity {
-            self.placed.push((reference.key(), identity.clone()));
+            let placed = (reference.key(), identity.clone());
+            self.placed.lock().push(placed);
         }
         Desired {
             identity,

@@ -40,6 +40,11 @@ const BOOKKEEPING: [&str; 12] = [
     "volume.kubernetes.io/storage-provisioner",
 ];
 
+/// Whether tools or controllers write this annotation for their own use.
+pub fn is_bookkeeping(annotation: &str) -> bool {
+    BOOKKEEPING.contains(&annotation)
+}
+
 /// Removes the status, the server's metadata and the annotations of tools.
 pub fn strip_bookkeeping(object: &mut Value) {
     object.take("", "status");

@@ -149,10 +149,7 @@ impl<'a> Recorder<'a> {
             .into_iter()
             .chain(&self.applied)
             .collect();
-        let live = detail
-            .raw
-            .parse()
-            .map_err(|failure| cluster.failed(&failure))?;
+        let live = detail.parse().map_err(|failure| cluster.failed(&failure))?;
         let live = live.marked_like(&manifests);
         let mut stored = desired.spec.clone();
         if let Some(manifest) =

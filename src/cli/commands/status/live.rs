@@ -22,8 +22,7 @@ pub async fn reports(view: &StateView, stack: &Stack) -> Result<Vec<Json>> {
     if clusters.is_empty() {
         return Ok(Vec::new());
     }
-    let mut project = stack.load_with_inputs().await?;
-    stack.add_plugins_of(&mut project, &view.state).await?;
+    let project = stack.load_for(&view.state).await?;
     let options = view.offline_options();
     let inspection = project.inspect(&view.state, &options).await;
     let asking = clusters

@@ -1,10 +1,13 @@
 //! Asks a provider how one desired object must change, and puts its answer to the rules.
 
+use std::borrow::Cow;
+use std::sync::Arc;
+
 use groundplan_core::{Address, Path, Result, Value};
 use groundplan_sdk::{
     Desired, Object, PlanRequest, Planned, PlannedAction, PlannedDelete, Reading, ResourceType,
 };
-use groundplan_state::Status;
+use groundplan_state::{Record, Status};
 
 use super::triggers::is_triggered;
 use crate::ignore_changes::{ignored_paths, use_current_values};
@@ -14,6 +17,7 @@ use crate::plan::decide::desired::{Decision, Facts, Marks, Recorded, decide, rep
 use crate::plan::ledger::Slot;
 use crate::plan::observed::Observed;
 use crate::plan::wave::DesiredObject;
+use crate::vault::Vault;
 
 /// What the provider and the rules made of one desired object.
 pub(super) struct Answer {
@@ -23,10 +27,10 @@ pub(super) struct Answer {
     pub spec: Value,
     /// Where `ignore_changes` put earlier values into the spec.
     pub ignored: Vec<Path>,
-    /// The recorded object with its secrets put back, unless it is gone.
-    pub prior: Option<Object>,
+    /// The record, with the secrets of its object put back, unless that is gone.
+    pub prior: Option<Arc<Record>>,
     /// Set when the decision is to replace the object.
-    pub replacement: Option<Replacement>,
+    pub replacement: Option<Box<Replacement>>,
 }
 
 /// What the provider says about the old half of a replacement.
@@ -51,20 +55,21 @@ pub(super) async fn ask(
         .slot
         .filter(|_| !is_gone)
         .map(|id| &observed.ledger()[id]);
-    let mut prior = slot.map(|slot| context.vault.unseal_object(&slot.record.object));
+    let mut prior = slot.map(|slot| unsealed(&slot.record, &context.vault));
     let mut may_differ = slot.is_some_and(|slot| slot.record.status == Status::Interrupted);
     // The record stands in for an object that was not read, so it must show what a refresh found.
     if matches!(object.reading, Reading::Unread)
         && let Some(prior) = &mut prior
         && let Some(refreshed) = slot.and_then(|slot| slot.record.refreshed.as_ref())
     {
-        prior.watched = Some(context.vault.unseal(refreshed));
+        Arc::make_mut(prior).object.watched = Some(context.vault.unseal(refreshed));
         may_differ = true;
     }
 
     let mut spec = object.desired.spec.clone();
     let mut ignored = Vec::new();
-    if let Some(prior) = &prior {
+    let prior_object = prior.as_ref().map(|record| &record.object);
+    if let Some(prior) = prior_object {
         ignored = ignored_paths(block.schema, &block.resource.ignore_changes);
         let live = object.reading.live().map(|live| &live.attributes);
         // A plugin's recorded attributes have all its arguments, as they were last seen.
@@ -79,7 +84,7 @@ pub(super) async fn ask(
     let request = PlanRequest {
         desired: adjusted.as_ref().unwrap_or(&object.desired),
         ignored: &ignored,
-        prior: prior.as_ref(),
+        prior: prior_object,
         reading: &object.reading,
         interrupted: may_differ,
         // A plugin is not asked to update what is half made.
@@ -92,7 +97,7 @@ pub(super) async fn ask(
 
     let mut recorded = None;
     if let Some(slot) = slot
-        && let Some(prior) = &prior
+        && let Some(prior) = prior_object
     {
         recorded = Some(record_facts(context, resource_type, object, slot, prior));
     }
@@ -131,7 +136,7 @@ pub(super) async fn ask(
             replacement: None,
         });
     }
-    let Some(old) = prior.as_ref().filter(|_| decision.action.is_replace()) else {
+    let Some(old) = prior_object.filter(|_| decision.action.is_replace()) else {
         return Ok(Answer {
             decision,
             planned,
@@ -166,8 +171,19 @@ pub(super) async fn ask(
         spec: object.desired.spec.clone(),
         ignored: Vec::new(),
         prior,
-        replacement: Some(replacement),
+        replacement: Some(Box::new(replacement)),
     })
+}
+
+/// Most records have no secrets, and are not copied.
+fn unsealed(record: &Arc<Record>, vault: &Vault) -> Arc<Record> {
+    match vault.unsealed_object(&record.object) {
+        Cow::Borrowed(_) => record.clone(),
+        Cow::Owned(object) => Arc::new(Record {
+            object,
+            ..Record::clone(record)
+        }),
+    }
 }
 
 fn record_facts(

@@ -28,7 +28,7 @@ pub(super) fn planned_record(vault: &Vault, object: &DesiredObject, answer: &Ans
         provides: desired.provides.clone(),
         needs: desired.needs.clone(),
         container: desired.container.clone(),
-        object: vault.seal_object(&planned_object(object, answer)),
+        object: vault.sealed_object(planned_object(object, answer)),
         refreshed: None,
         sealed: None,
     }
@@ -48,6 +48,7 @@ fn planned_object(object: &DesiredObject, answer: &Answer) -> Object {
         return result;
     };
     // It stays the same object.
+    let prior = &prior.object;
     if result.identity.is_none() {
         result.identity = prior.identity.clone();
     }
@@ -82,7 +83,7 @@ pub(super) fn describe_put(
 ) {
     let planned = answer.planned;
     let live = object.reading.live().map(|live| &live.attributes);
-    let recorded = answer.prior.as_ref().map(|prior| &prior.attributes);
+    let recorded = answer.prior.as_ref().map(|prior| &prior.object.attributes);
     if let Some(before) = live.or(recorded)
         && !matches!(change.action, Action::Create | Action::NoOp)
     {

@@ -13,6 +13,7 @@ use std::iter;
 
 use groundplan_config::ItemId;
 use groundplan_core::{Diagnostics, Identity, Value};
+use groundplan_io::parallel;
 
 use super::builder::PlanBuilder;
 use super::context::PlanContext;
@@ -93,6 +94,7 @@ impl Planner<'_, '_> {
             None => wave::expand(context, walk, observed, blocks).await,
         };
         claim_records(context, walk, observed, renewed, &mut objects);
+        share_recorded_specs(observed, &mut objects);
 
         // What refers to an object that is held before it exists goes by how it would be.
         let absent = holds.take_held(context, walk, observed, builder, &mut objects);
@@ -199,6 +201,20 @@ fn claim_records(
             }
         },
     );
+}
+
+/// Gives each unchanged object the very spec that its record has. That frees the copy, and the many
+/// comparisons that follow need only look at two pointers.
+fn share_recorded_specs(observed: &Observed, objects: &mut [DesiredObject]) {
+    let pairs = objects.iter_mut().filter_map(|object| {
+        let recorded = &observed.ledger()[object.slot?].record.object.spec;
+        Some((&mut object.desired.spec, recorded))
+    });
+    parallel::map(pairs.collect(), |(desired, recorded)| {
+        if desired.is_interchangeable(recorded) {
+            desired.clone_from(recorded);
+        }
+    });
 }
 
 /// Gives each object its reading, and drops those that cannot be read.

@@ -87,7 +87,7 @@ async fn live_object(context: &PlanContext<'_>) -> Result<Option<Snapshot>> {
         return Ok(None);
     };
     let failed = |failure| cluster.failed(&failure);
-    let mut live = detail.raw.parse().map_err(failed)?;
+    let mut live = detail.parse().map_err(failed)?;
     if let Some(reference) = &context.spec.reference
         && !reference.version.is_empty()
         && live.version() != reference.version

@@ -41,9 +41,7 @@ pub fn check_takeover(context: &PlanContext, live: &Snapshot) -> Result<Option<N
 
 /// Refuses a replacement that destroys data, unless the block allows it. `field` forces it.
 pub fn check_replacement(context: &PlanContext, field: &Path) -> Result<(), Diagnostic> {
-    let live = context
-        .live_detail()
-        .and_then(|detail| detail.raw.parse().ok());
+    let live = context.live_detail().and_then(|detail| detail.parse().ok());
     let body = live.as_ref().map(|live| &live.body);
     let loses_data =
         holds_data(&context.kind()) || has_unwritten_values(body, &context.manifests());

@@ -50,6 +50,24 @@ impl PlanContext<'_> {
         Ok(())
     }
 
+    /// Reads the object, if only its stamp has been checked so far.
+    pub async fn read_whole(&self) -> Result<()> {
+        let unread = self.live_detail().filter(|it| it.raw.get().is_none());
+        let (Some(detail), Some(cluster)) = (unread, self.cluster) else {
+            return Ok(());
+        };
+        let reference = self.spec.known_reference()?;
+        let answer = cluster.read_each(&[reference]).await.pop().transpose();
+        let Some(raw) = answer.map_err(|it| cluster.failed(&it))?.flatten() else {
+            let detail = format!("{reference} was deleted while the plan was made. Plan again.");
+            return Err(
+                Diagnostic::error(Code::ObjectChanged, "Object has changed", detail).into(),
+            );
+        };
+        detail.raw.get_or_init(|| raw);
+        Ok(())
+    }
+
     /// The live object, if it was read and exists.
     pub fn live_detail(&self) -> Option<&LiveDetail> {
         self.request.reading.live().and_then(detail_of)

@@ -21,6 +21,25 @@ use crate::diff::preview::list_fields;
 use crate::manifest::spec::{Spec, SpecForm};
 use crate::tree::{Tree, path};
 
+/// The plan for a bundle's object that is just as its record has it, and is still wanted so.
+///
+/// [`plan`] would give the same, after parsing both specs.
+pub fn unchanged(form: SpecForm, request: &PlanRequest<'_>) -> Option<Planned> {
+    let prior = request.prior?;
+    let live = request.reading.live()?;
+    let marked = detail_of(live)?.lineage.as_ref();
+    let is_unchanged = form == SpecForm::Normalized
+        && !request.replace
+        && !request.interrupted
+        && request.desired.spec == prior.spec
+        && live.watched() == prior.watched()
+        && (marked.is_none() || marked == request.lineage);
+    is_unchanged.then(|| Planned {
+        attributes: request.desired.spec.clone(),
+        ..Planned::default()
+    })
+}
+
 /// Plans one desired object.
 pub async fn plan(
     managed: &ManagedCluster,
@@ -50,6 +69,7 @@ async fn decide(context: &mut PlanContext<'_>) -> Result<Planned> {
     if exists && !request.replace && is_untouched(context) {
         return Ok(context.no_change());
     }
+    context.read_whole().await?;
     context.settle_nulls().await?;
     if request.replace {
         plan_replacement(context).await

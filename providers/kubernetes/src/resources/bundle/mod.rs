@@ -200,7 +200,7 @@ impl PlacementDraft<'_> {
         };
         let overridden = |mut manifest: Value| {
             let config = request.config;
-            let mut all = overrides::read(config, &placement::clusters(config).ok()?).ok()?;
+            let all = overrides::read(config, &placement::clusters(config).ok()?).ok()?;
             if manifest.dig("metadata.namespace").is_none() {
                 manifest.put(
                     &["metadata", "namespace"],
@@ -208,7 +208,7 @@ impl PlacementDraft<'_> {
                 );
             }
             let redactor = &sources.workspace.redactor;
-            overrides::apply_all(&mut all, &self.block.target.name, manifest, redactor).ok()?
+            overrides::apply_all(&all, &self.block.target.name, manifest, redactor).ok()?
         };
         let target = ChartTarget {
             secrets: request.secrets,
@@ -228,7 +228,7 @@ impl PlacementDraft<'_> {
 
 /// Asks all clusters at once what placing needs, and then turns each placement into objects.
 async fn place(
-    mut draft: BundleDraft,
+    draft: BundleDraft,
     placements: Vec<PlacementDraft<'_>>,
     redactor: &Redactor,
 ) -> Result<Expansion> {
@@ -238,7 +238,7 @@ async fn place(
     let mut errors = Diagnostics::new();
     for (each, placer) in placements.into_iter().zip(placers) {
         if let Some(placer) = errors.absorb(placer) {
-            placed.push(objects::place(&mut draft, each, placer, redactor)?);
+            placed.push(objects::place(&draft, each, placer, redactor)?);
         }
     }
     errors.or(())?;

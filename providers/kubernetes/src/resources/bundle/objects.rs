@@ -1,6 +1,7 @@
 //! Turns the manifests of one placement into objects.
 
 use groundplan_core::{Fields, Location, Redactor, Result, Value};
+use groundplan_io::parallel;
 use groundplan_sdk::{Desired, ExpandRequest};
 
 use super::draft::{BundleDraft, ObjectInWave};
@@ -11,13 +12,12 @@ use crate::health::restarts;
 use crate::manifest::placing::Placer;
 use crate::object::fields::ignored_by_lifecycle;
 use crate::object::reference::Reference;
-use crate::sources::SourceManifest;
 use crate::sources::chart::{Entry, Role};
 use crate::tree::Tree;
 
 /// Makes the objects of one placement.
 struct Maker<'a> {
-    draft: &'a mut BundleDraft,
+    draft: &'a BundleDraft,
     placement: &'a Placement,
     placer: Placer,
     settings: &'a Fields,
@@ -26,7 +26,7 @@ struct Maker<'a> {
 
 /// Applies the bundle's overrides and rules to the manifests, and gives them to their cluster.
 pub fn place(
-    draft: &mut BundleDraft,
+    draft: &BundleDraft,
     each: PlacementDraft<'_>,
     placer: Placer,
     redactor: &Redactor,
@@ -45,11 +45,11 @@ pub fn place(
     );
     // The objects that an override left out are not known without rendering.
     if chart.entries.iter().any(|entry| entry.role.is_settled) && chart.has_same_settings {
-        for each in &mut draft.overrides {
+        for each in &draft.overrides {
             each.mark_used();
         }
     }
-    let mut maker = Maker {
+    let maker = Maker {
         draft,
         placement: &placement,
         placer,
@@ -58,13 +58,12 @@ pub fn place(
     };
     let mut objects = Vec::with_capacity(manifests.len() + chart.entries.len());
     let mut origins = Vec::with_capacity(manifests.len());
-    for SourceManifest {
-        value,
-        origin,
-        file,
-    } in manifests
-    {
-        let Some(mut object) = maker.make(value, &Role::default())? else {
+    let made = parallel::map(manifests, |manifest| {
+        let object = maker.make(manifest.value, &Role::default());
+        (object, manifest.origin, manifest.file)
+    });
+    for (object, origin, file) in made {
+        let Some(mut object) = object? else {
             continue;
         };
         object.source = file.map(|file| Location::whole(&file));
@@ -99,7 +98,7 @@ pub fn place(
 
 impl Maker<'_> {
     /// The object for a manifest, unless that is left out.
-    fn make(&mut self, mut manifest: Value, role: &Role) -> Result<Option<Desired>> {
+    fn make(&self, mut manifest: Value, role: &Role) -> Result<Option<Desired>> {
         let cluster = &self.placement.target.name;
         let mut spec = self.settings.clone();
         self.placer.set_namespace(
@@ -109,7 +108,7 @@ impl Maker<'_> {
         );
         let settled = (role.is_settled || role.is_dormant).then(|| manifest.clone());
         let overridden =
-            overrides::apply_all(&mut self.draft.overrides, cluster, manifest, self.redactor);
+            overrides::apply_all(&self.draft.overrides, cluster, manifest, self.redactor);
         let manifest = match (overridden, settled) {
             (Ok(None), _) => return Ok(None),
             (_, Some(settled)) => settled,
@@ -120,7 +119,7 @@ impl Maker<'_> {
         };
         if role.is_dormant {
             rules::follow(
-                &mut self.draft.rules,
+                &self.draft.rules,
                 &reference,
                 &mut Desired::default(),
                 &mut spec,
@@ -128,7 +127,7 @@ impl Maker<'_> {
             return Ok(None);
         }
         let mut desired = self.placer.desired(&reference, &manifest);
-        rules::follow(&mut self.draft.rules, &reference, &mut desired, &mut spec);
+        rules::follow(&self.draft.rules, &reference, &mut desired, &mut spec);
         spec.insert("manifest", manifest);
         desired.key = Some(format!("{cluster}/{}", reference.key()).into());
         desired.spec = spec.into();

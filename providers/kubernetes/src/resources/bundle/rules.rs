@@ -1,5 +1,8 @@
 //! The blocks that say something about some of a bundle's objects.
 
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+
 use globset::{Glob, GlobMatcher};
 use groundplan_core::{Code, Diagnostic, Diagnostics, Fields, Path, Value};
 use groundplan_sdk::Desired;
@@ -26,7 +29,7 @@ pub struct Rule {
     settings: Value,
     place: Path,
     matcher: Matcher,
-    has_matched: bool,
+    has_matched: AtomicBool,
 }
 
 /// A block's `target`.
@@ -53,7 +56,7 @@ pub fn read(config: &Value, report: &mut Diagnostics) -> Vec<Rule> {
                 settings,
                 place,
                 matcher,
-                has_matched: false,
+                has_matched: AtomicBool::new(false),
             });
         }
     }
@@ -61,12 +64,9 @@ pub fn read(config: &Value, report: &mut Diagnostics) -> Vec<Rule> {
 }
 
 /// Gives an object what the rules say about it.
-pub fn follow(rules: &mut [Rule], reference: &Reference, desired: &mut Desired, spec: &mut Fields) {
-    for rule in rules
-        .iter_mut()
-        .filter(|rule| rule.matcher.matches(reference))
-    {
-        rule.has_matched = true;
+pub fn follow(rules: &[Rule], reference: &Reference, desired: &mut Desired, spec: &mut Fields) {
+    for rule in rules.iter().filter(|rule| rule.matcher.matches(reference)) {
+        rule.has_matched.store(true, Relaxed);
         match rule.block {
             "keep" => desired.keep = true,
             "guard" => desired.guard = true,
@@ -142,7 +142,7 @@ impl Matcher {
 impl Rule {
     /// The warning for a rule that has matched no object.
     pub fn warning_if_unused(&self) -> Option<Diagnostic> {
-        if self.has_matched {
+        if self.has_matched.load(Relaxed) {
             return None;
         }
         let detail = format!(

@@ -65,7 +65,7 @@ impl ManifestDraft {
     }
 
     /// Gives the manifest its namespace, identity and tokens.
-    pub fn place(mut self, request: &ExpandRequest, placer: &mut Placer) -> Expansion {
+    pub fn place(mut self, request: &ExpandRequest, placer: &Placer) -> Expansion {
         let mut secret_arguments = Vec::new();
         if secrets::may_be_secret(&self.written) {
             for field in self.written.paths_where(&Value::is_sensitive) {

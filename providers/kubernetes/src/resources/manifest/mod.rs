@@ -102,8 +102,8 @@ impl ManifestType for Manifests {
         let draft = ManifestDraft::read(request.config, &fleet.workspace.redactor)?;
         block.learn(&[&draft.manifest]);
         Ok(Box::pin(async move {
-            let mut placer = block.placer(&[&draft.manifest]).await?;
-            let mut expansion = draft.place(request, &mut placer);
+            let placer = block.placer(&[&draft.manifest]).await?;
+            let mut expansion = draft.place(request, &placer);
             block.settle(placer, &mut expansion.objects);
             Ok(expansion)
         }))

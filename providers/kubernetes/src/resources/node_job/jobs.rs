@@ -102,7 +102,7 @@ impl<'a> Jobs<'a> {
             format!("{collection}?fieldManager={FIELD_MANAGER}&fieldValidation=Strict{options}");
         let call = Call::with_body(Method::POST, path, &self.spec.job(node, self.lineage));
         let reply = self.cluster.client.send(&call).await?;
-        RawObject::new(reply.text.into(), &self.resource).parse()
+        RawObject::new(reply.body.into(), &self.resource).parse()
     }
 
     /// Has the server check the Job. Returns the reason if it could not be checked.

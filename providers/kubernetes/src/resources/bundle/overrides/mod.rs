@@ -3,6 +3,9 @@
 mod json_patch;
 pub(super) mod strategic;
 
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+
 use groundplan_core::{Code, Diagnostic, Diagnostics, Path, Redactor, Result, Value};
 
 use super::placement::choose;
@@ -22,8 +25,8 @@ pub struct Override {
     matcher: Matcher,
     effect: OverrideEffect,
     is_optional: bool,
-    has_matched: bool,
-    has_patched_a_secret: bool,
+    has_matched: AtomicBool,
+    has_patched_a_secret: AtomicBool,
 }
 
 enum OverrideEffect {
@@ -59,8 +62,8 @@ pub fn read(config: &Value, clusters: &[ClusterTarget]) -> Result<Vec<Override>>
             matcher: Matcher::read(block, &place)?,
             effect: OverrideEffect::read(block, &place)?,
             is_optional: block.is_true("optional"),
-            has_matched: false,
-            has_patched_a_secret: false,
+            has_matched: AtomicBool::new(false),
+            has_patched_a_secret: AtomicBool::new(false),
             place,
         })
     };
@@ -69,7 +72,7 @@ pub fn read(config: &Value, clusters: &[ClusterTarget]) -> Result<Vec<Override>>
 
 /// The manifest as all overrides leave it on a cluster, or `None` if one of them leaves it out.
 pub fn apply_all(
-    overrides: &mut [Override],
+    overrides: &[Override],
     cluster: &str,
     mut manifest: Value,
     redactor: &Redactor,
@@ -117,13 +120,13 @@ impl OverrideEffect {
 
 impl Override {
     /// For an override that is known to have matched, though the objects are not at hand.
-    pub fn mark_used(&mut self) {
-        self.has_matched = true;
+    pub fn mark_used(&self) {
+        self.has_matched.store(true, Relaxed);
     }
 
     /// The manifest as this override leaves it on a cluster; `None` if it leaves it out.
     fn apply(
-        &mut self,
+        &self,
         cluster: &str,
         manifest: Value,
         redactor: &Redactor,
@@ -136,7 +139,7 @@ impl Override {
         if !self.matcher.matches(&reference) {
             return Ok((!matches!(self.effect, OverrideEffect::Only)).then_some(manifest));
         }
-        self.has_matched = true;
+        self.mark_used();
         let patched = match &self.effect {
             OverrideEffect::Exclude => return Ok(None),
             OverrideEffect::Only => return Ok(Some(manifest)),
@@ -145,7 +148,8 @@ impl Override {
             }
             OverrideEffect::JsonPatch(operations) => json_patch::apply(manifest, operations),
         };
-        self.has_patched_a_secret |= reference.kind.built_in() == "Secret";
+        let is_secret = reference.kind.built_in() == "Secret";
+        self.has_patched_a_secret.fetch_or(is_secret, Relaxed);
         let outcome = patched.and_then(|manifest| normalized(manifest, redactor));
         outcome.map(Some).map_err(|problem| {
             let detail =
@@ -157,7 +161,9 @@ impl Override {
 
     /// The patch, if it has become part of a Secret.
     pub fn secret_argument(&self) -> Option<Path> {
-        self.has_patched_a_secret.then(|| self.place.join("patch"))
+        self.has_patched_a_secret
+            .load(Relaxed)
+            .then(|| self.place.join("patch"))
     }
 
     /// The error for an override that has matched no object, unless it is optional.
@@ -166,7 +172,7 @@ impl Override {
              target. If that may be so, set `optional = true`.";
         let error = Diagnostic::error(Code::NothingMatches, "Override matches nothing", detail)
             .in_argument(self.place.join("target"));
-        (!self.has_matched && !self.is_optional).then_some(error)
+        (!self.has_matched.load(Relaxed) && !self.is_optional).then_some(error)
     }
 }
 
