@@ -105,6 +105,10 @@ fn what_is_left_stays_with_terraform() {
         .success();
     import.says("Skipping 4 objects").says("1 object imported");
     new.assert_in_sync();
+    assert_eq!(new.read(".gitignore"), ".groundplan/\n");
+    new.run(&["stacks"]).success().never_says("for-terraform");
+    // An import made nothing, so deleting is no way back from it.
+    new.run(&["rollback"]).failure().never_says("destroy");
 
     old.edit("main.tf", vault, &new.read("for-terraform/removed.tf"));
     old.tofu(&["apply", "-auto-approve"])

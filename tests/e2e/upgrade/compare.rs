@@ -8,6 +8,8 @@ use serde_json::Value as Json;
 
 /// Members whose values differ from run to run, or from release to release.
 const VARYING_MEMBERS: [&str; 2] = ["groundplan_version", "resourceVersion"];
+/// What records have gained since the release.
+const NEW_PRIVATE_DATA: [&str; 3] = ["/private/chart", "/private/format", "/private/stamp"];
 
 static ID_OR_TIME: LazyLock<Regex> = LazyLock::new(|| {
     let uuid = "[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}";
@@ -40,9 +42,7 @@ fn find_differences(path: &str, released: &Json, current: &Json, found: &mut Vec
                     // The release remembered a chart's install in the spec, and we do in a memo.
                     (Some(old), None) if key == "release" && old.get("install_hooks").is_some() => {
                     }
-                    (None, _)
-                        if path.ends_with("/private/chart")
-                            || path.ends_with("/private/format") => {}
+                    (None, _) if NEW_PRIVATE_DATA.iter().any(|it| path.ends_with(it)) => {}
                     (Some(old), None) => found.push(format!("{path}: only released has {old}")),
                     (None, _) => found.push(format!("{path}: only current has {}", new[key])),
                 }
