@@ -142,8 +142,9 @@ pub enum Purpose {
     Plan {
         /// The selected records are about to be read, so the session may begin that at once.
         refreshes: bool,
-        /// Objects are compared with their blocks. A destroy or a refresh only reads them.
-        follows_configuration: bool,
+        /// An object that is known to be unchanged need not be read whole. That is not so where the
+        /// plan is to destroy, refresh or replace such objects.
+        may_skim: bool,
         /// `-skip-unreachable` is set.
         skips_unreachable: bool,
     },

@@ -55,6 +55,11 @@ pub fn thousand(options: &Options) {
     Baseline::new("Plan with 10 changes", LISTS, lists).compare("Groundplan", plan);
     shop.set_image(10, "shop:1");
 
+    let annotate = ["annotate", "--field-manager=operator", "seen=yes"];
+    shop.kubectl(&annotate, "annotated");
+    let [lists, plan] = medians(21, [&|| shop.lists(), &|| shop.project.empty_plan()]);
+    Baseline::new("Empty plan, where no stamp fits", LISTS, lists).compare("Groundplan", plan);
+
     let with_kubectl = || new_shop().kubectl(&APPLY, APPLIED);
     let with_groundplan = || new_shop().project.create(OBJECTS);
     let [kubectl, apply] = medians(5, [&with_kubectl, &with_groundplan]);

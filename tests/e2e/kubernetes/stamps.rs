@@ -3,7 +3,7 @@
 use groundplan_lab::{HttpServer, Request, Response, eventually};
 use serde_json::{Value as Json, json};
 
-use super::Stage;
+use super::{Stage, bundle};
 use crate::samples::{SETTINGS, WEB};
 
 /// Enough of one kind for a plan to list only their metadata.
@@ -41,7 +41,7 @@ fn whole_reads(proxy: &HttpServer) -> Vec<String> {
 
 /// The plan, which must be the same as that of a server which gives out only whole objects.
 #[track_caller]
-fn plan_both_ways(stage: &Stage, arguments: &[&str]) -> String {
+fn plan_both_ways(stage: &Stage) -> String {
     let plan_through = |refuses_metadata: bool| {
         let proxy = stage.cluster.proxy(move |request, pass_on| {
             if refuses_metadata && asks_for_metadata(request) {
@@ -49,7 +49,7 @@ fn plan_both_ways(stage: &Stage, arguments: &[&str]) -> String {
             }
             pass_on()
         });
-        let plan = stage.through(&proxy, "").run(arguments).success();
+        let plan = stage.through(&proxy, "").run(&["plan"]).success();
         assert!(proxy.requests().iter().any(asks_for_metadata));
         // The digest covers the proxy's address.
         let lines = plan.stdout.lines().filter(|it| !it.contains("igest"));
@@ -120,11 +120,9 @@ fn metadata_alone_hides_no_change_from_a_plan() {
     stage.kubectl("create configmap settings1 --from-literal=colour=green");
     stage.change("{name: settings2}", "{name: renamed}");
 
-    let replaced =
-        stage.fill("kubernetes_bundle.app.object[\"default/ConfigMap/NAMESPACE/settings4\"]");
-    let plan = plan_both_ways(&stage, &["plan", "-replace", &replaced]);
+    let plan = plan_both_ways(&stage);
     let changed = (1..=8).map(|number| format!("web{number}"));
-    for name in changed.chain(["settings1", "settings2", "settings4"].map(String::from)) {
+    for name in changed.chain(["settings1", "settings2"].map(String::from)) {
         assert!(plan.contains(&format!("/{name}\"]")), "{name}\n{plan}");
     }
 
@@ -195,4 +193,36 @@ fn an_edit_is_seen_in_each_kind_that_goes_by_its_generation() {
         .says("0 to add, 5 to change");
     assert_eq!(whole_reads(&proxy), ["item1"; 5]);
     stage.bundle("").converge();
+}
+
+#[test]
+fn an_unchanged_object_is_read_whole_before_it_is_replaced() {
+    let stage = Stage::new(&[&many(SETTINGS, "settings")]);
+    let configure = |round: u32| {
+        let trigger = "lifecycle { replace_triggered_by = [terraform_data.round] }";
+        let round = format!("resource \"terraform_data\" \"round\" {{ input = {round} }}\n");
+        stage.configure(&(round + &bundle("app", "manifests", trigger)))
+    };
+    let uid = || stage.live("configmaps/settings1")["metadata"]["uid"].take();
+    configure(1).converge();
+    let first = uid();
+    configure(2)
+        .converge()
+        .says("60 added, 1 changed, 60 destroyed");
+    assert_ne!(uid(), first);
+}
+
+#[test]
+fn a_value_that_becomes_a_secret_takes_its_stamp_out_of_the_state() {
+    let stage = Stage::new(&[SETTINGS]);
+    let state_with = |password: &str| {
+        let patch = format!("override {{ patch = {{ data = {{ password = {password} }} }} }}");
+        stage.bundle(&patch).converge();
+        stage.run(&["state", "pull"]).success()
+    };
+    state_with("\"hunter2\"").says("\"stamp\"");
+    let state = state_with("sensitive(\"hunter2\")");
+    state.never_says("hunter2").never_says("\"stamp\"");
+    let live = stage.live("configmaps/settings");
+    assert_eq!(live["data"]["password"], "hunter2");
 }

@@ -108,7 +108,8 @@ impl<'a> Observed<'a> {
         };
         let purpose = Purpose::Plan {
             refreshes: !context.options.skip_refresh,
-            follows_configuration: context.options.mode == PlanMode::Normal,
+            may_skim: context.options.mode == PlanMode::Normal
+                && context.options.replace.is_empty(),
             skips_unreachable: context.options.skip_unreachable,
         };
         context

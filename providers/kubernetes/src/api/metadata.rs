@@ -5,6 +5,7 @@
 use std::collections::BTreeMap;
 
 use groundplan_core::Value;
+use jiff::Timestamp;
 use prost::Message;
 use prost::bytes::Bytes;
 
@@ -56,10 +57,18 @@ pub struct Manager {
     pub name: String,
     #[prost(string, tag = "2")]
     pub operation: String,
+    #[prost(message, required, tag = "4")]
+    pub time: Time,
     #[prost(message, optional, tag = "7")]
     fields: Option<ManagedFields>,
     #[prost(string, tag = "8")]
     pub subresource: String,
+}
+
+#[derive(Message, PartialEq)]
+pub struct Time {
+    #[prost(int64, tag = "1")]
+    pub seconds: i64,
 }
 
 #[derive(Message, PartialEq)]
@@ -160,7 +169,11 @@ impl Manager {
         let as_text = |fields: &Value| ManagedFields {
             json: fields.reveal_json().to_string().into(),
         };
+        let time: Timestamp = text_at(entry, "time").parse().unwrap_or_default();
         Self {
+            time: Time {
+                seconds: time.as_second(),
+            },
             name: text_at(entry, "manager"),
             operation: text_at(entry, "operation"),
             fields: entry.given("fieldsV1").map(as_text),

@@ -11,6 +11,10 @@ use crate::object::fields::{Cursor, FieldPath};
 use crate::object::pairing::ItemIndex;
 use crate::tree::{Tree, is_empty_collection};
 
+/// Raise this when a change makes [`watched`] give other values for the same object, as one to the
+/// lists of bookkeeping fields or of people's field managers does. No earlier stamp then fits.
+pub const RULES_VERSION: u32 = 1;
+
 /// Fields that keep their live value when the manifest does not set them, even if it once did.
 ///
 /// Removing `replicas` hands it to an autoscaler, and must not scale the workload down to one.

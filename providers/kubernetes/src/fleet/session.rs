@@ -35,7 +35,7 @@ impl Session for Fleet {
         }
         let Purpose::Plan {
             refreshes: true,
-            follows_configuration,
+            may_skim,
             ..
         } = briefing.purpose
         else {
@@ -53,7 +53,7 @@ impl Session for Fleet {
             records.push(record.object);
         }
         for (connection, (target, records)) in by_cluster {
-            let Some(recorded) = RecordedObjects::new(records, follows_configuration) else {
+            let Some(recorded) = RecordedObjects::new(records, may_skim) else {
                 continue;
             };
             // A cluster that a provider makes may turn out to be replaced, and is then not

@@ -63,7 +63,8 @@ impl ResourceType for ManifestObjects {
             // This future takes many kilobytes, which most objects need not pay for.
             None => Box::pin(self.plan_in_full(&request)).await?,
         };
-        Ok(with_chart_memo(planned, &request))
+        let planned = with_chart_memo(planned, &request);
+        Ok(without_stamp_if_secret(planned, &request))
     }
 
     async fn plan_delete(&self, prior: &Object, live: Option<&Live>) -> Result<PlannedDelete> {
@@ -129,6 +130,22 @@ fn with_chart_memo(mut planned: Planned, request: &PlanRequest<'_>) -> Planned {
     let mut private = PrivateData::read(base.unwrap_or(&planned.private));
     private.chart = serde_json::from_value(wanted.clone()).ok();
     planned.private = private.to_private();
+    planned
+}
+
+/// A value can become a secret without a write, and its old stamp would let it be guessed.
+fn without_stamp_if_secret(mut planned: Planned, request: &PlanRequest<'_>) -> Planned {
+    if request.desired.spec.has_secret()
+        && let Some(prior) = request.prior
+        && prior.private.get("stamp").is_some()
+    {
+        if planned.private.is_null() {
+            planned.private = prior.private.clone();
+        }
+        if let Some(private) = planned.private.as_object_mut() {
+            private.remove("stamp");
+        }
+    }
     planned
 }
 

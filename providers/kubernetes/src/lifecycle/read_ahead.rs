@@ -43,8 +43,8 @@ struct Stamped {
 
 impl RecordedObjects {
     /// `None` if the records do not say which cluster they are on. Hooks are left out, since no plan
-    /// reads them. Stamps count only if `uses_stamps`.
-    pub fn new(mut records: Vec<&Object>, uses_stamps: bool) -> Option<Self> {
+    /// reads them. Stamps count only if `may_skim`.
+    pub fn new(mut records: Vec<&Object>, may_skim: bool) -> Option<Self> {
         let pin = records
             .iter()
             .find_map(|record| PrivateData::read(&record.private).cluster)?;
@@ -52,7 +52,7 @@ impl RecordedObjects {
         let objects = parallel::map(records, |record| {
             Some(RecordedObject {
                 reference: Spec::recorded(&record.spec).reference?,
-                stamped: uses_stamps.then(|| Stamped::of(record, &pin)).flatten(),
+                stamped: may_skim.then(|| Stamped::of(record, &pin)).flatten(),
             })
         });
         let objects = objects.into_iter().flatten().collect();
@@ -85,7 +85,7 @@ impl Stamped {
     }
 
     /// Whether the request is about this record, and wants nothing else of the object.
-    fn settles(&self, request: &ReadRequest) -> bool {
+    fn answers(&self, request: &ReadRequest) -> bool {
         let (Some(prior), Some(desired)) = (request.prior, request.spec) else {
             return false;
         };
@@ -97,7 +97,7 @@ impl Stamped {
 }
 
 /// What is known about one object before it is asked for.
-enum Foreknowledge {
+enum Known {
     Read(Answer),
     AsRecorded(Stamped),
 }
@@ -115,7 +115,7 @@ pub enum Finding {
 #[derive(Default)]
 struct KnownObjects {
     /// By namespace and then by name.
-    objects: HashMap<Option<String>, HashMap<String, Foreknowledge>>,
+    objects: HashMap<Option<String>, HashMap<String, Known>>,
     /// How many are known by their metadata alone.
     unread: usize,
 }
@@ -158,7 +158,7 @@ fn key_of(reference: &Reference) -> (GroupKind, String) {
 }
 
 impl KnownObjects {
-    fn insert(&mut self, reference: Reference, known: Foreknowledge) {
+    fn insert(&mut self, reference: Reference, known: Known) {
         let neighbours = self.objects.entry(reference.namespace).or_default();
         neighbours.insert(reference.name, known);
     }
@@ -166,11 +166,11 @@ impl KnownObjects {
     fn finding(&self, reference: &Reference, request: &ReadRequest) -> Option<Finding> {
         let neighbours = self.objects.get(&reference.namespace)?;
         match neighbours.get(&reference.name)? {
-            Foreknowledge::Read(answer) => Some(Finding::Read(answer.clone())),
-            Foreknowledge::AsRecorded(record) => {
+            Known::Read(answer) => Some(Finding::Read(answer.clone())),
+            Known::AsRecorded(record) => {
                 let lineage = record.lineage.clone();
                 let finding = Finding::AsRecorded { lineage };
-                record.settles(request).then_some(finding)
+                record.answers(request).then_some(finding)
             }
         }
     }
@@ -217,7 +217,7 @@ async fn read_kind(
     for (RecordedObject { reference, stamped }, fits) in objects.into_iter().zip(fits) {
         match stamped.filter(|_| fits) {
             Some(record) => {
-                known.insert(reference, Foreknowledge::AsRecorded(record));
+                known.insert(reference, Known::AsRecorded(record));
                 known.unread += 1;
             }
             None => rest.push(reference),
@@ -225,7 +225,7 @@ async fn read_kind(
     }
     let answers = read_rest(cluster, &Vec::from_iter(&rest), known.unread).await;
     for (reference, answer) in rest.into_iter().zip(answers) {
-        known.insert(reference, Foreknowledge::Read(answer));
+        known.insert(reference, Known::Read(answer));
     }
     Some(known)
 }

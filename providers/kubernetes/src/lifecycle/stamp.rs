@@ -8,9 +8,11 @@ use blake3::Hasher;
 use groundplan_core::{Digest, Value};
 
 use crate::api::Metadata;
+use crate::diff::drift::RULES_VERSION;
 use crate::manifest::spec::FIELD_MANAGER;
 use crate::object::bookkeeping::{LINEAGE, is_bookkeeping};
 use crate::object::reference::GroupKind;
+use crate::tree::Tree;
 
 /// The parts of a spec that decide which values are watched.
 const WATCHING: [&str; 4] = ["manifest", "ignore", "computed_fields", "field_manager"];
@@ -56,7 +58,7 @@ impl Edition {
         if metadata.deletion.is_some() || spec.has_secret() || watched.has_secret() {
             return None;
         }
-        let recorded = (WATCHING.map(|name| spec.get(name)), watched);
+        let recorded = (RULES_VERSION, WATCHING.map(|name| spec.get(name)), watched);
         let mut hasher = Hasher::new();
         hasher.update(&serde_json::to_vec(&recorded).ok()?);
         add_list(&mut hasher, [&metadata.uid]);
@@ -64,30 +66,42 @@ impl Edition {
             Self::Version if metadata.resource_version.is_empty() => return None,
             Self::Version => add_list(&mut hasher, [&metadata.resource_version]),
             Self::Generation if metadata.generation == 0 => return None,
-            Self::Generation => add_all_but_status(&mut hasher, metadata)?,
+            Self::Generation => add_all_but_status(&mut hasher, metadata, watched)?,
         }
         Some(Digest::finish(&hasher))
     }
 }
 
-fn add_all_but_status(hasher: &mut Hasher, metadata: &Metadata) -> Option<()> {
+fn add_all_but_status(hasher: &mut Hasher, metadata: &Metadata, watched: &Value) -> Option<()> {
     hasher.update(&metadata.generation.to_le_bytes());
+    // Of the values that are not watched, some may be another tool's secrets.
     let annotations = metadata.annotations.iter();
-    let annotations = annotations.filter(|(key, _)| *key == LINEAGE || !is_bookkeeping(key));
-    add_list(hasher, annotations.flat_map(<[_; 2]>::from));
-    add_list(hasher, metadata.labels.iter().flat_map(<[_; 2]>::from));
+    let own = annotations.filter(|(key, _)| *key == LINEAGE || watched.annotation(key).is_some());
+    add_list(hasher, own.flat_map(<[_; 2]>::from));
+    add_list(
+        hasher,
+        metadata
+            .annotations
+            .keys()
+            .filter(|key| !is_bookkeeping(key)),
+    );
+    let labels = metadata.labels.iter();
+    let own = labels.filter(|(key, _)| watched.label(key).is_some());
+    add_list(hasher, own.flat_map(<[_; 2]>::from));
+    add_list(hasher, metadata.labels.keys());
     add_list(hasher, metadata.owners.iter().map(|owner| &owner.uid));
     add_list(hasher, &metadata.finalizers);
 
-    // A field is watched once a person owns it, even if its value stays the same.
-    let mut managers = Vec::from_iter(&metadata.managers);
-    managers.retain(|manager| manager.subresource != "status");
-    for manager in managers {
+    let managers = metadata.managers.iter();
+    for manager in managers.filter(|manager| manager.subresource != "status") {
         add_list(
             hasher,
             [&manager.name, &manager.operation, &manager.subresource],
         );
-        // Ours are most of the text, and change only along with a value or another's entry.
+        // After etcd is restored, an object goes through the same generations with other content.
+        hasher.update(&manager.time.seconds.to_le_bytes());
+        // A field is watched once a person owns it, even if its value stays the same. Our own fields
+        // are most of the text, and change only along with a value or another's entry.
         if manager.name != FIELD_MANAGER {
             manager.fields()?.hash_into(hasher);
         }
@@ -107,7 +121,7 @@ fn add_list<'a>(hasher: &mut Hasher, texts: impl IntoIterator<Item = &'a String>
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::tree::{Tree, yaml};
+    use crate::tree::yaml;
 
     const LIVE: &str = "{metadata: {uid: a, resourceVersion: '7', generation: 2}}";
 
@@ -121,6 +135,23 @@ mod tests {
         assert_ne!(stamp("{manifest: {a: 1}}", "{a: 2}"), first);
         assert_ne!(stamp("{manifest: {a: 2}}", "{a: 1}"), first);
         assert_ne!(stamp("{manifest: {a: 1}, ignore: [b]}", "{a: 1}"), first);
+    }
+
+    #[test]
+    fn a_generation_counts_with_the_time_of_its_write_and_with_watched_values_only() {
+        let watched = yaml("{metadata: {annotations: {own: a}}}");
+        let stamp = |time: &str, annotations: &str| {
+            let live = yaml(&format!(
+                "{{metadata: {{uid: a, generation: 2, annotations: {annotations}, managedFields: \
+                 [{{manager: groundplan, time: '2026-01-01T{time}Z'}}]}}}}"
+            ));
+            Edition::Generation.stamp(&Metadata::of(&live), &Value::NULL, &watched)
+        };
+        let first = stamp("10:00:00", "{own: a, token: canary}");
+        assert!(first.is_some());
+        assert_eq!(stamp("10:00:00", "{own: a, token: other}"), first);
+        assert_ne!(stamp("10:00:00", "{own: b, token: canary}"), first);
+        assert_ne!(stamp("10:00:01", "{own: a, token: canary}"), first);
     }
 
     #[test]
