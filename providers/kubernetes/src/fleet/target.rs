@@ -160,7 +160,7 @@ impl ClusterTarget {
 
     /// A digest that is the same for values which differ only in name and labels.
     pub fn connection_digest(&self) -> Digest {
-        // This is asked several times for each object, and mostly about the provider block's cluster.
+        // Each object asks several times, and mostly about the provider block's cluster.
         static OF_PROVIDER_BLOCK: LazyLock<Digest> = LazyLock::new(|| digest_of(Fields::new()));
         if self.connection.is_empty() {
             *OF_PROVIDER_BLOCK

@@ -8,93 +8,18 @@ use std::sync::{Arc, OnceLock};
 
 use futures::FutureExt;
 use futures::future::{BoxFuture, Shared};
-use groundplan_core::{Digest, Lineage, Value};
+use groundplan_core::Lineage;
 use groundplan_io::parallel;
-use groundplan_sdk::{Object, ReadRequest};
+use groundplan_sdk::ReadRequest;
 
 use super::ManagedCluster;
-use super::record::PrivateData;
+use super::recorded::{RecordedObject, RecordedObjects, Stamped};
 use super::stamp::Edition;
 use crate::api::{Answer, Cluster, ClusterPin, Metadata, is_few_among};
-use crate::manifest::spec::Spec;
 use crate::object::reference::{GroupKind, Reference};
 
 /// Fewer objects of a kind than this cost less to read whole than a second round trip would.
 pub const FEWEST_TO_SURVEY: usize = 50;
-
-/// The objects that state has on one cluster.
-pub struct RecordedObjects {
-    pin: ClusterPin,
-    objects: Vec<RecordedObject>,
-}
-
-struct RecordedObject {
-    reference: Reference,
-    stamped: Option<Stamped>,
-}
-
-/// A record with a stamp.
-struct Stamped {
-    stamp: Digest,
-    spec: Value,
-    watched: Value,
-    lineage: Option<Lineage>,
-}
-
-impl RecordedObjects {
-    /// `None` if the records do not say which cluster they are on. Hooks are left out, since no plan
-    /// reads them. Stamps count only if `may_skim`.
-    pub fn new(mut records: Vec<&Object>, may_skim: bool) -> Option<Self> {
-        let pin = records
-            .iter()
-            .find_map(|record| PrivateData::read(&record.private).cluster)?;
-        records.retain(|record| record.spec.get("hook").is_none());
-        let objects = parallel::map(records, |record| {
-            Some(RecordedObject {
-                reference: Spec::recorded(&record.spec).reference?,
-                stamped: may_skim.then(|| Stamped::of(record, &pin)).flatten(),
-            })
-        });
-        let objects = objects.into_iter().flatten().collect();
-        Some(Self { pin, objects })
-    }
-
-    pub fn count(&self) -> usize {
-        self.objects.len()
-    }
-}
-
-impl Stamped {
-    /// `pin` is the one that the cluster will be checked against.
-    fn of(record: &Object, pin: &ClusterPin) -> Option<Self> {
-        let private = PrivateData::read(&record.private);
-        let stamp = private.stamp?;
-        if private.cluster?.name() != pin.name() {
-            return None;
-        }
-        Some(Self {
-            stamp,
-            spec: record.spec.clone(),
-            watched: record.watched().clone(),
-            lineage: private.lineage,
-        })
-    }
-
-    fn fits(&self, edition: Edition, metadata: &Metadata) -> bool {
-        edition.stamp(metadata, &self.spec, &self.watched) == Some(self.stamp)
-    }
-
-    /// Whether the request is about this record, and wants nothing else of the object.
-    fn answers(&self, request: &ReadRequest) -> bool {
-        let (Some(prior), Some(desired)) = (request.prior, request.spec) else {
-            return false;
-        };
-        prior.spec == self.spec
-            && *prior.watched() == self.watched
-            && !desired.has_secret()
-            && *desired == self.spec
-    }
-}
 
 /// What is known about one object before it is asked for.
 enum Known {

@@ -31,8 +31,8 @@ impl Edition {
     /// `None` for a kind that is always read whole.
     ///
     /// A Secret's values must be seen, so that they are masked. What the server gives out of a custom
-    /// resource also depends on its CRD and its conversion webhook. The other kinds that are left
-    /// out are few in any cluster, or have a busy status and no generation.
+    /// resource also depends on its CRD and its conversion webhook. Add a kind only if its status is
+    /// quiet, or the server's strategy for it moves the generation with every change of its spec.
     pub fn of(kind: &GroupKind) -> Option<Self> {
         match kind.built_in() {
             "ClusterRole" | "ClusterRoleBinding" | "ConfigMap" | "LimitRange" | "Namespace"
@@ -78,13 +78,8 @@ fn add_all_but_status(hasher: &mut Hasher, metadata: &Metadata, watched: &Value)
     let annotations = metadata.annotations.iter();
     let own = annotations.filter(|(key, _)| *key == LINEAGE || watched.annotation(key).is_some());
     add_list(hasher, own.flat_map(<[_; 2]>::from));
-    add_list(
-        hasher,
-        metadata
-            .annotations
-            .keys()
-            .filter(|key| !is_bookkeeping(key)),
-    );
+    let keys = metadata.annotations.keys();
+    add_list(hasher, keys.filter(|key| !is_bookkeeping(key)));
     let labels = metadata.labels.iter();
     let own = labels.filter(|(key, _)| watched.label(key).is_some());
     add_list(hasher, own.flat_map(<[_; 2]>::from));
