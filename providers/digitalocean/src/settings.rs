@@ -91,7 +91,7 @@ impl Settings {
             Some(_) => None,
         };
         Ok(Self {
-            is_known: config.is_wholly_known() && !config.any(&Value::is_withheld),
+            is_known: config.is_wholly_known() && !config.has_withheld(),
             token: token(config, workspace)?,
             endpoint: endpoint(config, environment)?,
             rate,

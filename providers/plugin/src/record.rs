@@ -114,7 +114,7 @@ fn hidden_text<'a>(object: &'a Object, name: &str) -> Option<&'a str> {
 
 /// A plugin would take a missing secret for null, and plan from that without a word.
 fn refuse_withheld(object: &Object) -> Result<()> {
-    if !object.attributes.any(&Value::is_withheld) && !object.hidden.any(&Value::is_withheld) {
+    if !object.attributes.has_withheld() && !object.hidden.has_withheld() {
         return Ok(());
     }
     let detail = "Its plugin needs the secrets that are sealed in its record, and this run has not \

@@ -50,7 +50,8 @@ pub fn run(options: &Options) {
             "https://{}",
             relay::start(server.parse().unwrap(), round_trip)
         );
-        let (token, authority) = (cluster.token(), cluster.ca_file());
+        let token = cluster.token();
+        let authority = cluster.ca_file();
         format!(
             "provider \"kubernetes\" {{\nhost = {host:?}\ntoken = {token:?}\n\
              cluster_ca_certificate = file({authority:?})\n}}\n"

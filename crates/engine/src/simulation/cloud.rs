@@ -134,10 +134,7 @@ impl ResourceType for CloudType {
 
     async fn apply(&self, request: ApplyRequest<'_>) -> Result<Object, ApplyFailure> {
         let spec = request.spec;
-        assert!(
-            spec.is_wholly_known() && !spec.any(&Value::is_withheld),
-            "{spec:?}"
-        );
+        assert!(spec.is_wholly_known() && !spec.has_withheld(), "{spec:?}");
         let object = self.change(|world| write(world, &request)).await?;
         if request.write == Write::Create && self.universe.fails() {
             self.universe.lock().now.world.note(Verb::Taint, spec);

@@ -143,7 +143,7 @@ impl Evaluator<'_> {
             if !self.within_limit(check_new_value(&side.value), &side.range) {
                 return Value::UNKNOWN;
             }
-            if !with_null && side.value.any(&Value::is_withheld) {
+            if !with_null && side.value.has_withheld() {
                 return self.withheld(&side.range);
             }
             marks |= side.value.all_marks();

@@ -194,7 +194,7 @@ impl Function {
             *value = converted;
             return Ok(Marks::NONE);
         }
-        if converted.any(&Value::is_withheld) {
+        if converted.has_withheld() {
             return Err(CallError::Withheld(index));
         }
         *value = converted.without_marks();

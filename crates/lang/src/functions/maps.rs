@@ -180,7 +180,7 @@ fn transpose(call: &mut Arguments) -> Outcome {
 fn zip(call: &mut Arguments) -> Outcome {
     let marks = call[0].all_marks();
     let values = call.sequence(1)?;
-    if call[0].any(&Value::is_withheld) {
+    if call[0].has_withheld() {
         return Err(CallError::Withheld(0));
     }
     if !call[0].is_wholly_known() {

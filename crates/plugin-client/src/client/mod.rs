@@ -70,7 +70,7 @@ impl Client {
 
     fn encode(&self, value: &Value, ty: &Type) -> Result<Option<wire::DynamicValue>> {
         let msgpack = codec::to_msgpack(value, ty).map_err(|error| {
-            let (code, summary) = if value.any(&Value::is_withheld) {
+            let (code, summary) = if value.has_withheld() {
                 (Code::SecretUnavailable, "Secret not at hand")
             } else {
                 (Code::WrongType, "Value does not fit the plugin's schema")

@@ -104,7 +104,7 @@ impl Fleet {
             let recorded = recorded.and_then(|it| it.get(&used.annotation())?.as_str());
             let source = sources
                 .get(&(cluster, used.key()))
-                .filter(|it| !it.any(&Value::is_withheld));
+                .filter(|it| !it.has_withheld());
             let stamp = match source {
                 Some(source) => Some(self.stamp_for(source, &used, workload, recorded).await),
                 // It is left out of this plan, or no longer managed, and neither is a change.

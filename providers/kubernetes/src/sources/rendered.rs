@@ -86,7 +86,7 @@ pub async fn obtain(
         Phase::Apply { .. } => request.artifacts.load(&name),
     };
     match planned {
-        Some(planned) if planned.any(&Value::is_withheld) => {
+        Some(planned) if planned.has_withheld() => {
             let fresh = make.await?;
             Ok(filled(&planned, &fresh, Value::is_withheld))
         }

@@ -189,7 +189,7 @@ impl HostResource for Command {
 /// The named script with its environment set, or `None` if a secret in either is withheld.
 fn script(spec: &Value, name: &str) -> Option<String> {
     let environment = field(spec, "environment");
-    if environment.any(&Value::is_withheld) {
+    if environment.has_withheld() {
         return None;
     }
     let mut exports = String::new();

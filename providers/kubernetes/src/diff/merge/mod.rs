@@ -293,10 +293,7 @@ impl Merger<'_> {
     /// Puts back the recorded value of a field that the manifest does not set, but that someone has
     /// edited by hand since the import.
     fn restore(&mut self, part: &Part) -> Option<Value> {
-        let Some(recorded) = part
-            .recorded
-            .filter(|recorded| !recorded.any(&Value::is_withheld))
-        else {
+        let Some(recorded) = part.recorded.filter(|recorded| !recorded.has_withheld()) else {
             return part.live.cloned();
         };
         self.add_change(part, Verdict::Differs(Path::default()));

@@ -130,7 +130,7 @@ pub fn rolls_back_on_failure(config: &Value) -> Result<bool, Diagnostic> {
 
 /// Refuses an unknown or secret value in any argument that decides which objects there are.
 fn refuse_hidden_arguments(config: &Value) -> Result<(), Diagnostic> {
-    let is_available = |value: &Value| value.is_wholly_known() && !value.any(&Value::is_withheld);
+    let is_available = |value: &Value| value.is_wholly_known() && !value.has_withheld();
     for argument in config.paths_where(&|part| part.is_unknown() || part.is_sensitive()) {
         let value = config.at(&argument);
         let names: Vec<&str> = argument

@@ -56,7 +56,7 @@ impl History {
                 ..Role::default()
             };
             self.manifests.push(Recorded {
-                is_intact: hook.is_some() || !manifest.any(&Value::is_withheld),
+                is_intact: hook.is_some() || !manifest.has_withheld(),
                 entry: Entry { manifest, role },
                 memo: memo.clone(),
             });
@@ -131,7 +131,7 @@ impl Recorded {
     async fn restore(&mut self, target: &ChartTarget<'_>) -> Result<()> {
         let manifest = &mut self.entry.manifest;
         if let Some(live) = target.restore(manifest).await? {
-            self.is_intact = !manifest.any(&Value::is_withheld);
+            self.is_intact = !manifest.has_withheld();
             // This counts only for a hook that is not written again, whose value is the cluster's.
             *manifest = fill(manifest, &live, Value::is_withheld);
         }

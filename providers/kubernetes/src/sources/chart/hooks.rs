@@ -210,7 +210,7 @@ impl Occasion<'_> {
                     continue;
                 }
                 // It is gone from the cluster, and its secrets with it.
-                (None, fresh) if entry.manifest.any(&Value::is_withheld) => {
+                (None, fresh) if entry.manifest.has_withheld() => {
                     let Some(fresh) = fresh else { continue };
                     entry.manifest = fresh.manifest.clone();
                     entry.role.is_settled = false;

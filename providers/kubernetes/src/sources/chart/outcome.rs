@@ -123,7 +123,7 @@ impl Outcome {
             .iter_mut()
             .filter(|it| it.role.hook.is_none() && !it.role.is_dormant)
         {
-            if entry.manifest.any(&Value::is_withheld) {
+            if entry.manifest.has_withheld() {
                 target.restore(&mut entry.manifest).await?;
             }
         }
